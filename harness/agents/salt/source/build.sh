@@ -1,0 +1,32 @@
+#!/bin/bash
+# Builds a Salt release into /build/out with its own packaging: build.sh VERSION FORMAT
+set -euo pipefail
+
+readonly CANNOT_BE_BUILT=3
+version=${1:?usage: build.sh VERSION FORMAT} format=${2:?usage: build.sh VERSION FORMAT}
+recipe=$(dirname "$(realpath "$0")")
+source=/build/source out=/build/out
+
+fail() {
+    echo "Salt $version: $1" >&2
+    exit "${2:-1}"
+}
+
+[[ $format == deb ]] || fail "this recipe builds deb, not $format" "$CANNOT_BE_BUILT"
+
+umask 022
+export LC_ALL=C.UTF-8 PYTHONDONTWRITEBYTECODE=1 TMPDIR=/build/tmp
+export SALT_ONEDIR_ARCHIVE=/build/onedir.tar
+mkdir -p "$out" "$TMPDIR"
+
+python3 "$recipe/sdist.py" fetch '>=3006.0' "$version" "$source"
+
+# The tilde sorts a pre-release before its release.
+package_version=$(sed -E 's/~?(a|b|rc)/~\1/' <<<"$version")
+{
+    echo "built from the sdist with the release's own packaging; not an official package"
+    bash "$recipe/onedir.sh" "$source" "$version" "$SALT_ONEDIR_ARCHIVE" ||
+        fail "cannot install Python, the libraries and Salt; the cause is above"
+    bash "$recipe/$format.sh" "$source" "$package_version" "$out" ||
+        fail "the release's $format packaging fails; the cause is above"
+} >"$out/notes.txt"
