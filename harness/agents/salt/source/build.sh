@@ -12,7 +12,7 @@ fail() {
     exit "${2:-1}"
 }
 
-[[ $format == deb ]] || fail "this recipe builds deb, not $format" "$CANNOT_BE_BUILT"
+[[ $format =~ ^(deb|rpm)$ ]] || fail "this recipe builds deb and rpm, not $format" "$CANNOT_BE_BUILT"
 
 umask 022
 export LC_ALL=C.UTF-8 PYTHONDONTWRITEBYTECODE=1 TMPDIR=/build/tmp

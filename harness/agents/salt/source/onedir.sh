@@ -17,7 +17,7 @@ python=$prefix/bin/python$python_version
 site=$prefix/lib/python$python_version/site-packages
 specs=("python=$python_version")
 # From 3.13 there is also a free-threaded build, which few wheels fit.
-((${python_version#3.} < 13)) || specs+=("python_abi=*=*_cp${python_version/./}")
+((${python_version#3.} < 13)) || specs+=("python_abi * *_cp${python_version/./}")
 PYTHONPATH=/opt/tools python3 "$recipe/conda_prefix.py" "$prefix" "${specs[@]}"
 echo "$("$python" --version) from conda-forge in place of relenv's"
 

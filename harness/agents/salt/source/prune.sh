@@ -1,5 +1,6 @@
 #!/bin/bash
-# Cuts a conda prefix down to what Python needs at run time: prune.sh PREFIX
+# Cuts a conda prefix down to what Python needs at run time: prune.sh PREFIX [LIBRARY...]
+# Name each library that only ctypes loads, as a path within the prefix, to keep it.
 set -euo pipefail
 
 cd -P "$1"
@@ -20,10 +21,12 @@ find . -name __pycache__ -prune -exec rm -r {} + -o -name '*.py[co]' -exec rm {}
 
 needed=$(
     find bin "$stdlib" -type f \( -name '*.so' -o -path 'bin/*' \) -exec ldd {} + |
-        awk '$2 == "=>" && $3 ~ /^\// { print $3 }' | sort -u | xargs realpath
+        awk '$2 == "=>" && $3 ~ /^\// { print $3 }' | sort -u | xargs realpath "${@:2}"
 )
 for library in lib/*; do
     [[ -d $library ]] || grep -qxF "$(realpath -m "$library")" <<<"$needed" || rm "$library"
 done
 
-find bin lib "$stdlib/lib-dynload" -maxdepth 1 -type f -exec strip --strip-debug {} +
+find bin lib "$stdlib/lib-dynload" -maxdepth 1 -type f ! -name '*.egg-info' \
+    -exec strip --strip-debug {} +
+chmod -R go-w .
