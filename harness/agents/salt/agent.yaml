@@ -1,0 +1,116 @@
+name: salt
+recipe: source
+files: [python.sh, channel.py, explain.py, extras.py]
+
+# The upgrade deadline leaves room for systemd's 90 s stop time-out on top of a slow install.
+timeouts: {upgrade: 8m, answer: 2m, settle: 6s}
+
+agent:
+  node: minion
+  service: salt-minion
+  packages:
+    deb: [salt-minion, salt-common]
+  settings:
+    path: /etc/salt/minion.d/harness.conf
+    values:
+      master: ${{ controller.address }}
+      id: ${{ node.id }}
+      acceptance_wait_time: 1
+      enable_fqdns_grains: false
+      metadata_server_grains: false
+  config: [/etc/salt/minion, /etc/salt/minion.d, /etc/salt/grains]
+  identity: [/etc/salt/pki/minion, /etc/salt/minion_id]
+  logs: [/var/log/salt/minion]
+  in_memory: [/opt/saltstack]
+
+controller:
+  node: master
+  service: salt-master
+  packages:
+    deb: [salt-master, salt-common]
+  settings:
+    path: /etc/salt/master.d/harness.conf
+    values:
+      worker_threads: 3
+      enable_fqdns_grains: false
+      metadata_server_grains: false
+  config: [/etc/salt/master, /etc/salt/master.d]
+  identity: [/etc/salt/pki/master]
+  logs: [/var/log/salt/master]
+  in_memory: [/opt/saltstack]
+
+channel:
+  command: ./python.sh channel.py
+  ready: bash -c 'until (exec 3<>/dev/tcp/127.0.0.1/4506) 2>/dev/null; do sleep 0.2; done'
+  enrol: |
+    until [ -e "/etc/salt/pki/master/minions_pre/$NODE_ID" ] || [ -e "/etc/salt/pki/master/minions/$NODE_ID" ]; do sleep 0.2; done
+    [ -e "/etc/salt/pki/master/minions/$NODE_ID" ] || salt-key --yes --accept="$NODE_ID"
+  trusted_key: |
+    key="/etc/salt/pki/master/minions/$NODE_ID"
+    [ ! -e "$key" ] || sha256sum <"$key"
+  version: test.version
+  jobs: saltutil.running
+  sls:
+    path: /srv/salt/${{ sls.name }}.sls
+    apply: {call: state.sls, args: ["${{ sls.name }}"]}
+
+via:
+  - name: pkg.install
+    call: pkg.install
+    kwargs: {pkgs: "${{ upgrade.pins }}", refresh: true}
+  - name: pkg.upgrade
+    call: pkg.upgrade
+    kwargs: {refresh: true}
+  - name: state
+    sls: |
+      upgrade-salt:
+        pkg.installed:
+          - pkgs: ${{ upgrade.pins }}
+          - refresh: true
+      restart-salt:
+        cmd.run:
+          - name: salt-call --local service.restart salt-minion
+          - bg: true
+          - onchanges:
+            - pkg: upgrade-salt
+  - name: cmd.run
+    call: cmd.run
+    args: ["${{ upgrade.command }}"]
+  - name: detached
+    call: cmd.run
+    args: ["systemd-run ${{ upgrade.command }}"]
+  - name: local
+    run: [salt-call, --local, --retcode-passthrough, pkg.install, "pkgs=${{ upgrade.pins }}", refresh=True]
+
+crashes: 'Traceback \(most recent call last\)|\[CRITICAL\]|Fatal Python error'
+
+loader:
+  lists:
+    modules: {call: sys.list_modules}
+    functions: {call: sys.list_functions, within: modules}
+    states: {call: sys.list_state_modules}
+    grains: {call: grains.ls}
+    extras: {run: ./python.sh extras.py, may_be_empty: true}
+  explain: ./python.sh explain.py
+
+diagnoses:
+  - says: "apt was killed with the service: the unit has no KillMode=process"
+    failed: [package-db]
+    evidence:
+      - {in: exit-code, matches: the installer was killed}
+      - {in: journal, matches: 'Stopping .*[Ss]alt'}
+      - {in: package-log, matches: status half-\w+ salt}
+    unless:
+      - {in: unit, matches: ^KillMode=process}
+  - says: the restart waited for the job that was running it
+    failed: [job-returned, service-state]
+    evidence:
+      - {in: package-log, matches: Setting up salt-minion}
+      - {in: journal, matches: State '\S+' timed out}
+      - {in: job-returned, matches: ^no return}
+  - says: another process held the package manager's lock
+    evidence:
+      - {in: job, matches: Could not get lock}
+  - says: the disk is full
+    evidence:
+      - {in: package-log, matches: No space left on device}

@@ -1,0 +1,80 @@
+"""Asks Salt's loader why names that it used to list are missing."""
+
+from __future__ import annotations
+
+import json
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+import salt.config
+import salt.loader
+
+Explanation = dict[str, Any]
+
+
+def loaders() -> dict[str, Any]:
+    opts = salt.config.minion_config("/etc/salt/minion")
+    opts.update(file_client="local", pillar={})
+    opts["grains"] = salt.loader.grains(opts)
+    utils = salt.loader.utils(opts)
+    modules = salt.loader.minion_mods(opts, utils=utils)
+    states = salt.loader.states(opts, modules, utils, salt.loader.serializers(opts))
+    for loader in (modules, states):
+        loader._load_all()
+    return {"modules": modules, "states": states}
+
+
+def sources(loader: Any, name: str) -> dict[str, str]:
+    """The text of each file that could load under `name`, by its own name."""
+    virtual = re.compile(rf"^__virtualname__ = [\"']{re.escape(name)}[\"']", re.M)
+    found = {}
+    for own_name, (path, *_) in loader.file_mapping.items():
+        file = Path(path) / "__init__.py" if Path(path).is_dir() else Path(path)
+        text = file.read_text(errors="replace") if file.is_file() else ""
+        if own_name == name or virtual.search(text):
+            found[own_name] = text
+    return found
+
+
+def explain_module(loader: Any, name: str) -> Explanation:
+    files = sources(loader, name)
+    reasons = [loader.missing_modules.get(own) for own in dict.fromkeys([name, *files])]
+    distinct = dict.fromkeys(str(reason) for reason in reasons if reason)
+    return {"ships": bool(files), "reason": "; ".join(distinct) or None}
+
+
+def explain_function(loader: Any, name: str) -> Explanation:
+    module, function = name.split(".", 1)
+    defined = re.compile(rf"^def {re.escape(function)}_?\(", re.M)
+    ships = any(defined.search(text) for text in sources(loader, module).values())
+    return {"ships": ships, "reason": explain_module(loader, module)["reason"]}
+
+
+def explain_extra(name: str) -> Explanation:
+    folders = Path("/opt/saltstack/salt").glob(f"extras-*/{name}-*.dist-info")
+    where = ", ".join(str(folder.parent) for folder in folders)
+    python = "{}.{}".format(*sys.version_info)
+    reason = f"it is in {where}, and Salt now runs on Python {python}"
+    return {"ships": bool(where), "reason": reason}
+
+
+def explain(missing: dict[str, list[str]]) -> dict[str, dict[str, Explanation]]:
+    loaded = loaders()
+    ways: dict[str, Any] = {
+        "modules": lambda name: explain_module(loaded["modules"], name),
+        "states": lambda name: explain_module(loaded["states"], name),
+        "functions": lambda name: explain_function(loaded["modules"], name),
+        "extras": explain_extra,
+    }
+    return {
+        kind: {name: ways[kind](name) for name in names}
+        for kind, names in missing.items()
+        if kind in ways
+    }
+
+
+if __name__ == "__main__":
+    output, sys.stdout = sys.stdout, sys.stderr
+    json.dump(explain(json.load(sys.stdin)), output)

@@ -1,0 +1,139 @@
+# shellcheck shell=bash disable=SC2034
+# dpkg and apt, behind the functions that the other scripts call.
+export DEBIAN_FRONTEND=noninteractive
+shopt -s nullglob
+
+installer_names='apt|apt-get|aptitude|dpkg'
+manager_logs=(/var/log/dpkg.log /var/log/apt/history.log /var/log/apt/term.log)
+
+install_system() {
+    # Container images drop documentation, which would fail `dpkg --verify`.
+    grep -rlZ '^path-exclude' /etc/dpkg/dpkg.cfg.d | xargs -0r rm || true
+    echo force-unsafe-io >/etc/dpkg/dpkg.cfg.d/harness
+    local wanted=(systemd systemd-sysv dbus procps ca-certificates)
+    if ! dpkg --status "${wanted[@]}" >/dev/null 2>&1; then
+        apt-get update --error-on=any
+        apt-get install --yes --no-install-recommends "${wanted[@]}"
+        apt-get clean
+        rm -rf /var/lib/apt/lists/*
+    fi
+    # Container images also block every restart by a package, which hides every restart bug.
+    rm -f /usr/sbin/policy-rc.d
+}
+
+describe_packages() {
+    local file
+    for file in *.deb; do
+        # shellcheck disable=SC2016 # dpkg's own variables.
+        printf '%s\t%s\n' "$file" "$(dpkg-deb --show --showformat='${Package}\t${Version}\t${Pre-Depends},${Depends}' "$file" | tr ',' '\t')"
+    done
+}
+
+fetch_requirements() {
+    local archives
+    archives=$(mktemp -d)
+    chmod 755 "$archives"
+    apt-get update --error-on=any
+    apt-get satisfy --yes --download-only --no-install-recommends -o "Dir::Cache::Archives=$archives" "$@"
+    find "$archives" -name '*.deb' -exec mv -t . {} +
+}
+
+use_repository() {
+    local file
+    cd "$1" || return
+    for file in *.deb; do
+        dpkg-deb --field "$file"
+        printf 'Filename: ./%s\nSize: %s\nSHA256: %s\n\n' "$file" "$(stat -c %s "$file")" "$(sha256sum <"$file" | cut -d' ' -f1)"
+    done >Packages
+    rm -rf /etc/apt/sources.list.d/* /var/lib/apt/lists/*
+    echo "deb [trusted=yes] file:$1 ./" >/etc/apt/sources.list
+    apt-get update --quiet --quiet
+}
+
+install_pinned() {
+    local pins=()
+    while (($#)); do
+        pins+=("$1=$2")
+        shift 2
+    done
+    apt-get install --yes --quiet --allow-downgrades \
+        -o Dpkg::Options::=--force-confdef -o Dpkg::Options::=--force-confold "${pins[@]}"
+}
+
+list_packages() { dpkg-query --show --showformat='${db:Status-Abbrev}\t${Package}\t${Version}\n'; }
+
+# Prints nothing when all is well.
+audit_database() {
+    local pending=(/var/lib/dpkg/updates/*) unmet
+    ((${#pending[@]} == 0)) || echo "dpkg was interrupted: /var/lib/dpkg/updates is not empty"
+    dpkg --audit || (($? == 1)) || return
+    unmet=$(apt-get check --quiet --quiet -o Debug::NoLocking=true 2>&1) || echo "${unmet:-apt-get check failed}"
+}
+
+verify_files() {
+    local name
+    for name in "$@"; do
+        if [[ ! -e $(dpkg-query --control-path "$name" md5sums) ]] && dpkg --listfiles "$name" | grep -q '^/usr/s\?bin/.'; then
+            echo "dpkg has no checksums for $name"
+            return 1
+        fi
+    done
+    dpkg --verify "$@"
+}
+
+# Configuration files that are still as their package shipped them.
+pristine_config() {
+    dpkg-query --show --showformat='${Conffiles}\n' "$@" | awk 'NF { print $2 "  " $1 }' |
+        { md5sum --check 2>/dev/null || true; } | sed -n 's/: OK$//p'
+}
+
+transaction_history() { since_mark /var/log/apt/history.log; }
+
+transaction_log() {
+    since_mark /var/log/apt/term.log | tr -d '\r' | sed '/^(Reading database/d'
+    since_mark /var/log/dpkg.log
+}
+
+transaction_began() { [[ -n $(since_mark /var/log/apt/history.log)$(since_mark /var/log/dpkg.log) ]]; }
+
+# Sets `phase` from the next line of dpkg.log. "half-configured" also shows while a prerm runs.
+follow_phase() {
+    case $1 in
+    *' status half-installed '*) phase=unpack ;;
+    *' configure '*) configuring=yes phase='' ;;
+    *' status half-configured '*) phase=${configuring:+configure} ;;
+    *' status installed '*) configuring='' phase='' ;;
+    *' status triggers-pending '*) ;;
+    *) phase='' ;;
+    esac
+}
+
+await_phase() {
+    local line phase='' configuring=''
+    while [[ $phase != "$1" ]] && read -r line; do
+        follow_phase "$line"
+    done < <(tail -c "+$(($(old_bytes /var/log/dpkg.log) + 1))" -F -s 0.05 --pid=$$ /var/log/dpkg.log 2>/dev/null)
+}
+
+in_phase() {
+    local line last='' phase='' configuring=''
+    while read -r line; do
+        follow_phase "$line"
+        last=$line
+    done < <(since_mark /var/log/dpkg.log)
+    echo "$last"
+    [[ $phase == "$1" ]]
+}
+
+# Leaves a process behind that holds dpkg's lock, and returns once it does. dpkg uses fcntl locks,
+# which flock(1) cannot take.
+take_lock() {
+    perl -MFcntl -e '
+        pipe(my $ready, my $tell);
+        if (fork) { close $tell; exit !<$ready> }
+        open(my $lock, ">>", "/var/lib/dpkg/lock-frontend") or die $!;
+        fcntl($lock, F_SETLK, my $whole_file = pack("s x62", F_WRLCK)) or die $!;
+        print $tell "held\n";
+        close $tell;
+        sleep'
+}

@@ -1,0 +1,72 @@
+#!/bin/bash
+# facts.sh SECTION...: reads the node in one go and changes nothing. Each section is framed by
+# "$FRAME NAME" and "$FRAME EXIT_CODE". SERVICE names the agent's unit; PACKAGES, CONFIG, IDENTITY
+# and LOGS hold one name a line.
+# shellcheck disable=SC2317 # The sections are called by name.
+set -uo pipefail
+export LC_ALL=C
+# shellcheck source=marks.sh
+source "${0%/*}/marks.sh"
+# shellcheck source=processes.sh
+source "${0%/*}/processes.sh"
+# shellcheck source=../apt/manager.sh
+source "${0%/*}/manager.sh"
+
+mapfile -t packages < <(printf '%s' "$PACKAGES")
+unit=${SERVICE%.service}.service
+
+section_packages() { list_packages; }
+section_database() { audit_database; }
+section_files() { verify_files "${packages[@]}"; }
+section_pristine() { pristine_config "${packages[@]}"; }
+section_history() { transaction_history; }
+section_package_log() { transaction_log; }
+section_installer() { [[ ! -e $marks/installer ]] || cat "$marks/installer"; }
+section_service() { systemctl show "$unit" --property=LoadState,ActiveState,SubState,UnitFileState,MainPID; }
+section_unit() { systemctl cat "$unit"; }
+
+section_journal() {
+    journalctl --sync &&
+        journalctl --quiet --no-pager --no-hostname --unit="$unit" --after-cursor="$(<"$marks/cursor")"
+}
+
+section_agent_log() {
+    local log
+    while read -r log; do
+        [[ -z $log ]] || since_mark "$log" || return
+    done <<<"$LOGS"
+}
+
+describe_process() {
+    local place=outside words deleted
+    grep -qE "/$unit(/|$)" "/proc/$1/cgroup" 2>/dev/null && place=service
+    { mapfile -d '' words <"/proc/$1/cmdline"; } 2>/dev/null || return 0
+    if ! deleted=$(sed -nE 's|^[^/]*(/.*) \(deleted\)$|deleted\t\1|p' "/proc/$1/maps" 2>/dev/null | sort -u); then
+        [[ -e /proc/$1/exe ]] || return 0
+        echo "cannot read /proc/$1/maps"
+        return 1
+    fi
+    printf 'process\t%s\t%s\t%s\t%s\n' "$1" "$4" "$place" "${words[*]//[$'\n\t']/ }"
+    [[ -z $deleted ]] || echo "$deleted"
+}
+section_processes() { each_process describe_process; }
+
+describe_files() {
+    local root file content
+    while read -r root; do
+        [[ -e $root ]] || continue
+        find -H "$root" \( -type f -o -type l \) -print0 | sort -z | while read -rd '' file; do
+            if [[ -f $file ]]; then content=$(sha256sum <"$file") || exit; else content=link; fi
+            printf '%s\t%s\t%s\n' "${content%% *}" "$(stat -c $'%U:%G\t%a' "$file")" "${file//$'\n'/ }"
+        done || return
+    done <<<"$1"
+}
+section_path() { [[ ! -e $CONFIG ]] || stat -Lc $'-\t%U:%G\t%a\t%n' "$CONFIG"; }
+section_config() { describe_files "$CONFIG"; }
+section_identity() { describe_files "$IDENTITY"; }
+
+for name in "$@"; do
+    echo "$FRAME $name"
+    "section_$name" 2>&1
+    printf '\n%s %s\n' "$FRAME" "$?"
+done

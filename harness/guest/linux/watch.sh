@@ -1,0 +1,33 @@
+#!/bin/bash
+# watch.sh LAST SECONDS: prints the installer's state as soon as it differs from LAST, or after
+# SECONDS, followed by "idle" if nothing on the node used the processor meanwhile.
+set -u
+# shellcheck source=marks.sh
+source "${0%/*}/marks.sh"
+# shellcheck source=processes.sh
+source "${0%/*}/processes.sh"
+# shellcheck source=../apt/manager.sh
+source "${0%/*}/manager.sh"
+
+activity=idle
+look() {
+    [[ $2 =~ ^($installer_names)$ || $wrapper == "running $1" ]] && state=running
+    [[ $1 != "$$" && $3 == [RD] ]] && activity=working
+    return 0
+}
+
+for ((tick = 0; ; tick++)); do
+    state='' wrapper=''
+    # Asked before the look at the processes, so that a start in between is not taken for an end.
+    began=no
+    [[ $1 == running || -e $marks/installer ]] || ! transaction_began || began=yes
+    [[ ! -e $marks/installer ]] || { read -r wrapper <"$marks/installer"; began=yes; }
+    each_process look
+    if [[ -z $state ]]; then
+        if [[ $began == yes ]] || { [[ $1 == running ]] && transaction_began; }; then state=ended; else state=waiting; fi
+    fi
+    [[ $state == "$1" ]] && ((tick < $2 * 4)) || break
+    sleep 0.25
+done
+((tick >= 4)) || activity=working
+echo "$state $activity"

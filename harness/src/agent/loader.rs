@@ -1,0 +1,83 @@
+//! How to ask an agent what it has loaded, and which losses its makers intended.
+
+use globset::{Glob, GlobMatcher};
+use indexmap::IndexMap;
+
+use super::Call;
+use crate::version::Range;
+use crate::yaml::{Located, Mistake, decode_from_str, record};
+
+record! {
+    struct Loader {
+        /// Each kind of thing that the agent loads, and how to list it.
+        lists: IndexMap<String, Located<Listing>>,
+        /// Runs on the node: reads the missing names by kind as JSON, and prints for each `ships` and `reason`.
+        explain: Option<String>,
+        intended: Vec<Intended>,
+    }
+}
+
+record! {
+    struct Listing {
+        /// A call that returns a list of names.
+        call: Option<Call>,
+        /// A command on the node that prints a name a line.
+        run: Option<String>,
+        /// The kind that `PARENT.name` belongs to. What vanishes with its parent is not listed again.
+        within: Option<String>,
+        /// Otherwise an empty list is a broken probe.
+        may_be_empty: bool,
+    }
+}
+
+record! {
+    struct Intended {
+        from: Range,
+        to: Range,
+        gone: Vec<NamePattern>,
+        reason: String,
+    }
+}
+
+impl Loader {
+    pub(super) fn validate(&self) -> Result<(), Mistake> {
+        for list in self.lists.values() {
+            if list.call.is_some() == list.run.is_some() {
+                return Err(list.place.mistake("a list takes either `call` or `run`"));
+            }
+            if let Some(parent) = list.within.as_ref().filter(|parent| !self.lists.contains_key(*parent)) {
+                return Err(list.place.unknown("list", parent, self.lists.keys()));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// `NAME` or `KIND:NAME`, where the name may be a glob.
+#[derive(Debug, Clone)]
+pub(crate) struct NamePattern {
+    pub(crate) text: String,
+    pub(crate) kind: Option<String>,
+    name: GlobMatcher,
+}
+
+impl NamePattern {
+    pub(crate) fn matches(&self, kind: &str, name: &str) -> bool {
+        self.kind.as_ref().is_none_or(|only| only == kind) && self.name.is_match(name)
+    }
+}
+
+impl std::str::FromStr for NamePattern {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (kind, name) = text.split_once(':').map_or((None, text), |(kind, name)| (Some(kind.into()), name));
+        Ok(Self {
+            text: text.into(),
+            kind,
+            name: Glob::new(name).map_err(|error| error.to_string())?.compile_matcher(),
+        })
+    }
+}
+
+decode_from_str!(NamePattern, Range);

@@ -1,0 +1,115 @@
+//! The ways by which an upgrade reaches a node.
+
+use indexmap::IndexMap;
+use serde_json::{Value, json};
+
+use super::{Call, Definition};
+use crate::cache;
+use crate::platform::linux;
+use crate::template::{Template, Variables};
+use crate::transport::Upload;
+use crate::yaml::{self, Located, Mistake, Node, record};
+
+/// The package manager over the harness's channel. Every agent has it.
+const SHELL: &str = "shell";
+
+record! {
+    struct Via | name {
+        name: Located<String>,
+        /// A function to call through the agent's channel.
+        call: Option<String>,
+        args: Option<Template<Vec<Value>>>,
+        kwargs: Option<Template<IndexMap<String, Value>>>,
+        /// A state file to apply through the channel: its path, or its text on several lines.
+        sls: Option<Template<String>>,
+        /// A program and its arguments, run on the node over the harness's channel.
+        run: Option<Template<Vec<String>>>,
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Route {
+    /// `file` goes to the controller first.
+    Channel {
+        call: Call,
+        file: Option<Upload>,
+    },
+    Local(Vec<String>),
+    Shell,
+}
+
+impl Via {
+    pub(crate) fn named(name: Located<String>) -> Self {
+        Self { name, call: None, args: None, kwargs: None, sls: None, run: None }
+    }
+
+    pub(crate) fn shell(place: &yaml::Place) -> Self {
+        Self::named(place.holds(SHELL.into()))
+    }
+}
+
+/// What a `via` can read. `pins` holds each package's name and package version.
+pub(crate) fn upgrade_variables(node_id: &str, from: &str, to: &str, pins: &[(String, String)]) -> Variables {
+    Variables::default()
+        .with("node.id", node_id)
+        .with("upgrade.from", from)
+        .with("upgrade.to", to)
+        .with("upgrade.package_version", pins.first().map(|(_, version)| version.as_str()))
+        .with("upgrade.packages", pins.iter().map(|(name, _)| name.as_str()).collect::<Value>())
+        .with("upgrade.pins", pins.iter().map(|(name, version)| json!({name: version})).collect::<Value>())
+        .with("upgrade.command", linux::install(pins).to_string())
+}
+
+impl Definition {
+    pub(crate) fn default_via(&self) -> &str {
+        self.via.first().map_or(SHELL, |via| &via.name)
+    }
+
+    /// Finds now the mistakes that [`Self::route`] would meet in the middle of a run.
+    pub(crate) fn check_via(&self, via: &Via) -> Result<Route, Mistake> {
+        self.route(via, &upgrade_variables("id", "1", "2", &[("package".into(), "2".into())]))
+    }
+
+    pub(crate) fn route(&self, via: &Via, variables: &Variables) -> Result<Route, Mistake> {
+        let place = &via.name.place;
+        if via.call.is_none() && (via.args.is_some() || via.kwargs.is_some()) {
+            return Err(place.mistake("this via has arguments and no `call`").help("add `call:`"));
+        }
+        match (&via.call, &via.sls, &via.run) {
+            (Some(call), None, None) => {
+                let args = via.args.as_ref().map(|args| args.fill(variables)).transpose()?.unwrap_or_default();
+                let kwargs = via.kwargs.as_ref().map(|kwargs| kwargs.fill(variables)).transpose()?.unwrap_or_default();
+                Ok(Route::Channel { call: Call { call: call.clone(), args, kwargs }, file: None })
+            }
+            (None, Some(sls), None) => {
+                let state = self
+                    .channel
+                    .sls
+                    .as_ref()
+                    .ok_or_else(|| place.mistake(format!("{} has no state files", self.name)).help("use `call`"))?;
+                let mut text = sls.fill(variables)?;
+                if !text.contains('\n') {
+                    let file = yaml::read_text(&Node::text(&text, sls.0.place.clone()).decode()?)?;
+                    text = variables.fill(&Node::text(&file, sls.0.place.clone()))?.decode()?;
+                }
+                let state =
+                    state.fill(&Variables::default().with("sls.name", format!("harness_{}", cache::key([&text]))))?;
+                Ok(Route::Channel { call: state.apply, file: Some(Upload::bytes(state.path, text)) })
+            }
+            (None, None, Some(run)) => Ok(Route::Local(run.fill(variables)?)),
+            (None, None, None) if via.name.value == SHELL => Ok(Route::Shell),
+            (None, None, None) => {
+                let complete = || {
+                    self.via.iter().filter(|known| known.call.is_some() || known.sls.is_some() || known.run.is_some())
+                };
+                match complete().find(|known| known.name.value == via.name.value) {
+                    Some(known) => self.route(known, variables),
+                    None => {
+                        Err(place.unknown("via", &via.name, complete().map(|known| known.name.as_str()).chain([SHELL])))
+                    }
+                }
+            }
+            _ => Err(place.mistake("a via takes only one of `call`, `sls` and `run`")),
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! The two kinds of container: sealed nodes, and builders on the host's network.
+
+use std::collections::HashMap;
+
+use bollard::errors::Error;
+use bollard::models::{ContainerCreateBody, HostConfig, HostConfigCgroupnsModeEnum, NetworkingConfig};
+use bollard::query_parameters::CreateContainerOptions;
+
+use super::{Docker, failed, labels, network};
+use crate::backend::{BackendError, NodeSpec};
+
+/// Installed by `bootable.sh`.
+const INIT: &str = "/usr/local/sbin/harness-init";
+
+pub(super) fn name(group: &str, node: &str) -> String {
+    format!("harness-{group}-{node}")
+}
+
+fn in_memory<'a>(folders: impl IntoIterator<Item = &'a str>) -> HashMap<String, String> {
+    folders.into_iter().map(|folder| (folder.into(), "rw,exec,suid,mode=755".into())).collect()
+}
+
+pub(super) fn node(group: &str, spec: &NodeSpec) -> ContainerCreateBody {
+    let mut tmpfs = in_memory(spec.in_memory.iter().map(String::as_str).chain(["/run"]));
+    tmpfs.insert("/run/lock".into(), "rw,mode=1777".into());
+    ContainerCreateBody {
+        image: Some(spec.image.clone()),
+        hostname: Some(spec.name.clone()),
+        entrypoint: Some(vec![INIT.into()]),
+        env: Some(vec!["container=docker".into()]),
+        labels: labels(group),
+        host_config: Some(HostConfig {
+            // systemd mounts its cgroups, which Docker's AppArmor profile forbids too. SYS_PTRACE lets
+            // the probes read the memory maps of other users' processes.
+            cap_add: Some(vec!["SYS_ADMIN".into(), "SYS_PTRACE".into()]),
+            security_opt: Some(vec!["apparmor=unconfined".into()]),
+            cgroupns_mode: Some(HostConfigCgroupnsModeEnum::PRIVATE),
+            tmpfs: Some(tmpfs),
+            network_mode: Some(network::name(group)),
+            // Names outside the group go to the node's own loopback, where they fail at once.
+            dns: Some(vec!["127.0.0.1".into()]),
+            dns_search: Some(vec![".".into()]),
+            ..Default::default()
+        }),
+        networking_config: Some(NetworkingConfig {
+            endpoints_config: Some(HashMap::from([(network::name(group), network::endpoint(&spec.name))])),
+        }),
+        ..Default::default()
+    }
+}
+
+impl Docker {
+    /// Starts an idle container that can reach what the engine's host can, and returns its handle.
+    pub(crate) async fn create_builder(&self, group: &str, image: &str) -> Result<String, BackendError> {
+        let handle = name(group, "builder");
+        let body = ContainerCreateBody {
+            image: Some(image.into()),
+            entrypoint: Some(vec!["sleep".into(), "infinity".into()]),
+            user: Some("root".into()),
+            labels: labels(group),
+            host_config: Some(HostConfig {
+                network_mode: Some("host".into()),
+                tmpfs: Some(in_memory(["/build"])),
+                ..Default::default()
+            }),
+            ..Default::default()
+        };
+        self.start(&handle, body).await.map_err(failed(format!("start a builder from {image}")))?;
+        Ok(handle)
+    }
+
+    pub(super) async fn start(&self, name: &str, body: ContainerCreateBody) -> Result<(), Error> {
+        let options = CreateContainerOptions { name: Some(name.into()), ..Default::default() };
+        self.make(|client| async move {
+            let container = client.create_container(Some(options), body).await?;
+            client.start_container(&container.id, None).await
+        })
+        .await
+    }
+}

@@ -1,0 +1,77 @@
+//! The engine's image store.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use bollard::models::ContainerConfig;
+use bollard::query_parameters::{CommitContainerOptions, CreateImageOptions, ListImagesOptions, RemoveImageOptions};
+use futures_util::TryStreamExt;
+use tokio_util::io::ReaderStream;
+
+use super::{Docker, describe, failed, unless_gone};
+use crate::backend::BackendError;
+
+const PULL_DEADLINE: Duration = Duration::from_secs(900);
+
+impl Docker {
+    pub(crate) async fn image_id(&self, name: &str) -> Result<Option<String>, BackendError> {
+        match self.client.inspect_image(name).await {
+            Ok(image) => Ok(image.id),
+            Err(error) => unless_gone(Err(error)).map(|()| None).map_err(failed(format!("inspect the image {name}"))),
+        }
+    }
+
+    /// The inner error says why the registry did not deliver; the outer one, that the engine broke.
+    pub(crate) async fn pull(&self, name: &str) -> Result<Result<(), String>, BackendError> {
+        // Without a tag the engine would pull every tag there is.
+        let tagged = name.rsplit('/').next().is_some_and(|last| last.contains([':', '@']));
+        let options = CreateImageOptions {
+            from_image: Some(name.into()),
+            tag: (!tagged).then(|| "latest".into()),
+            ..Default::default()
+        };
+        let pull = self.client.create_image(Some(options), None, None).try_for_each(async |_| Ok(()));
+        let refusal = match tokio::time::timeout(PULL_DEADLINE, pull).await {
+            Ok(Ok(())) => return Ok(Ok(())),
+            Ok(Err(error)) => describe(&error),
+            Err(_) => format!("no end after {} s", PULL_DEADLINE.as_secs()),
+        };
+        self.client.ping().await.map_err(failed(format!("pull {name}")))?;
+        Ok(Err(refusal))
+    }
+
+    /// Makes an image of a tar archive of a root filesystem.
+    pub(crate) async fn import(&self, name: &str, archive: tokio::fs::File) -> Result<(), BackendError> {
+        let options = CreateImageOptions { from_src: Some("-".into()), repo: Some(name.into()), ..Default::default() };
+        let body = bollard::body_try_stream(ReaderStream::with_capacity(archive, 1 << 20));
+        let import = self.client.create_image(Some(options), Some(body), None).try_for_each(async |_| Ok(()));
+        import.await.map_err(failed(format!("import the image {name}")))
+    }
+
+    pub(crate) async fn commit(&self, handle: &str, name: &str) -> Result<(), BackendError> {
+        let (repo, tag) = name.rsplit_once(':').unwrap_or((name, "latest"));
+        let options = CommitContainerOptions {
+            container: Some(handle.into()),
+            repo: Some(repo.into()),
+            tag: Some(tag.into()),
+            ..Default::default()
+        };
+        // An image would hand its builder's labels on to a container that the user starts from it.
+        let blank = [super::RUN_LABEL, super::GROUP_LABEL].map(|label| (label.to_string(), String::new()));
+        let config = ContainerConfig { labels: Some(blank.into()), ..Default::default() };
+        self.client.commit_container(options, config).await.map(drop).map_err(failed(format!("save the image {name}")))
+    }
+
+    /// Removes every tag of a repository and returns their number.
+    pub(crate) async fn remove_images(&self, repository: &str) -> Result<usize, BackendError> {
+        let filters = Some(HashMap::from([("reference".into(), vec![repository.into()])]));
+        let images = self.client.list_images(Some(ListImagesOptions { filters, ..Default::default() })).await;
+        let tags = images.map_err(failed("list images"))?.into_iter().flat_map(|image| image.repo_tags);
+        let tags: Vec<_> = tags.filter(|tag| tag.starts_with(&format!("{repository}:"))).collect();
+        for tag in &tags {
+            let removal = self.client.remove_image(tag, None::<RemoveImageOptions>, None).await;
+            unless_gone(removal.map(drop)).map_err(failed(format!("remove the image {tag}")))?;
+        }
+        Ok(tags.len())
+    }
+}

@@ -1,0 +1,201 @@
+//! The Docker backend. Nothing outside this folder names bollard, and only fields of API 1.41 are used.
+
+mod containers;
+mod exec;
+mod images;
+mod network;
+
+use std::collections::{BTreeSet, HashMap};
+use std::fmt::Display;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bollard::errors::Error;
+use bollard::query_parameters::{ListContainersOptions, ListNetworksOptions, RemoveContainerOptions};
+use futures_util::future::try_join_all;
+use tokio_util::task::TaskTracker;
+
+use super::{Backend, BackendError, NodeSpec};
+use crate::transport::Transport;
+
+const RUN_LABEL: &str = "harness.run";
+const GROUP_LABEL: &str = "harness.group";
+
+#[derive(Debug, Clone)]
+pub(crate) struct Docker {
+    client: bollard::Docker,
+    /// Requests that make something. They finish even if their caller is cancelled, so that cleanup
+    /// can wait for them instead of missing what they make.
+    making: TaskTracker,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct EngineInfo {
+    pub(crate) version: String,
+    pub(crate) os: String,
+    pub(crate) architecture: String,
+    pub(crate) cores: usize,
+    pub(crate) memory: u64,
+    pub(crate) cgroup_version: String,
+    pub(crate) storage_driver: String,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "no Docker engine answers at {address}: {cause}\n  help: install and start Docker, join the group `docker`, or set DOCKER_HOST"
+)]
+pub(crate) struct NoEngine {
+    address: String,
+    cause: String,
+}
+
+impl Docker {
+    pub(crate) fn address() -> String {
+        std::env::var("DOCKER_HOST").unwrap_or_else(|_| "the default socket".into())
+    }
+
+    pub(crate) async fn connect() -> Result<Self, NoEngine> {
+        let connect = async {
+            bollard::Docker::connect_with_defaults()?.with_timeout(Duration::from_secs(15)).negotiate_version().await
+        };
+        match connect.await {
+            Ok(client) => {
+                Ok(Self { client: client.with_timeout(Duration::from_secs(900)), making: TaskTracker::new() })
+            }
+            Err(cause) => Err(NoEngine { address: Self::address(), cause: cause.to_string() }),
+        }
+    }
+
+    pub(crate) async fn info(&self) -> Result<EngineInfo, BackendError> {
+        let info = self.client.info().await.map_err(failed("ask the engine about itself"))?;
+        Ok(EngineInfo {
+            version: info.server_version.unwrap_or_default(),
+            os: info.os_type.unwrap_or_default(),
+            architecture: info.architecture.unwrap_or_default(),
+            cores: info.ncpu.unwrap_or(1).max(1) as usize,
+            memory: info.mem_total.unwrap_or_default() as u64,
+            cgroup_version: info.cgroup_version.map(|version| version.to_string()).unwrap_or_default(),
+            storage_driver: info.driver.unwrap_or_default(),
+        })
+    }
+
+    async fn make<T, F>(&self, request: impl FnOnce(bollard::Docker) -> F) -> Result<T, Error>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T, Error>> + Send + 'static,
+    {
+        self.making.spawn(request(self.client.clone())).await.map_err(std::io::Error::other)?
+    }
+
+    /// The containers and the networks with a label, each as its id and its group.
+    async fn labelled(&self, label: &str, value: &str) -> Result<[Vec<(String, String)>; 2], Error> {
+        let filters = Some(HashMap::from([("label".into(), vec![format!("{label}={value}")])]));
+        let containers = ListContainersOptions { all: true, filters: filters.clone(), ..Default::default() };
+        let containers = self.client.list_containers(Some(containers)).await?;
+        let networks = self.client.list_networks(Some(ListNetworksOptions { filters })).await?;
+        let pair =
+            |id: Option<String>, labels: Option<HashMap<String, String>>| Some((id?, labels?.remove(GROUP_LABEL)?));
+        Ok([
+            containers.into_iter().filter_map(|found| pair(found.id, found.labels)).collect(),
+            networks.into_iter().filter_map(|found| pair(found.id, found.labels)).collect(),
+        ])
+    }
+
+    async fn remove_container(&self, id: &str) -> Result<(), Error> {
+        let options = RemoveContainerOptions { force: true, v: true, link: false };
+        // 409: an earlier request, whose caller was cancelled or killed, is still removing it.
+        let deadline = tokio::time::Instant::now() + Duration::from_secs(120);
+        loop {
+            match self.client.remove_container(id, Some(options.clone())).await {
+                Err(error) if status_of(&error) == Some(409) && tokio::time::Instant::now() < deadline => {
+                    tokio::time::sleep(Duration::from_millis(200)).await;
+                }
+                outcome => return unless_gone(outcome),
+            }
+        }
+    }
+}
+
+#[async_trait]
+impl Backend for Docker {
+    fn name(&self) -> &'static str {
+        "docker"
+    }
+
+    async fn create_group(&self, group: &str) -> Result<(), BackendError> {
+        self.create_network(group).await.map_err(failed("create a network"))
+    }
+
+    async fn create_node(&self, group: &str, spec: &NodeSpec) -> Result<String, BackendError> {
+        let handle = containers::name(group, &spec.name);
+        self.start(&handle, containers::node(group, spec))
+            .await
+            .map_err(failed(format!("start the node {}", spec.name)))?;
+        Ok(handle)
+    }
+
+    fn transport(&self, handle: &str) -> Arc<dyn Transport> {
+        Arc::new(exec::Exec { docker: self.clone(), container: handle.into() })
+    }
+
+    async fn is_running(&self, handle: &str) -> Result<bool, BackendError> {
+        match self.client.inspect_container(handle, None).await {
+            Ok(container) => Ok(container.state.and_then(|state| state.running) == Some(true)),
+            Err(error) => unless_gone(Err(error)).map(|()| false).map_err(failed(format!("inspect {handle}"))),
+        }
+    }
+
+    async fn set_link(&self, group: &str, node: &str, up: bool) -> Result<(), BackendError> {
+        let verb = if up { "restore" } else { "cut" };
+        self.plug(group, node, up).await.map_err(failed(format!("{verb} the link of {node}")))
+    }
+
+    async fn groups_of(&self, run: &str) -> Result<Vec<String>, BackendError> {
+        self.making.close();
+        self.making.wait().await;
+        let found = self.labelled(RUN_LABEL, run).await.map_err(failed("list a run's containers and networks"))?;
+        Ok(found.into_iter().flatten().map(|(_, group)| group).collect::<BTreeSet<_>>().into_iter().collect())
+    }
+
+    async fn destroy_group(&self, group: &str) -> Result<(), BackendError> {
+        let destroy = async {
+            let [containers, networks] = self.labelled(GROUP_LABEL, group).await?;
+            try_join_all(containers.iter().map(|(id, _)| self.remove_container(id))).await?;
+            for (id, _) in networks {
+                unless_gone(self.client.remove_network(&id).await)?;
+            }
+            Ok::<_, Error>(())
+        };
+        destroy.await.map_err(failed(format!("remove the containers and network of {group}")))
+    }
+}
+
+fn labels(group: &str) -> Option<HashMap<String, String>> {
+    let run = group.rsplit_once('-').map_or(group, |(run, _)| run);
+    Some(HashMap::from([(RUN_LABEL.into(), run.into()), (GROUP_LABEL.into(), group.into())]))
+}
+
+fn status_of(error: &Error) -> Option<u16> {
+    match error {
+        Error::DockerResponseServerError { status_code, .. } => Some(*status_code),
+        _ => None,
+    }
+}
+
+fn unless_gone(outcome: Result<(), Error>) -> Result<(), Error> {
+    outcome.or_else(|error| if status_of(&error) == Some(404) { Ok(()) } else { Err(error) })
+}
+
+fn describe(error: &Error) -> String {
+    match error {
+        Error::DockerResponseServerError { message, .. } | Error::DockerStreamError { error: message } => {
+            message.clone()
+        }
+        other => other.to_string(),
+    }
+}
+
+fn failed(operation: impl Display) -> impl FnOnce(Error) -> BackendError {
+    move |error| BackendError { operation: operation.to_string(), cause: describe(&error) }
+}

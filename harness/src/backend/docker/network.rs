@@ -1,0 +1,65 @@
+//! A sealed network for each group.
+
+use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
+
+use bollard::errors::Error;
+use bollard::models::{
+    EndpointSettings, Ipam, IpamConfig, NetworkConnectRequest, NetworkCreateRequest, NetworkDisconnectRequest,
+};
+
+use super::{Docker, containers, labels, status_of};
+
+/// Docker's own pools hold only about thirty networks, so 10.213.0.0/16 is cut into /26 subnets.
+const SUBNETS: u64 = 1024;
+const ATTEMPTS: u64 = 64;
+
+pub(super) fn name(group: &str) -> String {
+    format!("harness-{group}")
+}
+
+pub(super) fn endpoint(node: &str) -> EndpointSettings {
+    EndpointSettings { aliases: Some(vec![node.into()]), ..Default::default() }
+}
+
+fn request(group: &str, slot: u64) -> NetworkCreateRequest {
+    let subnet = format!("10.213.{}.{}/26", slot / 4, slot % 4 * 64);
+    NetworkCreateRequest {
+        name: name(group),
+        internal: Some(true),
+        // Without an address on the bridge, the host is out of the nodes' reach and gains no route.
+        options: Some(HashMap::from([("com.docker.network.bridge.inhibit_ipv4".into(), "true".into())])),
+        ipam: Some(Ipam {
+            config: Some(vec![IpamConfig { subnet: Some(subnet), ..Default::default() }]),
+            ..Default::default()
+        }),
+        labels: labels(group),
+        ..Default::default()
+    }
+}
+
+impl Docker {
+    pub(super) async fn create_network(&self, group: &str) -> Result<(), Error> {
+        let mut attempt = 0;
+        loop {
+            let request = request(group, RandomState::new().hash_one(attempt) % SUBNETS);
+            attempt += 1;
+            match self.make(|client| async move { client.create_network(request).await }).await {
+                // 403: the subnet is taken.
+                Err(error) if status_of(&error) == Some(403) && attempt < ATTEMPTS => {}
+                outcome => return outcome.map(drop),
+            }
+        }
+    }
+
+    pub(super) async fn plug(&self, group: &str, node: &str, up: bool) -> Result<(), Error> {
+        let (network, container) = (name(group), containers::name(group, node));
+        if up {
+            self.client
+                .connect_network(&network, NetworkConnectRequest { container, endpoint_config: Some(endpoint(node)) })
+                .await
+        } else {
+            self.client.disconnect_network(&network, NetworkDisconnectRequest { container, force: None }).await
+        }
+    }
+}

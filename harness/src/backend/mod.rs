@@ -1,0 +1,48 @@
+//! Makes and removes nodes. A group is the nodes of one cell with the sealed network between them.
+
+pub(crate) mod docker;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use crate::transport::Transport;
+
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("cannot {operation}: {cause}; run `harness doctor` to check this host")]
+pub(crate) struct BackendError {
+    pub(crate) operation: String,
+    pub(crate) cause: String,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct NodeSpec {
+    /// The name by which the rest of the group reaches it.
+    pub(crate) name: String,
+    pub(crate) image: String,
+    /// Folders that may be kept in memory, for speed.
+    pub(crate) in_memory: Vec<String>,
+}
+
+/// A group's id is its run's id, a dash and a number.
+#[async_trait]
+pub(crate) trait Backend: Send + Sync {
+    fn name(&self) -> &'static str;
+
+    async fn create_group(&self, group: &str) -> Result<(), BackendError>;
+
+    /// Starts a node and returns its handle. It may still be booting.
+    async fn create_node(&self, group: &str, spec: &NodeSpec) -> Result<String, BackendError>;
+
+    fn transport(&self, handle: &str) -> Arc<dyn Transport>;
+
+    async fn is_running(&self, handle: &str) -> Result<bool, BackendError>;
+
+    /// Pulls or plugs in the node's cable to its group. The transport is not affected.
+    async fn set_link(&self, group: &str, node: &str, up: bool) -> Result<(), BackendError>;
+
+    /// The groups of which anything exists, once all that was being made has appeared.
+    async fn groups_of(&self, run: &str) -> Result<Vec<String>, BackendError>;
+
+    async fn destroy_group(&self, group: &str) -> Result<(), BackendError>;
+}

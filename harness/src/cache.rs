@@ -1,0 +1,128 @@
+//! The user's cache folder. An entry is a folder that appears whole, by one rename, or not at all.
+
+use std::collections::HashMap;
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use etcetera::BaseStrategy;
+use sha2::{Digest, Sha256};
+use tokio::sync::OnceCell;
+
+const FOLDERS: [&str; 3] = ["entries", "partial", "locks"];
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot use the cache at {path}: {cause}; free some space, or set HARNESS_CACHE_DIR")]
+pub(crate) struct CacheError {
+    path: PathBuf,
+    cause: io::Error,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Cache {
+    root: PathBuf,
+}
+
+/// The sole right, among all processes, to make one entry.
+pub(crate) struct Claim<'a> {
+    cache: &'a Cache,
+    name: String,
+    _lock: File,
+}
+
+impl Cache {
+    pub(crate) fn open() -> Result<Self, CacheError> {
+        let root = match std::env::var_os("HARNESS_CACHE_DIR") {
+            Some(folder) => Ok(folder.into()),
+            None => {
+                etcetera::choose_base_strategy().map(|base| base.cache_dir().join("harness")).map_err(io::Error::other)
+            }
+        };
+        let root =
+            root.and_then(std::path::absolute).map_err(|cause| CacheError { path: "the home folder".into(), cause })?;
+        let cache = Self { root };
+        for folder in FOLDERS {
+            fs::create_dir_all(cache.root.join(folder)).map_err(|cause| cache.error(cause))?;
+        }
+        Ok(cache)
+    }
+
+    pub(crate) fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub(crate) fn error(&self, cause: io::Error) -> CacheError {
+        CacheError { path: self.root.clone(), cause }
+    }
+
+    pub(crate) fn entry(&self, name: &str) -> PathBuf {
+        self.root.join("entries").join(name)
+    }
+
+    pub(crate) async fn claim(&self, name: &str) -> Result<Claim<'_>, CacheError> {
+        let lock = File::create(self.root.join("locks").join(name)).map_err(|cause| self.error(cause))?;
+        loop {
+            match lock.try_lock() {
+                Ok(()) => return Ok(Claim { cache: self, name: name.into(), _lock: lock }),
+                Err(TryLockError::WouldBlock) => tokio::time::sleep(Duration::from_millis(200)).await,
+                Err(TryLockError::Error(cause)) => return Err(self.error(cause)),
+            }
+        }
+    }
+
+    /// Removes the harness's own folders only: the root may be one that the user also uses.
+    pub(crate) fn clear(&self) -> Result<(), CacheError> {
+        FOLDERS
+            .iter()
+            .try_for_each(|folder| fs::remove_dir_all(self.root.join(folder)))
+            .map_err(|cause| self.error(cause))
+    }
+}
+
+impl Claim<'_> {
+    /// An empty folder to fill. What a killed attempt left there is dropped.
+    pub(crate) fn scratch(&self) -> Result<PathBuf, CacheError> {
+        let folder = self.partial();
+        let emptied = if folder.exists() { fs::remove_dir_all(&folder) } else { Ok(()) };
+        emptied.and_then(|()| fs::create_dir(&folder)).map_err(|cause| self.cache.error(cause))?;
+        Ok(folder)
+    }
+
+    pub(crate) fn publish(self) -> Result<(), CacheError> {
+        fs::rename(self.partial(), self.cache.entry(&self.name)).map_err(|cause| self.cache.error(cause))
+    }
+
+    fn partial(&self) -> PathBuf {
+        self.cache.root.join("partial").join(&self.name)
+    }
+}
+
+/// A short name for a list of inputs.
+pub(crate) fn key<B: AsRef<[u8]>>(inputs: impl IntoIterator<Item = B>) -> String {
+    let mut hash = Sha256::new();
+    for input in inputs {
+        hash.update((input.as_ref().len() as u64).to_le_bytes());
+        hash.update(input);
+    }
+    hex::encode(&hash.finalize()[..8])
+}
+
+/// Does each piece of work once in a process, and gives its result, good or bad, to all who ask.
+pub(crate) struct Once<T>(Mutex<HashMap<String, Arc<OnceCell<T>>>>);
+
+impl<T> Default for Once<T> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<T: Clone> Once<T> {
+    /// `work` is boxed at once: builds nest, and inline their futures would outgrow the stack.
+    pub(crate) fn get<W: Future<Output = T>>(&self, key: &str, work: W) -> impl Future<Output = T> + use<T, W> {
+        let work = Box::pin(work);
+        let cell = self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(key.into()).or_default().clone();
+        async move { cell.get_or_init(|| work).await.clone() }
+    }
+}

@@ -1,0 +1,53 @@
+//! What the controller hears from the agent.
+
+use super::{Answer, Job, Observation, shorten, with_tail};
+use crate::command::tail;
+use crate::results::Verdict;
+use crate::scenario::CheckId;
+use crate::template::as_text;
+
+const NOT_AN_AGENT: &str = "a controller is not asked; its agents are";
+
+pub(super) fn job_returned(seen: &Observation) -> Verdict {
+    let expected = "the controller receives the job's return, and it reports success";
+    let silence = |observed| with_tail(Verdict::failed(expected, observed), &seen.facts.journal);
+    match seen.trigger.as_ref().map(|trigger| &trigger.job) {
+        None => Verdict::not_applicable("this step sent no upgrade to this node"),
+        Some(Job::Local(_)) => Verdict::not_applicable("the upgrade did not travel over the agent's channel"),
+        Some(Job::Returned(reply)) if reply.success => Verdict::passed(shorten(&as_text(&reply.value))),
+        Some(Job::Returned(reply)) => {
+            let value = as_text(&reply.value);
+            Verdict::failed(expected, format!("it reported a failure: {}", shorten(&value))).evidence(tail(&value, 12))
+        }
+        Some(Job::Lost(why)) => silence(format!("no return: {why}")),
+        Some(Job::TimedOut(after)) => silence(format!("no return: timed out after {} s", after.as_secs())),
+    }
+}
+
+pub(super) fn agent_answers(seen: &Observation) -> Verdict {
+    let expected = "the agent answers through the controller, unaided";
+    match &seen.answer {
+        Answer::NotAsked => Verdict::not_applicable(NOT_AN_AGENT),
+        Answer::Given(reply) if reply.success => Verdict::passed("it answers"),
+        Answer::Given(reply) => {
+            Verdict::failed(expected, format!("it answers with an error: {}", shorten(&as_text(&reply.value))))
+        }
+        Answer::Silent(why) => {
+            with_tail(with_tail(Verdict::failed(expected, why), &seen.facts.agent_log), &seen.facts.journal)
+        }
+    }
+}
+
+pub(super) fn running_version(seen: &Observation) -> Verdict {
+    match &seen.answer {
+        Answer::NotAsked => Verdict::not_applicable(NOT_AN_AGENT),
+        Answer::Given(reply) if reply.success => match as_text(&reply.value) {
+            running if running == seen.version.as_str() => Verdict::passed(running),
+            running => Verdict::failed(
+                format!("the process that answers runs {}", seen.version),
+                format!("it runs {}", shorten(&running)),
+            ),
+        },
+        _ => Verdict::blocked(CheckId::AgentAnswers.name()),
+    }
+}

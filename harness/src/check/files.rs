@@ -1,0 +1,52 @@
+//! Files that an upgrade must leave alone.
+
+use super::{NO_BASELINE, Observation, unless_any};
+use crate::platform::facts::{FileState, Probe};
+use crate::results::Verdict;
+
+pub(super) fn identity(seen: &Observation) -> Probe<Verdict> {
+    let Some(before) = &seen.before else { return Ok(Verdict::not_applicable(NO_BASELINE)) };
+    let (old, now) = (before.facts.identity.as_ref()?, seen.facts.identity.as_ref()?);
+    if old.is_empty() {
+        return Err("none of the definition's identity files existed before the change".into());
+    }
+    let mut problems: Vec<_> = old.iter().filter_map(|file| content_change(file, now)).collect();
+    match seen.trusted_key.clone().transpose()? {
+        Some(key) if key.is_empty() => problems.push("the controller no longer accepts its key".into()),
+        Some(key) if key != before.trusted_key => problems.push("the controller accepts another key for it".into()),
+        _ => {}
+    }
+    Ok(unless_any(
+        &problems,
+        "the id and keys are unchanged and still accepted",
+        format!("{} files unchanged", old.len()),
+    ))
+}
+
+pub(super) fn config_kept(seen: &Observation) -> Probe<Verdict> {
+    let Some(before) = &seen.before else { return Ok(Verdict::not_applicable(NO_BASELINE)) };
+    let (old, pristine, now) =
+        (before.facts.config.as_ref()?, before.facts.pristine.as_ref()?, seen.facts.config.as_ref()?);
+    if old.is_empty() {
+        return Err("none of the definition's configuration files existed before the change".into());
+    }
+    let mut problems = Vec::new();
+    for file in old {
+        // A default that nobody edited is the package's to replace.
+        problems.extend(content_change(file, now).filter(|_| !pristine.contains(&file.path)));
+        let Some(new) = now.iter().find(|new| new.path == file.path) else { continue };
+        for (what, was, is) in [("owner", &file.owner, &new.owner), ("mode", &file.mode, &new.mode)] {
+            if was != is {
+                problems.push(format!("{} changed its {what} from {was} to {is}", file.path));
+            }
+        }
+    }
+    Ok(unless_any(&problems, "configuration keeps its content, owner and mode", format!("{} files kept", old.len())))
+}
+
+fn content_change(old: &FileState, now: &[FileState]) -> Option<String> {
+    match now.iter().find(|new| new.path == old.path) {
+        None => Some(format!("{} is gone", old.path)),
+        Some(new) => (new.digest != old.digest).then(|| format!("{} changed its content", old.path)),
+    }
+}

@@ -1,0 +1,125 @@
+//! What the agent had loaded before, against what it has loaded now.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+
+use super::{Answer, NO_BASELINE, Observation};
+use crate::agent::{Definition, Loader, NamePattern};
+use crate::platform::facts::Probe;
+use crate::results::Verdict;
+use crate::scenario::{CheckId, LoaderOptions};
+
+/// The names of each kind.
+pub(crate) type Inventory = IndexMap<String, BTreeSet<String>>;
+
+/// By kind and name.
+pub(crate) type Explanations = Probe<BTreeMap<String, BTreeMap<String, Explanation>>>;
+
+#[derive(Debug, Clone, Deserialize)]
+pub(crate) struct Explanation {
+    /// Whether the installed release has a file for it.
+    ships: bool,
+    /// The loader's own words.
+    reason: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Loaded {
+    Listed(Inventory),
+    /// The agent could not list it, which is the agent's fault.
+    Refused(String),
+    /// The probe broke, which is not.
+    Unknown(String),
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Losses {
+    pub(crate) unexplained: Inventory,
+    /// A line for each loss that the scenario allows or the agent's makers intended.
+    excused: Vec<String>,
+}
+
+/// What vanished since the baseline.
+pub(crate) fn losses(seen: &Observation, loader: &Loader, options: &LoaderOptions) -> Losses {
+    let mut losses = Losses::default();
+    let (Some(before), Loaded::Listed(now)) = (&seen.before, &seen.loaded) else { return losses };
+    let has = |kind: &str, name: &str| now.get(kind).is_some_and(|names| names.contains(name));
+    let intended: Vec<_> = loader
+        .intended
+        .iter()
+        .filter(|change| change.from.contains(&before.version) && change.to.contains(&seen.version))
+        .collect();
+    for (kind, names) in &before.loaded {
+        let parent_kind = loader.lists.get(kind).and_then(|list| list.within.as_deref());
+        for name in names.iter().filter(|name| !has(kind, name)) {
+            let parent = parent_kind.zip(name.split_once('.').map(|(parent, _)| parent));
+            if parent.is_some_and(|(kind, parent)| before.loaded[kind].contains(parent) && !has(kind, parent)) {
+                continue;
+            }
+            let matches = |pattern: &NamePattern| pattern.matches(kind, name);
+            if options.allow.iter().any(|pattern| matches(pattern)) {
+                losses.excused.push(format!("{kind}: {name} is gone, which the scenario allows"));
+            } else if let Some(change) = intended.iter().find(|change| change.gone.iter().any(matches)) {
+                losses.excused.push(format!("{kind}: {name} is gone by intent: {}", change.reason));
+            } else {
+                losses.unexplained.entry(kind.clone()).or_default().insert(name.clone());
+            }
+        }
+    }
+    losses
+}
+
+pub(super) fn judge(seen: &Observation, agent: &Definition, options: &LoaderOptions) -> Probe<Verdict> {
+    let expected = "nothing that loaded before is gone, and what is required loads";
+    let Some(loader) = &agent.loader else {
+        return Ok(Verdict::not_applicable(format!("{} loads nothing", agent.name)));
+    };
+    let now = match (&seen.answer, &seen.loaded) {
+        (Answer::NotAsked, _) => return Ok(Verdict::not_applicable("a controller is not asked; its agents are")),
+        (Answer::Given(reply), Loaded::Listed(now)) if reply.success => now,
+        (Answer::Given(reply), Loaded::Refused(why)) if reply.success => {
+            return Ok(Verdict::failed(expected, super::shorten(why)));
+        }
+        (Answer::Given(reply), Loaded::Unknown(cause)) if reply.success => return Err(cause.clone()),
+        _ => return Ok(Verdict::blocked(CheckId::AgentAnswers.name())),
+    };
+    if seen.before.is_none() && options.require.is_empty() {
+        return Ok(Verdict::not_applicable(NO_BASELINE));
+    }
+
+    let Losses { unexplained, excused } = losses(seen, loader, options);
+    let list = |names: &mut dyn Iterator<Item = &String>| names.map(String::as_str).collect::<Vec<_>>().join(", ");
+    let mut problems: Vec<_> =
+        unexplained.iter().map(|(kind, names)| format!("{kind} gone: {}", list(&mut names.iter()))).collect();
+    let is_loaded =
+        |pattern: &NamePattern| now.iter().any(|(kind, names)| names.iter().any(|name| pattern.matches(kind, name)));
+    let lacking: Vec<_> = options.require.iter().filter(|pattern| !is_loaded(pattern)).collect();
+    if !lacking.is_empty() {
+        problems.push(format!("required and not loaded: {}", list(&mut lacking.iter().map(|pattern| &pattern.text))));
+    }
+    if problems.is_empty() {
+        let counts: Vec<_> = now.iter().map(|(kind, names)| format!("{} {kind}", names.len())).collect();
+        return Ok(Verdict::passed(counts.join(", ")).evidence(excused));
+    }
+
+    let mut evidence: Vec<_> = seen
+        .explanations
+        .iter()
+        .flatten()
+        .flat_map(|(kind, names)| names.iter().map(move |(name, why)| explain(kind, name, why)))
+        .collect();
+    evidence.extend(
+        seen.explanations.as_ref().err().map(|cause| format!("the loader's reasons could not be read: {cause}")),
+    );
+    Ok(Verdict::failed(expected, problems.join("; ")).evidence(evidence).evidence(excused))
+}
+
+fn explain(kind: &str, name: &str, why: &Explanation) -> String {
+    match (why.ships, &why.reason) {
+        (false, _) => format!("{kind}: {name}: its file is gone"),
+        (true, Some(reason)) => format!("{kind}: {name} ships and does not load: {}", super::shorten(reason)),
+        (true, None) => format!("{kind}: {name} ships and does not load; the loader gives no reason"),
+    }
+}

@@ -1,0 +1,158 @@
+//! Facts to verdicts. Pure, and with no knowledge of any agent, version or bug.
+//!
+//! A check never passes on a probe that failed: `?` on a [`Probe`] makes its verdict an error.
+
+mod channel;
+pub(crate) mod diagnosis;
+pub(crate) mod expect;
+mod files;
+pub(crate) mod loader;
+mod packages;
+mod service;
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+use crate::agent::Definition;
+use crate::agent::channel::Reply;
+use crate::command::Output;
+use crate::platform::facts::{Facts, Probe};
+use crate::platform::linux::Settled;
+use crate::results::{Status, Verdict};
+use crate::scenario::{CheckId, Checks};
+use crate::version::Version;
+
+pub(crate) use packages::wrong_versions;
+
+use loader::{Explanations, Inventory, Loaded};
+
+/// A node before a change.
+#[derive(Debug, Clone)]
+pub(crate) struct Baseline {
+    pub(crate) version: Version,
+    pub(crate) facts: Facts,
+    pub(crate) trusted_key: String,
+    pub(crate) loaded: Inventory,
+}
+
+/// A node after a change, and how the change went.
+#[derive(Debug, Clone)]
+pub(crate) struct Observation {
+    pub(crate) before: Option<Baseline>,
+    /// Set when this very step upgraded the node.
+    pub(crate) trigger: Option<Trigger>,
+    /// Whether the node has been upgraded since `before`.
+    pub(crate) upgraded: bool,
+    pub(crate) version: Version,
+    /// Each of the agent's packages, with the package version that it should have.
+    pub(crate) pins: Vec<(String, String)>,
+    pub(crate) settled: Probe<Settled>,
+    pub(crate) answer: Answer,
+    /// `None` for a controller.
+    pub(crate) trusted_key: Option<Probe<String>>,
+    pub(crate) loaded: Loaded,
+    pub(crate) explanations: Explanations,
+    pub(crate) facts: Facts,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Trigger {
+    pub(crate) job: Job,
+    /// The deadline, if the installer was still running when it passed.
+    pub(crate) overran: Option<Duration>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Job {
+    Returned(Reply),
+    /// No return can come any more, for this reason.
+    Lost(String),
+    TimedOut(Duration),
+    /// It ran over the harness's channel, with this result if it ended.
+    Local(Option<Output>),
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Answer {
+    /// The reply to the question for its version.
+    Given(Reply),
+    Silent(String),
+    /// The node is the controller.
+    NotAsked,
+}
+
+impl Observation {
+    /// After a hop that leaves the agent dead or the package database unsound, later steps mean nothing.
+    pub(crate) fn is_beyond_testing(&self) -> bool {
+        let is_dead = matches!(self.answer, Answer::Silent(_))
+            || self.facts.service.as_ref().is_ok_and(|service| !service.is_active());
+        is_dead || packages::database(self).is_ok_and(|verdict| verdict.status == Status::Failed)
+    }
+}
+
+const NO_BASELINE: &str = "there is no earlier state to compare with";
+
+pub(crate) fn judge(
+    ids: &[CheckId],
+    seen: &Observation,
+    agent: &Definition,
+    options: &Checks,
+) -> Vec<(CheckId, Verdict)> {
+    let verdict = |id: CheckId| match id {
+        _ if options.off.contains(&id) => Ok(Verdict::not_applicable("switched off in the scenario")),
+        CheckId::JobReturned => Ok(channel::job_returned(seen)),
+        CheckId::ExitCode => packages::exit_code(seen),
+        CheckId::PackageDb => packages::database(seen),
+        CheckId::PackageFiles => packages::files(seen),
+        CheckId::InstalledVersion => packages::installed_version(seen),
+        CheckId::ServiceState => service::state(seen),
+        CheckId::AgentAnswers => Ok(channel::agent_answers(seen)),
+        CheckId::RunningVersion => Ok(channel::running_version(seen)),
+        CheckId::StaleProcesses => service::stale_processes(seen),
+        CheckId::Identity => files::identity(seen),
+        CheckId::ConfigKept => files::config_kept(seen),
+        CheckId::Loader => loader::judge(seen, agent, &options.loader),
+        CheckId::Logs => service::logs(seen, &agent.crashes),
+    };
+    let mut verdicts: Vec<_> = ids.iter().map(|&id| (id, verdict(id).unwrap_or_else(Verdict::error))).collect();
+
+    // A blocked check is harmless only while the failure that hides it is itself reported.
+    let failed: Vec<_> =
+        verdicts.iter().filter(|(_, verdict)| verdict.status == Status::Failed).map(|(id, _)| id.name()).collect();
+    for (_, verdict) in verdicts.iter_mut().filter(|(_, verdict)| verdict.status == Status::Blocked) {
+        if let Some(by) = verdict.reason.as_ref().filter(|by| !failed.contains(&by.as_str())) {
+            *verdict = Verdict::error(format!(
+                "it cannot run while `{by}` does not hold, and that check is not part of this step"
+            ));
+        }
+    }
+    verdicts
+}
+
+/// Passes when there are no `problems`; otherwise they are what was observed.
+fn unless_any(problems: &[String], expected: &str, otherwise: impl Into<String>) -> Verdict {
+    const SHOWN: usize = 3;
+    match problems.len() {
+        0 => Verdict::passed(otherwise),
+        1..=SHOWN => Verdict::failed(expected, problems.join("; ")),
+        count => {
+            let observed = format!("{}; and {} more", problems[..SHOWN].join("; "), count - SHOWN);
+            Verdict::failed(expected, observed).evidence(problems.iter().take(200).cloned())
+        }
+    }
+}
+
+/// The end of a log, as evidence for a verdict that failed.
+fn with_tail(verdict: Verdict, log: &Probe<String>) -> Verdict {
+    match log {
+        Ok(text) if verdict.status == Status::Failed => verdict.evidence(crate::command::tail(text, 8)),
+        _ => verdict,
+    }
+}
+
+fn shorten(text: &str) -> String {
+    const LONGEST: usize = 300;
+    let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    line.char_indices().nth(LONGEST).map_or(line.clone(), |(cut, _)| format!("{}…", &line[..cut]))
+}

@@ -1,0 +1,73 @@
+//! What the package manager did, and what it left.
+
+use super::{Job, Observation, Trigger, unless_any, with_tail};
+use crate::platform::facts::{Package, Probe, Transaction};
+use crate::results::Verdict;
+use crate::scenario::CheckId;
+
+pub(super) fn exit_code(seen: &Observation) -> Probe<Verdict> {
+    if seen.trigger.is_none() && seen.before.is_some() {
+        return Ok(Verdict::not_applicable("this step ran no installer on this node"));
+    }
+    let failed =
+        |observed: String| with_tail(Verdict::failed("the installer exits with 0", observed), &seen.facts.package_log);
+    let caller = match &seen.trigger {
+        Some(Trigger { overran: Some(deadline), .. }) => {
+            return Ok(failed(format!("timed out: still running after {} s", deadline.as_secs())));
+        }
+        Some(Trigger { job: Job::Local(Some(output)), .. }) if !output.succeeded() => Some(output),
+        _ => None,
+    };
+    let verdict = match (seen.facts.transaction.clone()?, caller) {
+        (Transaction::NeverBegan, _) => failed("the installer never began a transaction".into()),
+        (Transaction::Unfinished, _) => failed("the installer was killed: its transaction has no end".into()),
+        (Transaction::Exited { code: 0, .. }, None) => Verdict::passed("exit 0"),
+        (Transaction::Exited { code: 0, .. }, Some(output)) => {
+            failed(format!("the installer succeeded, but the command that ran it ended with {}", output.exit))
+        }
+        (Transaction::Exited { code, errors }, _) => failed([vec![format!("exit {code}")], errors].concat().join(": ")),
+    };
+    Ok(verdict.evidence(caller.into_iter().flat_map(|output| output.last_lines())))
+}
+
+pub(super) fn database(seen: &Observation) -> Probe<Verdict> {
+    let (packages, audit) = (seen.facts.packages.as_ref()?, seen.facts.database.as_ref()?);
+    let mut problems: Vec<_> = packages
+        .iter()
+        .filter_map(|package| Some(format!("{} {} is {}", package.name, package.version, package.trouble.as_ref()?)))
+        .collect();
+    // Of an audit that runs to paragraphs, the first line says what is wrong.
+    problems.splice(0..0, audit.first().cloned());
+    let verdict = unless_any(
+        &problems,
+        "nothing is interrupted, half-done or doubled",
+        format!("{} packages, all sound", packages.len()),
+    );
+    Ok(with_tail(verdict, &seen.facts.package_log))
+}
+
+pub(super) fn files(seen: &Observation) -> Probe<Verdict> {
+    let packages = seen.facts.packages.as_ref()?;
+    if seen.pins.iter().any(|(name, _)| packages.iter().all(|package| package.name != *name)) {
+        return Ok(Verdict::blocked(CheckId::InstalledVersion.name()));
+    }
+    Ok(unless_any(seen.facts.altered.as_ref()?, "installed files match their package", "all match"))
+}
+
+pub(crate) fn wrong_versions(packages: &[Package], pins: &[(String, String)]) -> Vec<String> {
+    let wrong = |(name, wanted): &(String, String)| {
+        let found: Vec<_> =
+            packages.iter().filter(|package| package.name == *name).map(|package| package.version.as_str()).collect();
+        match found[..] {
+            [] => Some(format!("{name} is not installed")),
+            [version] if version == wanted => None,
+            _ => Some(format!("{name} is at {}", found.join(" and "))),
+        }
+    };
+    pins.iter().filter_map(wrong).collect()
+}
+
+pub(super) fn installed_version(seen: &Observation) -> Probe<Verdict> {
+    let expected = seen.pins.iter().map(|(name, version)| format!("{name} {version}")).collect::<Vec<_>>().join(", ");
+    Ok(unless_any(&wrong_versions(seen.facts.packages.as_ref()?, &seen.pins), &expected, &expected))
+}

@@ -1,0 +1,67 @@
+//! `harness doctor`
+
+use super::exit::{Exit, Failure};
+use crate::backend::docker::Docker;
+use crate::cache::Cache;
+use crate::image::can_bootstrap;
+use crate::platform::{self, Platform};
+use crate::state::State;
+
+pub(super) async fn run() -> Result<Exit, Failure> {
+    let mut healthy = true;
+    let mut show = |subject: &str, finding: Result<String, String>| {
+        healthy &= finding.is_ok();
+        let (mark, text) = finding.map_or_else(|problem| ("PROBLEM", problem), |fact| ("ok", fact));
+        super::print(&format!("{mark:<8}{subject:<8}{text}"))
+    };
+    let docker = Docker::connect().await;
+    let engine = match &docker {
+        Ok(docker) => docker.info().await.map_err(|error| error.cause),
+        Err(error) => Err(error.to_string()),
+    };
+    let engine = engine.and_then(|engine| match engine.os.as_str() {
+        "linux" => Ok(format!(
+            "Docker {} on {}: {} cores, {} GiB, cgroup v{}, {}",
+            engine.version,
+            engine.architecture,
+            engine.cores,
+            engine.memory >> 30,
+            engine.cgroup_version,
+            engine.storage_driver
+        )),
+        other => Err(format!("it runs {other} containers; switch it to Linux containers")),
+    });
+    show("engine", engine)?;
+    show("cache", Cache::open().map_err(|error| error.to_string()).and_then(|cache| writable(cache.root())))?;
+    show(
+        "state",
+        State::open(&Docker::address()).map_err(|error| error.to_string()).and_then(|state| writable(state.root())),
+    )?;
+
+    super::print("\nPlatforms")?;
+    let has_mmdebstrap = can_bootstrap().await;
+    for (name, entry) in platform::catalogue() {
+        let image = entry.image.as_deref().unwrap_or_default();
+        let is_local = match &docker {
+            Ok(docker) if !image.is_empty() => docker.image_id(image).await.is_ok_and(|id| id.is_some()),
+            _ => false,
+        };
+        let prospect = match (Platform { name: name.clone(), entry: entry.clone() }.manager(), &entry.bootstrap) {
+            (Err(reason), _) => format!("skipped: {reason}"),
+            _ if is_local => format!("runs: the engine has {image}"),
+            (_, Some(_)) if has_mmdebstrap => {
+                format!("runs: from {image} if a registry answers, else made by mmdebstrap")
+            }
+            (_, Some(_)) => format!("runs if {image} can be pulled; without a registry, install mmdebstrap"),
+            (_, None) => format!("runs if {image} can be pulled"),
+        };
+        super::print(&format!("  {name:<18}{prospect}"))?;
+    }
+    Ok(if healthy { Exit::SUCCESS } else { Exit::ERROR })
+}
+
+fn writable(folder: &std::path::Path) -> Result<String, String> {
+    tempfile::tempfile_in(folder)
+        .map(|_| folder.display().to_string())
+        .map_err(|cause| format!("cannot write to {}: {cause}", folder.display()))
+}

@@ -1,0 +1,111 @@
+//! The command line: a file for each verb.
+
+mod bisect;
+mod clean;
+mod destroy;
+mod doctor;
+mod exit;
+mod init;
+mod kept;
+mod list;
+mod run;
+mod selection;
+mod session;
+mod shell;
+mod status;
+mod validate;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use tracing_subscriber::EnvFilter;
+
+use exit::{Exit, Failure};
+
+const EXAMPLES: &str = "\
+Examples:
+  harness run upgrade-matrix
+  harness run upgrade-matrix --set platform=debian-12 --set 'path=3006.28 -> 3006.29'
+  harness run bugs/dpkg-interrupted --shell-on-failure
+  harness bisect bugs/loader-virtualname 3006.27 --check loader --good 3006.25 --bad 3006.27";
+
+/// Upgrades an agent through its own remote channel and checks that the node is healthy afterwards.
+#[derive(Parser)]
+#[command(name = "harness", version, after_help = EXAMPLES)]
+struct Arguments {
+    #[command(subcommand)]
+    verb: Verb,
+}
+
+#[derive(Subcommand)]
+enum Verb {
+    /// Run a scenario's cells
+    Run(run::Arguments),
+    /// List the scenarios, or one scenario's cell ids
+    List(list::Arguments),
+    /// Check scenario files for mistakes
+    Validate(validate::Arguments),
+    /// Find the first release at which a cell fails, or stops failing
+    Bisect(bisect::Arguments),
+    /// Write a scenario to start from
+    Init(init::Arguments),
+    /// Print the JSON Schema of scenario files, for editors
+    Schema {
+        /// The schema of agent definitions instead
+        #[arg(long)]
+        agent: bool,
+    },
+    /// List the nodes that runs in this folder have kept
+    Status(status::Arguments),
+    /// Open a shell on a kept node
+    Shell(shell::ShellArguments),
+    /// Run a command on a kept node, and exit as it does
+    Exec(shell::ExecArguments),
+    /// Remove kept nodes
+    Destroy(destroy::Arguments),
+    /// Check that this host can run scenarios
+    Doctor,
+    /// Remove what dead runs left behind
+    Clean(clean::Arguments),
+}
+
+/// Runs the command line of this process, and returns its exit code.
+pub fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    tracing_subscriber::fmt().with_env_filter(EnvFilter::from_env("HARNESS_LOG")).with_writer(std::io::stderr).init();
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
+    let outcome = runtime.map_err(Failure::testbed).and_then(|runtime| runtime.block_on(dispatch(arguments.verb)));
+    outcome.unwrap_or_else(|failure| failure.report()).into()
+}
+
+async fn dispatch(verb: Verb) -> Result<Exit, Failure> {
+    match verb {
+        Verb::Run(arguments) => run::run(arguments).await,
+        Verb::List(arguments) => list::run(arguments).await,
+        Verb::Validate(arguments) => validate::run(&arguments),
+        Verb::Bisect(arguments) => bisect::run(arguments).await,
+        Verb::Init(arguments) => init::run(&arguments),
+        Verb::Schema { agent } => print(&format!("{:#}", crate::scenario::schema(agent))).map(|()| Exit::SUCCESS),
+        Verb::Status(arguments) => status::run(&arguments).await,
+        Verb::Shell(arguments) => shell::shell(&arguments).await,
+        Verb::Exec(arguments) => shell::exec(&arguments).await,
+        Verb::Destroy(arguments) => destroy::run(&arguments).await,
+        Verb::Doctor => doctor::run().await,
+        Verb::Clean(arguments) => clean::run(&arguments).await,
+    }
+}
+
+/// Writes lines to standard output. A reader that has had enough, such as `head`, is no error.
+fn print(text: &str) -> Result<(), Failure> {
+    let written = text.lines().try_for_each(|line| writeln!(std::io::stdout(), "{line}"));
+    written.or_else(
+        |cause| if cause.kind() == std::io::ErrorKind::BrokenPipe { Ok(()) } else { Err(Failure::testbed(cause)) },
+    )
+}
+
+/// Writes a message for the user to standard error, under a word such as "warning".
+fn tell(kind: &str, message: &impl std::fmt::Display) {
+    let lines: Vec<_> = message.to_string().lines().map(crate::report::inert).collect();
+    writeln!(std::io::stderr(), "{kind}: {}", lines.join("\n")).ok();
+}

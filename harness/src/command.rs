@@ -1,0 +1,112 @@
+//! A command for a guest, and what came of it. A transport decides how to encode it.
+
+use std::fmt;
+use std::time::Duration;
+
+use crate::shell;
+
+#[derive(Debug, Clone)]
+pub(crate) enum Program {
+    Argv(Vec<String>),
+    /// A script for the guest's POSIX shell.
+    Sh(String),
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Command {
+    pub(crate) program: Program,
+    pub(crate) env: Vec<(String, String)>,
+    pub(crate) folder: Option<String>,
+    pub(crate) stdin: Vec<u8>,
+    /// When it passes, the process and its children are killed in the guest.
+    pub(crate) timeout: Duration,
+}
+
+impl Command {
+    pub(crate) fn new(program: Program) -> Self {
+        Self { program, env: Vec::new(), folder: None, stdin: Vec::new(), timeout: Duration::from_secs(300) }
+    }
+
+    pub(crate) fn argv<S: Into<String>>(words: impl IntoIterator<Item = S>) -> Self {
+        Self::new(Program::Argv(words.into_iter().map(Into::into).collect()))
+    }
+
+    pub(crate) fn sh(script: &str) -> Self {
+        Self::new(Program::Sh(script.into()))
+    }
+
+    pub(crate) fn env(mut self, name: &str, value: impl Into<String>) -> Self {
+        self.env.push((name.into(), value.into()));
+        self
+    }
+
+    pub(crate) fn folder(self, folder: &str) -> Self {
+        Self { folder: Some(folder.into()), ..self }
+    }
+
+    pub(crate) fn stdin(self, stdin: impl Into<Vec<u8>>) -> Self {
+        Self { stdin: stdin.into(), ..self }
+    }
+
+    pub(crate) fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+}
+
+impl fmt::Display for Command {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.program {
+            Program::Argv(words) => f.write_str(&shell::join(words)),
+            Program::Sh(script) => f.write_str(script.trim_end()),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Exit {
+    Code(u32),
+    TimedOut,
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Code(code) => write!(f, "exit {code}"),
+            Self::TimedOut => f.write_str("timed out"),
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Output {
+    pub(crate) exit: Exit,
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
+    /// A stream passed [`Output::LIMIT`] and its end was dropped.
+    pub(crate) truncated: bool,
+}
+
+impl Output {
+    pub(crate) const LIMIT: usize = 8 << 20;
+
+    pub(crate) fn succeeded(&self) -> bool {
+        self.exit == Exit::Code(0)
+    }
+
+    /// The last lines of both streams, where a failed command says why.
+    pub(crate) fn last_lines(&self) -> Vec<String> {
+        [tail(&self.stdout, 6), tail(&self.stderr, 6)].concat()
+    }
+
+    pub(crate) fn describe_failure(&self) -> String {
+        format!("{}\n{}", self.exit, self.last_lines().join("\n")).trim_end().into()
+    }
+}
+
+/// The last `count` lines that are not blank.
+pub(crate) fn tail(text: &str, count: usize) -> Vec<String> {
+    let mut lines: Vec<String> =
+        text.lines().rev().filter(|line| !line.trim().is_empty()).take(count).map(Into::into).collect();
+    lines.reverse();
+    lines
+}

@@ -1,0 +1,54 @@
+//! A Debian image with no registry. This is the one build that runs on the host, since there is no
+//! image yet to run it in.
+
+use std::io::{self, Seek};
+use std::process::Stdio;
+
+use tokio::process::Command;
+
+use super::{BuildError, Workshop};
+use crate::command::tail;
+
+pub(crate) async fn can_bootstrap() -> bool {
+    Command::new("mmdebstrap").arg("--version").output().await.is_ok_and(|output| output.status.success())
+}
+
+impl Workshop {
+    pub(super) async fn bootstrap(&self, suite: &str, image: &str) -> Result<(), BuildError> {
+        let _core = self.cores.acquire().await;
+        self.announce(format!("bootstrap Debian {suite} with mmdebstrap"));
+        let archive = root_filesystem(suite)
+            .await
+            .map_err(|cause| BuildError::Failed(format!("cannot bootstrap Debian {suite}: {cause}")))?;
+        Ok(self.docker.import(image, archive.into()).await?)
+    }
+}
+
+/// mmdebstrap is never killed, because it has mounts to undo. It writes to files without a name, so
+/// one that outlives the harness ends by itself and leaves nothing.
+async fn root_filesystem(suite: &str) -> io::Result<std::fs::File> {
+    let (mut archive, mut log) = (tempfile::tempfile()?, tempfile::tempfile()?);
+    let status = Command::new("mmdebstrap")
+        .args([
+            "--variant=apt",
+            "--format=tar",
+            "--include=systemd,systemd-sysv,dbus,procps,ca-certificates",
+            "--",
+            suite,
+            "-",
+        ])
+        .stdin(Stdio::null())
+        .stdout(archive.try_clone()?)
+        .stderr(log.try_clone()?)
+        .status()
+        .await?;
+    if !status.success() {
+        log.rewind()?;
+        return Err(io::Error::other(format!(
+            "mmdebstrap ended with {status}\n{}",
+            tail(&io::read_to_string(log)?, 8).join("\n")
+        )));
+    }
+    archive.rewind()?;
+    Ok(archive)
+}

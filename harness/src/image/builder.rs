@@ -1,0 +1,135 @@
+//! A container for one fetch or build, with the host's network, certificates and index settings.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use tokio::sync::SemaphorePermit;
+
+use super::{BuildError, Image, Workshop};
+use crate::backend::Backend;
+use crate::cache;
+use crate::command::{Command, Exit, Output, tail};
+use crate::platform::{Manager, linux};
+use crate::transport::{Transport, Upload};
+
+const PASSED_ON: [&str; 13] = [
+    "http_proxy",
+    "https_proxy",
+    "no_proxy",
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "NO_PROXY",
+    "PIP_INDEX_URL",
+    "PIP_EXTRA_INDEX_URL",
+    "PIP_TRUSTED_HOST",
+    "PIP_DEFAULT_TIMEOUT",
+    "UV_DEFAULT_INDEX",
+    "UV_INDEX_URL",
+    "CONDA_CHANNEL_ALIAS",
+];
+
+/// The host's settings are put in memory, so that a saved image holds none of them.
+const CERTIFICATES: &str = "/build/.host/certificates.pem";
+const PIP_CONFIG: &str = "/build/.host/pip.conf";
+
+/// The exit code by which a script says that what it was asked for can never be made.
+const CANNOT_BE_BUILT: Exit = Exit::Code(3);
+
+pub(crate) struct Builder<'a> {
+    workshop: &'a Workshop,
+    work: String,
+    group: String,
+    handle: String,
+    transport: Arc<dyn Transport>,
+    env: Vec<(String, String)>,
+    _core: Option<SemaphorePermit<'a>>,
+}
+
+impl<'a> Builder<'a> {
+    /// `work` completes "cannot …".
+    pub(crate) async fn start(
+        workshop: &'a Workshop,
+        image: &Image,
+        manager: Manager,
+        work: String,
+    ) -> Result<Self, BuildError> {
+        let core = workshop.cores.acquire().await.ok();
+        workshop.announce(work.clone());
+        let group = workshop.new_group();
+        let handle = workshop.docker.create_builder(&group, &image.id).await?;
+        let transport = workshop.docker.transport(&handle);
+
+        let mut env: Vec<_> =
+            PASSED_ON.iter().filter_map(|name| Some((name.to_string(), std::env::var(name).ok()?))).collect();
+        let mut files = linux::scripts(manager);
+        if let Some(bundle) = first_file(
+            "SSL_CERT_FILE",
+            ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"].map(Into::into),
+        ) {
+            files.push(Upload::host_file(CERTIFICATES, bundle));
+            env.extend(
+                ["SSL_CERT_FILE", "PIP_CERT", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"]
+                    .map(|name| (name.into(), CERTIFICATES.into())),
+            );
+        }
+        let home = etcetera::home_dir().unwrap_or_default();
+        if let Some(config) = first_file(
+            "PIP_CONFIG_FILE",
+            [home.join(".config/pip/pip.conf"), home.join(".pip/pip.conf"), "/etc/pip.conf".into()],
+        ) {
+            files.push(Upload::host_file(PIP_CONFIG, config));
+            env.push(("PIP_CONFIG_FILE".into(), PIP_CONFIG.into()));
+        }
+        let builder = Self { workshop, work, group, handle, transport, env, _core: core };
+        builder.put(&files).await?;
+        Ok(builder)
+    }
+
+    pub(super) fn handle(&self) -> &str {
+        &self.handle
+    }
+
+    pub(crate) async fn put(&self, files: &[Upload]) -> Result<(), BuildError> {
+        Ok(self.transport.put(files).await?)
+    }
+
+    pub(crate) async fn get(&self, guest: &str, host: &Path) -> Result<(), BuildError> {
+        Ok(self.transport.get(guest, host).await?)
+    }
+
+    /// Returns the standard output of a command that must succeed.
+    pub(crate) async fn run(&self, mut command: Command) -> Result<String, BuildError> {
+        command.env.extend(self.env.iter().cloned());
+        let output = self.transport.run(&command.folder("/build")).await?;
+        let work = &self.work;
+        match output.exit {
+            Exit::Code(0) => Ok(output.stdout),
+            CANNOT_BE_BUILT => {
+                Err(BuildError::Unavailable(format!("cannot {work}: {}", tail(&output.stderr, 1).concat())))
+            }
+            _ => Err(BuildError::Failed(format!(
+                "cannot {work}: {}{}",
+                output.describe_failure(),
+                self.save_log(&output)
+            ))),
+        }
+    }
+
+    fn save_log(&self, output: &Output) -> String {
+        let path = self.workshop.cache.entry(&format!("failed-{}.log", cache::key([&self.work])));
+        let saved = std::fs::write(&path, [&*output.stdout, &*output.stderr].concat());
+        saved.map(|()| format!("\nthe whole log is in {}", path.display())).unwrap_or_default()
+    }
+
+    /// Removes the container and hands `outcome` on.
+    pub(crate) async fn finish<T>(&self, outcome: Result<T, BuildError>) -> Result<T, BuildError> {
+        let removed = self.workshop.docker.destroy_group(&self.group).await;
+        let value = outcome?;
+        removed?;
+        Ok(value)
+    }
+}
+
+fn first_file(variable: &str, usual: impl IntoIterator<Item = PathBuf>) -> Option<PathBuf> {
+    std::env::var_os(variable).map(PathBuf::from).into_iter().chain(usual).find(|path| path.is_file())
+}

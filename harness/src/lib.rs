@@ -1,0 +1,31 @@
+//! Upgrades configuration agents through their own remote channel and checks that the node is
+//! healthy afterwards.
+//!
+//! The product's interface is its command line, its scenario files and `results.json`. The library
+//! offers only [`main`].
+
+mod agent;
+mod backend;
+mod cache;
+mod check;
+mod cli;
+mod command;
+mod event;
+mod image;
+mod location;
+mod packages;
+mod plan;
+mod platform;
+mod report;
+mod results;
+mod run;
+mod scenario;
+mod secrets;
+mod shell;
+mod state;
+mod template;
+mod transport;
+mod version;
+mod yaml;
+
+pub use cli::main;

@@ -1,0 +1,140 @@
+//! Where a file lives: on disk or inside the binary. Relative paths work the same in both.
+
+use std::fmt;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use include_dir::{Dir, include_dir};
+
+static EMBEDDED: [(&str, Dir<'_>); 4] = [
+    ("agents", include_dir!("$CARGO_MANIFEST_DIR/agents")),
+    ("fixtures", include_dir!("$CARGO_MANIFEST_DIR/fixtures")),
+    ("guest", include_dir!("$CARGO_MANIFEST_DIR/guest")),
+    ("scenarios", include_dir!("$CARGO_MANIFEST_DIR/scenarios")),
+];
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(crate) enum Location {
+    Disk(PathBuf),
+    Builtin(String),
+}
+
+impl Location {
+    pub(crate) fn builtin(path: &str) -> Self {
+        Self::Builtin(String::new()).join(path)
+    }
+
+    pub(crate) fn join(&self, relative: &str) -> Self {
+        match self {
+            Self::Builtin(folder) if !Path::new(relative).is_absolute() => {
+                let mut parts = Vec::new();
+                for part in folder.split('/').chain(relative.split('/')) {
+                    match part {
+                        "" | "." => {}
+                        ".." => drop(parts.pop()),
+                        name => parts.push(name),
+                    }
+                }
+                Self::Builtin(parts.join("/"))
+            }
+            Self::Builtin(_) => Self::Disk(relative.into()),
+            Self::Disk(folder) => Self::Disk(folder.join(relative).components().collect()),
+        }
+    }
+
+    /// Resolves `relative` as it reads when written inside this file.
+    pub(crate) fn beside(&self, relative: &str) -> Self {
+        match self {
+            Self::Disk(file) => Self::Disk(file.parent().unwrap_or(file).into()).join(relative),
+            Self::Builtin(_) => self.join("..").join(relative),
+        }
+    }
+
+    /// The last part of the path.
+    pub(crate) fn name(&self) -> String {
+        let path = match self {
+            Self::Disk(path) => path,
+            Self::Builtin(path) => Path::new(path),
+        };
+        name_of(path)
+    }
+
+    pub(crate) fn is_file(&self) -> bool {
+        match self {
+            Self::Disk(path) => path.is_file(),
+            Self::Builtin(path) => embedded_file(path).is_some(),
+        }
+    }
+
+    pub(crate) fn is_dir(&self) -> bool {
+        match self {
+            Self::Disk(path) => path.is_dir(),
+            Self::Builtin(path) => embedded_dir(path).is_some(),
+        }
+    }
+
+    pub(crate) fn open(&self) -> io::Result<Box<dyn Read>> {
+        match self {
+            Self::Disk(path) => Ok(Box::new(std::fs::File::open(path)?)),
+            Self::Builtin(path) => Ok(Box::new(embedded_file(path).ok_or(io::ErrorKind::NotFound)?)),
+        }
+    }
+
+    pub(crate) fn read(&self) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.open()?.read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+
+    /// Every file below this folder, as sorted relative paths with `/` between the parts.
+    pub(crate) fn files(&self) -> io::Result<Vec<String>> {
+        let names: Vec<String> = match self {
+            Self::Disk(path) => {
+                std::fs::read_dir(path)?.map(|entry| Ok(name_of(&entry?.path()))).collect::<io::Result<_>>()?
+            }
+            Self::Builtin(path) => {
+                let folder = embedded_dir(path).ok_or(io::ErrorKind::NotFound)?;
+                folder.entries().iter().map(|entry| name_of(entry.path())).collect()
+            }
+        };
+        let mut files = Vec::new();
+        for name in names {
+            let child = self.join(&name);
+            if child.is_dir() {
+                files.extend(child.files()?.into_iter().map(|below| format!("{name}/{below}")));
+            } else {
+                files.push(name);
+            }
+        }
+        files.sort();
+        Ok(files)
+    }
+}
+
+fn name_of(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+fn embedded_root(path: &str) -> Option<(&'static Dir<'static>, &str)> {
+    let (root, rest) = path.split_once('/').unwrap_or((path, ""));
+    EMBEDDED.iter().find(|(name, _)| *name == root).map(|(_, folder)| (folder, rest))
+}
+
+fn embedded_file(path: &str) -> Option<&'static [u8]> {
+    let (root, rest) = embedded_root(path)?;
+    root.get_file(rest).map(|file| file.contents())
+}
+
+fn embedded_dir(path: &str) -> Option<&'static Dir<'static>> {
+    let (root, rest) = embedded_root(path)?;
+    if rest.is_empty() { Some(root) } else { root.get_dir(rest) }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Disk(path) => path.display().fmt(f),
+            Self::Builtin(path) => write!(f, "built-in:{path}"),
+        }
+    }
+}

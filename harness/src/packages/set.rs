@@ -1,0 +1,148 @@
+//! A folder of package files in the cache, and what is known of each.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use serde::{Deserialize, Serialize};
+
+use super::OUT;
+use crate::command::Command;
+use crate::image::{BuildError, Builder};
+use crate::platform::linux;
+use crate::version::Version;
+
+const MANIFEST: &str = "manifest.json";
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct PackageSet {
+    #[serde(skip)]
+    folder: PathBuf,
+    packages: Vec<PackageFile>,
+    /// How they differ from the vendor's packages.
+    pub(super) notes: Vec<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct PackageFile {
+    file: String,
+    name: String,
+    version: String,
+    /// In the package manager's own syntax, each starting with a name.
+    requires: Vec<String>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Selection {
+    pub(super) files: Vec<PathBuf>,
+    pub(super) pins: Vec<(String, String)>,
+    /// Requirements that the set itself does not meet.
+    pub(super) outside: BTreeSet<String>,
+}
+
+impl PackageSet {
+    /// Copies what a builder has made into `folder`.
+    pub(super) async fn collect(builder: &Builder<'_>, folder: &Path) -> Result<Self, BuildError> {
+        let packages = parse_descriptions(&builder.run(linux::describe_packages(OUT)).await?)?;
+        for package in &packages {
+            builder.get(&format!("{OUT}/{}", package.file), &folder.join(&package.file)).await?;
+        }
+        let notes = builder.run(Command::sh(&format!("[ ! -e {OUT}/notes.txt ] || cat {OUT}/notes.txt"))).await?;
+        Ok(Self { folder: folder.into(), packages, notes: notes.lines().map(Into::into).collect() })
+    }
+
+    pub(super) fn save(&self) -> io::Result<()> {
+        fs::write(self.folder.join(MANIFEST), serde_json::to_vec_pretty(self)?)
+    }
+
+    pub(super) fn open(folder: &Path) -> io::Result<Self> {
+        Ok(Self { folder: folder.into(), ..serde_json::from_slice(&fs::read(folder.join(MANIFEST))?)? })
+    }
+
+    pub(super) fn paths(&self) -> impl Iterator<Item = PathBuf> {
+        self.packages.iter().map(|package| self.folder.join(&package.file))
+    }
+
+    pub(super) fn releases_of(&self, names: &[String]) -> impl Iterator<Item = Version> {
+        self.packages
+            .iter()
+            .filter(|package| names.contains(&package.name))
+            .map(|package| Version::of_package(&package.version))
+    }
+
+    /// The packages `names` of one release and those of the set that they require, and no other
+    /// release's. The error is a name that the set lacks.
+    pub(super) fn select(&self, names: &[String], release: &Version) -> Result<Selection, String> {
+        let of_release = |package: &PackageFile| Version::of_package(&package.version) == *release;
+        let best = |name: &str| {
+            let candidates = self.packages.iter().filter(|package| package.name == name);
+            candidates.max_by_key(|package| {
+                (of_release(package), Version::of_package(&package.version), package.version.parse::<Version>().ok())
+            })
+        };
+        let mut selection = Selection::default();
+        let mut queue = Vec::new();
+        for name in names {
+            let package = best(name).filter(|package| of_release(package)).ok_or(name)?;
+            selection.pins.push((package.name.clone(), package.version.clone()));
+            queue.push(package);
+        }
+        while let Some(package) = queue.pop() {
+            let path = self.folder.join(&package.file);
+            if selection.files.contains(&path) {
+                continue;
+            }
+            selection.files.push(path);
+            for requirement in &package.requires {
+                match best(requirement.split([' ', '(', ':']).next().unwrap_or_default()) {
+                    Some(own) => queue.push(own),
+                    None => drop(selection.outside.insert(requirement.clone())),
+                }
+            }
+        }
+        Ok(selection)
+    }
+}
+
+fn parse_descriptions(text: &str) -> Result<Vec<PackageFile>, BuildError> {
+    let parse = |line: &str| match &line.split('\t').map(str::trim).collect::<Vec<_>>()[..] {
+        // The file's name becomes a path on the host, so it must be a name and nothing more.
+        [file, name, version, requires @ ..]
+            if !name.is_empty() && Path::new(file).file_name() == Some(file.as_ref()) =>
+        {
+            Ok(PackageFile {
+                file: (*file).into(),
+                name: (*name).into(),
+                version: (*version).into(),
+                requires: requires.iter().filter(|text| !text.is_empty()).map(|text| (*text).into()).collect(),
+            })
+        }
+        _ => Err(BuildError::Failed(format!(
+            "`{}` is not a readable package",
+            line.split('\t').next().unwrap_or_default()
+        ))),
+    };
+    text.lines().map(parse).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_selection_holds_one_release_and_names_what_must_come_from_outside() {
+        let text = "a1.deb\tagent\t3.1-1\t\tlib (= 3.1-1)\tjq\na10.deb\tagent\t3.10-1\t\tlib (= 3.10-1)\n\
+                    l1.deb\tlib\t3.1-1\truntime\nl10.deb\tlib\t3.10-1\nr.deb\truntime\t2.7\tlibc6 (>= 2.17)";
+        let set = PackageSet { folder: PathBuf::new(), packages: parse_descriptions(text).unwrap(), notes: vec![] };
+        let selection = set.select(&["agent".into()], &"3.1".parse().unwrap()).unwrap();
+        assert_eq!(selection.files, ["a1.deb", "l1.deb", "r.deb"].map(PathBuf::from));
+        assert_eq!(selection.pins, [("agent".into(), "3.1-1".into())]);
+        assert_eq!(Vec::from_iter(selection.outside), ["jq", "libc6 (>= 2.17)"]);
+        assert_eq!(set.select(&["agent".into()], &"3.2".parse().unwrap()).unwrap_err(), "agent");
+    }
+
+    #[test]
+    fn a_builder_cannot_name_a_file_outside_the_cache_entry() {
+        assert!(parse_descriptions("../x.deb\tx\t1").is_err());
+    }
+}

@@ -1,0 +1,125 @@
+//! A written step's action, where it does not depend on the steps before it.
+
+use super::{Action, Probe};
+use crate::location::Location;
+use crate::scenario::{CheckId, Expect, Step, Wait};
+use crate::transport::{Content, Upload};
+use crate::yaml::{Located, Mistake};
+
+const ACTIONS: &str = "install, upgrade, run, remote, write, copy, check, wait, fault";
+
+/// The step's default name and its action; `None` for `install` and `upgrade`.
+pub(super) fn plain_action(step: &Located<Step>) -> Result<Option<(String, Action)>, Mistake> {
+    let mut actions = Vec::new();
+    let probe = |probe: Probe| (describe(&probe), Action::Probe(probe));
+    actions.extend(step.run.clone().map(Probe::Run).map(probe));
+    actions.extend(step.remote.clone().map(Probe::Remote).map(probe));
+    if let Some(wait) = &step.wait {
+        let probe = waited_for(wait)?;
+        actions.push((format!("wait: {}", describe(&probe)), Action::Wait(probe)));
+    }
+    if let Some(write) = &step.write {
+        let file = Upload::bytes(&write.path.0, write.content.as_str()).mode(write.mode.map_or(0o644, |mode| mode.0));
+        actions.push((format!("write {}", write.path.0), Action::Put(vec![file])));
+    }
+    if let Some(copy) = &step.copy {
+        let files = uploads(&copy.from, &copy.to.0, copy.mode.map(|mode| mode.0));
+        let files =
+            files.map_err(|cause| copy.from.place.mistake(format!("cannot read {}: {cause}", copy.from.value)))?;
+        actions.push((format!("copy to {}", copy.to.0), Action::Put(files)));
+    }
+    if let Some(names) = &step.check {
+        let ids = match &names[..] {
+            [] => {
+                return Err(names
+                    .place
+                    .mistake("this step names no check")
+                    .help("write `check: all`, or list their ids"));
+            }
+            [only] if only.value == "all" => CheckId::all().collect(),
+            names => names.iter().map(CheckId::read).collect::<Result<_, _>>()?,
+        };
+        actions.push(("check".into(), Action::Check(ids)));
+    }
+    actions.extend(step.fault.clone().map(|fault| (fault.effect.to_string(), Action::Fault(fault))));
+
+    let action = match actions.len() + usize::from(step.install.is_some()) + usize::from(step.upgrade.is_some()) {
+        0 if step.expect.is_some() => Some(probe(Probe::Look)),
+        0 => return Err(step.place.mistake("this step has no action").help(format!("add one of {ACTIONS}"))),
+        1 => actions.pop(),
+        _ => {
+            return Err(step
+                .place
+                .mistake("this step has more than one action")
+                .help("start each step with its own `-`"));
+        }
+    };
+    if let Some(expect) = &step.expect {
+        let probe = match &action {
+            Some((_, Action::Probe(probe) | Action::Wait(probe))) => probe,
+            _ => &Probe::Look,
+        };
+        validate_expect(expect, probe)?;
+    }
+    Ok(action)
+}
+
+fn describe(probe: &Probe) -> String {
+    match probe {
+        Probe::Run(script) => format!("run {}", script.trim().lines().next().unwrap_or_default()),
+        Probe::Remote(call) => format!("remote {}", call.call),
+        Probe::Look => "expect".into(),
+    }
+}
+
+fn waited_for(wait: &Located<Wait>) -> Result<Probe, Mistake> {
+    match (wait.run.clone(), wait.remote.clone()) {
+        (Some(script), None) => Ok(Probe::Run(script)),
+        (None, Some(call)) => Ok(Probe::Remote(call)),
+        _ => Err(wait.place.mistake("`wait` takes either `run` or `remote`")),
+    }
+}
+
+fn uploads(from: &Location, to: &str, mode: Option<u32>) -> std::io::Result<Vec<Upload>> {
+    let files = if from.is_dir() {
+        from.files()?.iter().map(|name| (from.join(name), format!("{}/{name}", to.trim_end_matches('/')))).collect()
+    } else {
+        vec![(from.clone(), if to.ends_with('/') { format!("{to}{}", from.name()) } else { to.into() })]
+    };
+    let upload = |(file, path): (Location, String)| {
+        let mut start = [0; 2];
+        let is_script = std::io::Read::read(&mut file.open()?, &mut start)? == 2 && start == *b"#!";
+        let content = match &file {
+            Location::Disk(path) => Content::HostFile(path.clone()),
+            Location::Builtin(_) => Content::Bytes(file.read()?),
+        };
+        Ok(Upload { path, content, mode: mode.unwrap_or(if is_script { 0o755 } else { 0o644 }) })
+    };
+    files.into_iter().map(upload).collect()
+}
+
+/// An expectation that could never be looked at would pass without a word, so it is refused.
+fn validate_expect(expect: &Located<Expect>, probe: &Probe) -> Result<(), Mistake> {
+    let refuse = |message: &str, help: &str| Err(expect.place.mistake(message).help(help));
+    if let Some(empty) = expect.matchers().find(|matcher| matcher.is_empty()) {
+        return Err(empty.place.mistake("this tests nothing").help("add equals, contains, matches or absent"));
+    }
+    if expect.looks_at_process() && !matches!(probe, Probe::Run(_)) {
+        return refuse(
+            "only `run` has an exit code, stdout and stderr",
+            "a remote call takes success, equals, contains, matches and absent",
+        );
+    }
+    if expect.success.is_some() && !matches!(probe, Probe::Remote(_)) {
+        return refuse("only `remote` has `success`", "a script has `exit`");
+    }
+    if expect.looks_at_result() && matches!(probe, Probe::Look) {
+        return refuse("this step has no result to look at", "it can expect a file, a service or a package");
+    }
+    let tests_something =
+        expect.looks_at_process() || expect.looks_at_result() || expect.looks_at_node() || expect.success.is_some();
+    if !tests_something || expect.path.is_some() && expect.matcher().is_empty() {
+        return refuse("this tests nothing", "add equals, contains, matches or absent");
+    }
+    Ok(())
+}

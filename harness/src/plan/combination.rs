@@ -1,0 +1,88 @@
+//! One value for each axis, and the id that names it.
+
+use indexmap::IndexMap;
+
+use crate::agent::Via;
+use crate::scenario::{Matrix, Pick, Scenario, UpgradePath};
+use crate::template::as_text;
+use crate::yaml::{Mistake, Node};
+use crate::{cache, shell};
+
+#[derive(Debug, Clone)]
+pub(crate) struct AxisValue {
+    /// The value in one spelling, whichever way it was typed.
+    pub(crate) label: String,
+    pub(crate) node: Node,
+}
+
+impl AxisValue {
+    pub(super) fn new(axis: &str, node: &Node) -> Result<Self, Mistake> {
+        let label = match axis {
+            "platform" => node.decode::<String>()?.to_lowercase(),
+            "path" => node.decode::<UpgradePath>()?.to_string(),
+            "from" | "to" => node.decode::<Pick>()?.to_string(),
+            "via" => node.decode::<Via>()?.name.value,
+            "packages" | "controller" if node.is_map() => {
+                let parts = node.entries()?.iter().map(|(key, value)| {
+                    let value = as_text(&value.decode()?);
+                    Ok(if ["version", "name"].contains(&key.as_str()) {
+                        value
+                    } else {
+                        format!("{}:{value}", key.value)
+                    })
+                });
+                parts.collect::<Result<Vec<_>, Mistake>>()?.join(",")
+            }
+            _ => node.decode()?,
+        };
+        Ok(Self { label, node: node.clone() })
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Combination(pub(crate) IndexMap<String, AxisValue>);
+
+impl Combination {
+    /// Also answers for `from` and `to`, the two ends of the path.
+    pub(crate) fn label(&self, axis: &str) -> Option<&str> {
+        let path = || Some(self.0.get("path")?.label.split(UpgradePath::ARROW));
+        match axis {
+            "from" => path()?.next(),
+            "to" => path()?.last(),
+            _ => self.0.get(axis).map(|value| value.label.as_str()),
+        }
+    }
+
+    pub(crate) fn labels(&self) -> IndexMap<String, String> {
+        let axes = self.0.keys().map(String::as_str).chain(["from", "to"]);
+        axes.filter_map(|axis| Some((axis.into(), self.label(axis)?.into()))).collect()
+    }
+
+    pub(crate) fn set(&mut self, axis: &str, node: &Node) -> Result<(), Mistake> {
+        self.0.insert(axis.into(), AxisValue::new(axis, node)?);
+        Ok(())
+    }
+
+    pub(crate) fn id(&self, scenario: &Scenario) -> String {
+        let mut parts: Vec<String> = scenario.name.split('/').map(id_part).collect();
+        parts.extend(self.label("platform").map(id_part));
+        parts.extend(self.label("path").map(|path| id_part(&path.replace(UpgradePath::ARROW, ".."))));
+        parts.extend(self.label("via").map(id_part));
+        let mut others: Vec<_> =
+            self.0.iter().filter(|(axis, _)| !Matrix::AXES[..5].contains(&axis.as_str())).collect();
+        others.sort_by_key(|(axis, _)| *axis);
+        parts.extend(others.into_iter().map(|(axis, value)| id_part(&format!("{axis}={}", value.label))));
+        parts.join("/")
+    }
+}
+
+/// An id needs no shell quoting and is a safe relative path. Text that had to change gets a hash of
+/// the original, so that two values never share an id.
+fn id_part(text: &str) -> String {
+    let plain: String =
+        text.chars().take(80).map(|c| if shell::is_plain(c) && !"/:".contains(c) { c } else { '_' }).collect();
+    if plain == text && !text.trim_matches('.').is_empty() && !text.starts_with('-') {
+        return plain;
+    }
+    format!("{}_{}", plain.trim_start_matches('-'), &cache::key([text])[..6])
+}

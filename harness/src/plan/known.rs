@@ -1,0 +1,27 @@
+//! Finds the mistakes in `known_failures` that would make a declaration never apply.
+
+use super::expand::axis_names;
+use crate::scenario::{CheckId, Scenario};
+use crate::yaml::Mistake;
+
+pub(super) fn validate(scenario: &Scenario) -> Result<(), Mistake> {
+    if scenario.file.known_failures.is_empty() {
+        return Ok(());
+    }
+    let mut keys = axis_names(&scenario.file.matrix.clone().unwrap_or_default())?;
+    keys.extend(["node".into(), "backend".into()]);
+    for known in &scenario.file.known_failures {
+        if let Some((key, patterns)) = known.when.iter().find(|(key, _)| !keys.contains(key)) {
+            return Err(patterns.place.unknown("axis", key, &keys));
+        }
+        if known.checks.is_empty() {
+            return Err(known.place.mistake("this known failure names no check").help("add `checks: [ID]`"));
+        }
+        known
+            .checks
+            .iter()
+            .filter(|id| !id.starts_with(CheckId::STEP))
+            .try_for_each(|id| CheckId::read(id).map(drop))?;
+    }
+    Ok(())
+}

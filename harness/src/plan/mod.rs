@@ -1,0 +1,24 @@
+//! Scenario to cells. Pure: the lists of releases are handed in.
+
+mod actions;
+mod bisection;
+mod cell;
+mod combination;
+mod expand;
+mod filter;
+mod known;
+mod lower;
+mod nodes;
+mod releases;
+mod select;
+mod steps;
+#[cfg(test)]
+pub(crate) mod tests;
+
+pub(crate) use bisection::Bisection;
+pub(crate) use cell::{Action, Cell, NodePlan, Probe, Step};
+pub(crate) use combination::Combination;
+pub(crate) use expand::Setting;
+pub(crate) use filter::Filters;
+pub(crate) use releases::{Releases, Want};
+pub(crate) use select::{Plan, plan};

@@ -1,0 +1,54 @@
+//! What each source offers, and the choice of a version from it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use crate::packages::{Release, Source};
+use crate::version::{Version, Wanted};
+use crate::yaml::{Mistake, Place};
+
+/// A source without a list gives stand-in versions, which are good for finding mistakes and ids.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Releases(pub(crate) HashMap<Arc<Source>, Vec<Version>>);
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Want {
+    pub(crate) source: Arc<Source>,
+    /// `None` when the answer changes as releases are published.
+    pub(crate) exact: Option<Version>,
+}
+
+impl Releases {
+    pub(super) fn resolve(
+        &self,
+        source: Arc<Source>,
+        wanted: &Wanted,
+        place: &Place,
+        wants: &mut Vec<Want>,
+    ) -> Result<Release, Mistake> {
+        let exact = match wanted {
+            Wanted::Exact(version) => Some(version.clone()),
+            _ => None,
+        };
+        wants.push(Want { source: source.clone(), exact });
+        let Some(list) = self.0.get(&source) else {
+            return Ok(Release { version: Version::unresolved(wanted), source });
+        };
+        match wanted.pick(list) {
+            Some(version) => Ok(Release { version: version.clone(), source }),
+            None => Err(place
+                .mistake(format!("{source} has no release {wanted}"))
+                .help(nearest(list, &Version::unresolved(wanted)))),
+        }
+    }
+}
+
+pub(super) fn nearest(list: &[Version], to: &Version) -> String {
+    let mut sorted: Vec<_> = list.iter().collect();
+    sorted.sort();
+    sorted.dedup();
+    let position = sorted.partition_point(|version| *version < to);
+    let around: Vec<_> =
+        sorted.iter().skip(position.saturating_sub(2)).take(4).map(|version| version.as_str()).collect();
+    if around.is_empty() { "it has no release at all".into() } else { format!("the nearest are {}", around.join(", ")) }
+}

@@ -1,0 +1,56 @@
+//! The cells that a command line asks for.
+
+use std::collections::HashSet;
+
+use super::expand::expand;
+use super::lower::lower;
+use super::{Cell, Combination, Filters, Releases, Setting, Want};
+use crate::scenario::Scenario;
+use crate::yaml::Mistake;
+
+#[derive(Debug, Default)]
+pub(crate) struct Plan {
+    pub(crate) cells: Vec<(Combination, Cell)>,
+    /// What decides which cells there are.
+    pub(crate) matrix_wants: Vec<Want>,
+    pub(crate) warnings: Vec<Mistake>,
+}
+
+impl Plan {
+    pub(crate) fn of_one(scenario: &Scenario, combination: Combination, releases: &Releases) -> Result<Self, Mistake> {
+        let cell = lower(scenario, &combination, releases)?;
+        Ok(Self { cells: vec![(combination, cell)], ..Self::default() })
+    }
+
+    /// Everything that must be looked up before the cells can run.
+    pub(crate) fn wants(&self) -> impl Iterator<Item = &Want> {
+        self.cells
+            .iter()
+            .filter(|(_, cell)| cell.skip.is_none())
+            .flat_map(|(_, cell)| &cell.wants)
+            .chain(&self.matrix_wants)
+    }
+}
+
+/// Finds the mistakes of every cell, picked or not, but looks up versions only for cells that will run.
+pub(crate) fn plan(
+    scenario: &Scenario,
+    settings: &[Setting],
+    filters: &[String],
+    releases: &Releases,
+) -> Result<Plan, Mistake> {
+    let expansion = expand(scenario, settings, releases)?;
+    let ids: HashSet<_> = expansion.combinations.iter().map(|(id, _)| id.as_str()).collect();
+    let filters = Filters::new(filters, |text| ids.contains(text))?;
+    let mut cells = Vec::new();
+    for (id, combination) in expansion.combinations {
+        let mut cell = lower(scenario, &combination, &Releases::default())?;
+        if filters.picks(&id) {
+            if cell.skip.is_none() && !releases.0.is_empty() {
+                cell = lower(scenario, &combination, releases)?;
+            }
+            cells.push((combination, cell));
+        }
+    }
+    Ok(Plan { cells, matrix_wants: expansion.wants, warnings: expansion.warnings })
+}

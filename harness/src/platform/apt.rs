@@ -1,0 +1,66 @@
+//! Reads what dpkg and apt print.
+
+use super::facts::{Package, Probe, Transaction, unreadable};
+
+/// apt exits with this on any error, and its history records the error but not the code.
+const APT_FAILURE: u32 = 100;
+
+pub(super) fn parse_packages(text: &str) -> Probe<Vec<Package>> {
+    let mut packages = Vec::new();
+    for line in text.lines() {
+        let [status, name, version] = line.split('\t').collect::<Vec<_>>()[..] else { return Err(unreadable(line)) };
+        let state = match status.as_bytes() {
+            [_, b'n' | b'c', b' '] => continue,
+            [_, b'i', b' '] => None,
+            [_, b'H', _] => Some("half-installed"),
+            [_, b'U', _] => Some("unpacked and not configured"),
+            [_, b'F', _] => Some("half-configured"),
+            [_, b'W' | b't', _] => Some("waiting for triggers"),
+            [_, _, b'R'] => Some("in need of reinstalling"),
+            _ => return Err(unreadable(line)),
+        };
+        packages.push(Package {
+            name: name.into(),
+            version: version.into(),
+            trouble: state.map(|state| format!("{state} ({})", status.trim())),
+        });
+    }
+    if packages.is_empty() { Err("dpkg lists no package at all".into()) } else { Ok(packages) }
+}
+
+pub(super) fn parse_history(text: &str) -> Transaction {
+    let fields = |name: &'static str| text.lines().filter_map(move |line| line.strip_prefix(name));
+    let errors: Vec<String> = fields("Error: ").map(Into::into).collect();
+    match fields("Start-Date:").count() {
+        0 => Transaction::NeverBegan,
+        started if started > fields("End-Date:").count() => Transaction::Unfinished,
+        _ => Transaction::Exited { code: if errors.is_empty() { 0 } else { APT_FAILURE }, errors },
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn removed_packages_are_left_out_and_half_done_ones_are_named() {
+        let packages = parse_packages("ii \tapt\t2.6.1\nrc \told\t1\niFR\tsalt-minion\t2015.8.3+ds-1").unwrap();
+        let troubles: Vec<_> = packages.iter().map(|package| (&*package.name, package.trouble.as_deref())).collect();
+        assert_eq!(troubles, [("apt", None), ("salt-minion", Some("half-configured (iFR)"))]);
+        assert!(parse_packages("").is_err());
+    }
+
+    #[test]
+    fn history_tells_success_from_failure_from_a_kill() {
+        let start = "\nStart-Date: 2026-12-25  17:00:00\nCommandline: apt-get install tiny-agent=3.1\n";
+        let end = "End-Date: 2026-12-25  17:00:01\n";
+        let error = "Error: Sub-process /usr/bin/dpkg returned an error code (1)\n";
+        assert_eq!(parse_history(""), Transaction::NeverBegan);
+        assert_eq!(parse_history(&[start, end, start].concat()), Transaction::Unfinished);
+        assert!(matches!(parse_history(&[start, end].concat()), Transaction::Exited { code: 0, .. }));
+        assert!(matches!(
+            parse_history(&[start, error, end, start, end].concat()),
+            Transaction::Exited { code: 100, .. }
+        ));
+    }
+}

@@ -1,0 +1,154 @@
+//! Commands for a Linux node with systemd. The logic is in the scripts under `guest/`.
+
+use std::time::Duration;
+
+use super::Manager;
+use crate::command::Command;
+use crate::location::Location;
+use crate::transport::Upload;
+
+const SCRIPTS: &str = "/var/lib/harness/bin";
+pub(crate) const REPOSITORY: &str = "/var/lib/harness/repository";
+/// Where an agent definition's files are, and where its commands start.
+pub(crate) const AGENT_FILES: &str = "/var/lib/harness/agent";
+
+pub(crate) fn scripts(manager: Manager) -> Vec<Upload> {
+    let mut uploads = Vec::new();
+    for folder in ["linux", manager.folder()] {
+        let folder = Location::builtin("guest").join(folder);
+        for name in folder.files().expect("the guest scripts are embedded") {
+            let content = folder.join(&name).read().expect("the guest scripts are embedded");
+            uploads.push(Upload::bytes(format!("{SCRIPTS}/{name}"), content));
+        }
+    }
+    uploads
+}
+
+pub(super) fn script<S: Into<String>>(name: &str, arguments: impl IntoIterator<Item = S>) -> Command {
+    Command::argv(
+        ["bash".into(), format!("{SCRIPTS}/{name}.sh")].into_iter().chain(arguments.into_iter().map(Into::into)),
+    )
+}
+
+fn bare_script(name: &str) -> Command {
+    script::<&str>(name, [])
+}
+
+pub(crate) fn make_bootable() -> Command {
+    bare_script("bootable").timeout(Duration::from_secs(1800))
+}
+
+pub(crate) fn await_boot() -> Command {
+    bare_script("booted").timeout(Duration::from_secs(120))
+}
+
+pub(crate) fn describe_packages(folder: &str) -> Command {
+    script("packages", ["describe", folder])
+}
+
+pub(crate) fn fetch_requirements(folder: &str, requirements: &[String]) -> Command {
+    script("packages", ["fetch", folder].into_iter().chain(requirements.iter().map(String::as_str)))
+        .timeout(Duration::from_secs(1800))
+}
+
+pub(crate) fn empty_repository() -> Command {
+    Command::argv(["rm", "-rf", REPOSITORY])
+}
+
+pub(crate) fn use_repository() -> Command {
+    bare_script("offer")
+}
+
+/// `pins` holds each package's name and version.
+pub(crate) fn install(pins: &[(String, String)]) -> Command {
+    script("installer", pins.iter().flat_map(|(name, version)| [name, version]))
+}
+
+pub(crate) fn start_service(service: &str) -> Command {
+    Command::argv(["systemctl", "enable", "--now", service])
+}
+
+pub(crate) fn mark_logs(logs: &[String]) -> Command {
+    script("mark", logs)
+}
+
+pub(crate) fn read_journal() -> Command {
+    Command::argv(["journalctl", "--no-pager", "--output=short-precise"])
+}
+
+pub(crate) fn read_file(path: &str) -> Command {
+    Command::argv(["cat", "--", path])
+}
+
+pub(crate) fn fault<'a>(action: impl IntoIterator<Item = &'a str>) -> Command {
+    script("fault", action)
+}
+
+pub(crate) fn interactive_shell() -> Vec<String> {
+    vec!["bash".into(), "--login".into()]
+}
+
+/// Prints the host's load over the last minute, then its number of cores.
+pub(crate) fn read_load() -> Command {
+    Command::sh("cut -d' ' -f1 /proc/loadavg; nproc")
+}
+
+pub(crate) fn parse_load_per_core(output: &str) -> Option<f64> {
+    let mut numbers = output.lines().map(str::parse::<f64>);
+    Some(numbers.next()?.ok()? / numbers.next()?.ok()?)
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Installer {
+    /// It has changed nothing yet and is not running.
+    Waiting,
+    Running,
+    Ended,
+}
+
+const INSTALLER_STATES: [(&str, Installer); 3] =
+    [("waiting", Installer::Waiting), ("running", Installer::Running), ("ended", Installer::Ended)];
+
+/// Returns as soon as the installer's state is not `last`, or after `seconds`.
+pub(crate) fn watch_installer(last: Installer, seconds: u32) -> Command {
+    script("watch", [INSTALLER_STATES[last as usize].0, &seconds.to_string()])
+}
+
+/// The installer's state, and whether the whole node was idle.
+pub(crate) fn parse_watch(output: &str) -> Option<(Installer, bool)> {
+    let (state, activity) = output.trim().split_once(' ')?;
+    Some((INSTALLER_STATES.iter().find(|(name, _)| *name == state)?.1, activity == "idle"))
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Settling {
+    Settled,
+    Crashing,
+    /// Still changing at the deadline.
+    Unsettled,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Settled {
+    pub(crate) outcome: Settling,
+    /// In the last state seen.
+    pub(crate) main_pid: u32,
+}
+
+pub(crate) fn settle(service: &str, quiet: Duration, deadline: Duration) -> Command {
+    let limit = quiet + deadline;
+    script("settle", [service, &quiet.as_millis().to_string(), &limit.as_millis().to_string()])
+        .timeout(limit + Duration::from_secs(60))
+}
+
+pub(crate) fn parse_settled(output: &str) -> Option<Settled> {
+    let mut lines = output.lines().rev();
+    let outcome = match lines.next()? {
+        "settled" => Settling::Settled,
+        "crashing" => Settling::Crashing,
+        "unsettled" => Settling::Unsettled,
+        _ => return None,
+    };
+    let main_pid = lines.next()?.split(' ').find_map(|pair| pair.strip_prefix("MainPID="))?.parse().ok()?;
+    Some(Settled { outcome, main_pid })
+}

@@ -1,0 +1,201 @@
+//! The closing report for people: each finding, what was skipped, and a grid of platform by path.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use console::{Alignment, StyledObject, pad_str, style};
+use indexmap::{IndexMap, IndexSet};
+
+use super::inert;
+use crate::results::{CellResult, CheckResult, Outcome, Results, Status};
+
+const EVIDENCE_SHOWN: usize = 10;
+
+pub(super) fn paint(outcome: Outcome, text: &str) -> StyledObject<String> {
+    let text = style(text.to_owned());
+    match outcome {
+        Outcome::Passed => text.green(),
+        Outcome::KnownFailure => text.yellow(),
+        Outcome::Failed | Outcome::UnexpectedPass | Outcome::Error => text.red().bold(),
+        Outcome::Skipped | Outcome::Cancelled => text.dim(),
+    }
+}
+
+pub(crate) fn render(results: &Results, output: &Path) -> String {
+    // What needs attention comes last, nearest to the prompt.
+    let mut notable: Vec<_> = results
+        .cells
+        .iter()
+        .filter(|cell| cell.outcome.is_red() || cell.outcome == Outcome::KnownFailure || !cell.kept.is_empty())
+        .collect();
+    notable.sort_by_key(|cell| cell.outcome.is_red());
+    let mut sections: Vec<String> = notable.into_iter().map(|cell| details(cell, output)).collect();
+    sections.extend([skipped(results), caveats(results), repeats(results), grid(results)]);
+    let totals = count(results.cells.iter());
+    sections.push(format!("{totals} in {:.0} s. Reports and logs are in {}\n", results.seconds, output.display()));
+    sections.retain(|section| !section.is_empty());
+    format!("\n{}", sections.join("\n"))
+}
+
+fn details(cell: &CellResult, output: &Path) -> String {
+    let mut text = format!(
+        "{} {}\n{}",
+        paint(cell.outcome, &cell.outcome.to_string().to_uppercase()),
+        cell.title(),
+        findings(cell)
+    );
+    text.extend(cell.logs.iter().map(|logs| field(2, "logs", &output.join(logs).to_string_lossy())));
+    text.extend(cell.kept.iter().map(|node| field(2, "kept", &format!("harness shell {node}"))));
+    text + &field(2, "rerun", &cell.rerun)
+}
+
+/// Every line of a value starts behind its label or a bar, so none can pass for a command to a CI system.
+fn field(indent: usize, label: &str, value: &str) -> String {
+    let label = format!("{label}:");
+    let line = |(number, line): (usize, &str)| {
+        format!("{:indent$}{:<11}{}\n", "", if number == 0 { &label } else { "         |" }, inert(line))
+    };
+    value.lines().enumerate().map(line).collect()
+}
+
+/// What went wrong in a cell, as plain text.
+pub(crate) fn findings(cell: &CellResult) -> String {
+    let mut text: String = cell.reason.iter().map(|reason| field(2, "reason", reason)).collect();
+    let mut quoted = IndexSet::new();
+    for check in cell.checks.iter().filter(|check| matches!(check.verdict.status, Status::Failed | Status::Error)) {
+        text += &finding(check, quoted.insert(&check.verdict.evidence));
+    }
+    let blocked: Vec<_> = cell
+        .with_status(Status::Blocked)
+        .map(|check| format!("{} (by {})", check.id, check.verdict.reason.as_deref().unwrap_or_default()))
+        .collect();
+    text += &field(2, "blocked", &blocked.join(", "));
+    for diagnosis in &cell.diagnoses {
+        text += &field(2, "cause", &[vec![diagnosis.says.clone()], diagnosis.evidence.clone()].concat().join("\n"));
+    }
+    for known in cell
+        .checks
+        .iter()
+        .filter_map(|check| check.known.as_ref())
+        .map(|known| (&known.reason, &known.reference))
+        .collect::<IndexSet<_>>()
+    {
+        text += &field(2, "known", &format!("{}\n{}", known.0.trim(), known.1.as_deref().unwrap_or_default()));
+    }
+    text + &field(2, "not run", &cell.not_run.join(", "))
+}
+
+fn finding(check: &CheckResult, evidence_is_new: bool) -> String {
+    let verdict = &check.verdict;
+    let what = match (verdict.status, &check.known) {
+        (Status::Error, _) => "could not run",
+        (_, Some(_)) => "failed, as declared,",
+        _ => "failed",
+    };
+    let during = if check.id.ends_with(&check.step) { String::new() } else { format!(" in \"{}\"", check.step) };
+    let mut text = format!("  {}\n", inert(&format!("{} {what} on {}{during}", check.id, check.node)));
+    for (label, value) in [
+        ("expected", &verdict.expected),
+        ("observed", &verdict.observed),
+        ("reason", &verdict.reason),
+        ("at", &verdict.at),
+    ] {
+        text.extend(value.iter().map(|value| field(4, label, value)));
+    }
+    let mut evidence: Vec<_> =
+        verdict.evidence.iter().take(EVIDENCE_SHOWN).map(|line| line.chars().take(240).collect::<String>()).collect();
+    if verdict.evidence.len() > EVIDENCE_SHOWN {
+        evidence.push(format!("({} more lines in results.json)", verdict.evidence.len() - EVIDENCE_SHOWN));
+    }
+    text + &field(
+        4,
+        "evidence",
+        &if evidence_is_new || evidence.is_empty() { evidence.join("\n") } else { "as above".into() },
+    )
+}
+
+fn skipped(results: &Results) -> String {
+    let mut reasons: IndexMap<&str, Vec<&str>> = IndexMap::new();
+    for cell in results.cells.iter().filter(|cell| cell.outcome == Outcome::Skipped) {
+        reasons.entry(cell.reason.as_deref().unwrap_or_default()).or_default().push(&cell.id);
+    }
+    let entry = |(reason, ids): (&str, Vec<&str>)| {
+        let more = if ids.len() > 1 { format!(" and {} more", ids.len() - 1) } else { String::new() };
+        format!("{} {}{more}\n{}", paint(Outcome::Skipped, "SKIPPED"), ids[0], field(2, "reason", reason))
+    };
+    reasons.into_iter().map(entry).collect()
+}
+
+/// What a green cell does not prove.
+fn caveats(results: &Results) -> String {
+    let ran = || results.cells.iter().filter(|cell| cell.logs.is_some());
+    let off: IndexSet<_> = ran().flat_map(|cell| &cell.switched_off).map(String::as_str).collect();
+    let sources: IndexSet<_> = ran()
+        .flat_map(|cell| &cell.notes)
+        .filter_map(|note| note.split_once(": from "))
+        .map(|(_, source)| source)
+        .collect();
+    let list = |items: IndexSet<&str>| items.into_iter().collect::<Vec<_>>().join(", ");
+    field(0, "packages", &list(sources)) + &field(0, "unchecked", &list(off))
+}
+
+fn by_id(results: &Results) -> IndexMap<&str, Vec<&CellResult>> {
+    let mut cells: IndexMap<&str, Vec<_>> = IndexMap::new();
+    results.cells.iter().for_each(|cell| cells.entry(&cell.id).or_default().push(cell));
+    cells
+}
+
+fn repeats(results: &Results) -> String {
+    let line = |(id, attempts): (&str, Vec<&CellResult>)| {
+        let flaky = attempts
+            .iter()
+            .any(|attempt| attempt.outcome != attempts[0].outcome && attempt.outcome != Outcome::Cancelled);
+        format!("{id}: {}{}\n", count(attempts.into_iter()), if flaky { " (flaky)" } else { "" })
+    };
+    by_id(results).into_iter().filter(|(_, attempts)| attempts.len() > 1).map(line).collect()
+}
+
+fn count<'a>(cells: impl Iterator<Item = &'a CellResult>) -> String {
+    let mut counts = BTreeMap::new();
+    cells.for_each(|cell| *counts.entry(cell.outcome).or_insert(0) += 1);
+    let parts: Vec<_> = counts.into_iter().map(|(outcome, count)| format!("{count} {outcome}")).collect();
+    if parts.is_empty() { "No cells".into() } else { parts.join(", ") }
+}
+
+fn grid(results: &Results) -> String {
+    let mut columns = IndexSet::new();
+    let mut rows: IndexMap<String, IndexMap<&str, Outcome>> = IndexMap::new();
+    for (id, attempts) in by_id(results) {
+        let axes = &attempts[0].axes;
+        let others =
+            axes.iter().filter(|(axis, _)| !["platform", "path", "from", "to", "via"].contains(&axis.as_str()));
+        let parts = ["path", "via"]
+            .iter()
+            .filter_map(|axis| axes.get(*axis).cloned())
+            .chain(others.map(|(axis, value)| format!("{axis}={value}")));
+        let label = Some(parts.collect::<Vec<_>>().join("  ")).filter(|label| !label.is_empty()).unwrap_or(id.into());
+        let column = axes.get("platform").map_or("", String::as_str);
+        let outcomes = attempts.iter().map(|attempt| attempt.outcome);
+        columns.insert(column);
+        rows.entry(inert(&label))
+            .or_default()
+            .extend(outcomes.max_by_key(|outcome| (outcome.is_red(), *outcome)).map(|worst| (column, worst)));
+    }
+    let mark = |outcome: &Outcome| {
+        let word = if *outcome == Outcome::KnownFailure { "known".into() } else { outcome.to_string() };
+        paint(*outcome, &if outcome.is_red() { word.to_uppercase() } else { word }).to_string()
+    };
+    let mut table = vec![std::iter::once("").chain(columns.iter().copied()).map(String::from).collect::<Vec<_>>()];
+    table.extend(rows.iter().map(|(label, row)| {
+        std::iter::once(label.clone())
+            .chain(columns.iter().map(|column| row.get(column).map_or("-".into(), mark)))
+            .collect()
+    }));
+    let widths: Vec<_> = (0..=columns.len())
+        .map(|column| table.iter().map(|row| console::measure_text_width(&row[column])).max().unwrap_or(0))
+        .collect();
+    let line = |row: &Vec<String>| {
+        row.iter().zip(&widths).map(|(text, width)| pad_str(text, width + 2, Alignment::Left, None)).collect::<String>()
+    };
+    table.iter().map(line).filter(|line| !line.trim().is_empty()).map(|line| format!("{}\n", line.trim_end())).collect()
+}

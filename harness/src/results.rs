@@ -1,0 +1,205 @@
+//! What a run found. These types are `results.json`: add fields freely, rename none.
+
+use std::fmt;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+pub(crate) const FORMAT: u32 = 1;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Results {
+    pub(crate) format: u32,
+    pub(crate) harness: String,
+    pub(crate) scenario: String,
+    pub(crate) started: String,
+    pub(crate) seconds: f64,
+    pub(crate) cells: Vec<CellResult>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Outcome {
+    Passed,
+    KnownFailure,
+    Failed,
+    UnexpectedPass,
+    Error,
+    Skipped,
+    #[default]
+    Cancelled,
+}
+
+impl Outcome {
+    /// Whether somebody has to look at it.
+    pub(crate) fn is_red(self) -> bool {
+        matches!(self, Self::Failed | Self::UnexpectedPass | Self::Error)
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Passed => "passed",
+            Self::KnownFailure => "known-failure",
+            Self::Failed => "failed",
+            Self::UnexpectedPass => "unexpected-pass",
+            Self::Error => "error",
+            Self::Skipped => "skipped",
+            Self::Cancelled => "cancelled",
+        })
+    }
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct CellResult {
+    pub(crate) id: String,
+    /// Counts from 1 under `--repeat`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) attempt: Option<u32>,
+    pub(crate) outcome: Outcome,
+    /// Why it is an error, an unexpected pass, skipped or cancelled.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) reason: Option<String>,
+    pub(crate) seconds: f64,
+    pub(crate) axes: IndexMap<String, String>,
+    pub(crate) checks: Vec<CheckResult>,
+    pub(crate) diagnoses: Vec<Diagnosis>,
+    /// Steps that were left out because an earlier one ended the cell.
+    pub(crate) not_run: Vec<String>,
+    pub(crate) switched_off: Vec<String>,
+    /// Where the images and packages came from.
+    pub(crate) notes: Vec<String>,
+    /// The folder of logs, relative to the output folder.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) logs: Option<String>,
+    /// The names of nodes that are still running.
+    pub(crate) kept: Vec<String>,
+    pub(crate) rerun: String,
+}
+
+impl CellResult {
+    /// The id, with the attempt under `--repeat`.
+    pub(crate) fn title(&self) -> String {
+        self.attempt.map_or_else(|| self.id.clone(), |attempt| format!("{} #{attempt}", self.id))
+    }
+
+    pub(crate) fn with_status(&self, status: Status) -> impl Iterator<Item = &CheckResult> {
+        self.checks.iter().filter(move |check| check.verdict.status == status)
+    }
+
+    /// Rewrites every text that may have come from a node or a scenario's step.
+    pub(crate) fn rewrite_texts(&mut self, rewrite: impl Fn(&str) -> String) {
+        let of_checks = self.checks.iter_mut().flat_map(|check| {
+            let Verdict { expected, observed, reason, evidence, .. } = &mut check.verdict;
+            [expected, observed, reason].into_iter().flatten().chain(evidence).chain([&mut check.id, &mut check.step])
+        });
+        let of_diagnoses =
+            self.diagnoses.iter_mut().flat_map(|found| found.evidence.iter_mut().chain([&mut found.step]));
+        for text in
+            of_checks.chain(of_diagnoses).chain(&mut self.reason).chain(&mut self.not_run).chain(&mut self.notes)
+        {
+            *text = rewrite(text);
+        }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct CheckResult {
+    pub(crate) id: String,
+    pub(crate) node: String,
+    pub(crate) step: String,
+    #[serde(flatten)]
+    pub(crate) verdict: Verdict,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) hop: Option<Hop>,
+    /// The declaration that covers this failure.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) known: Option<Known>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Hop {
+    pub(crate) from: String,
+    pub(crate) to: String,
+    pub(crate) via: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Known {
+    pub(crate) reason: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) reference: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Diagnosis {
+    pub(crate) node: String,
+    pub(crate) step: String,
+    pub(crate) says: String,
+    pub(crate) evidence: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Status {
+    Passed,
+    Failed,
+    NotApplicable,
+    Blocked,
+    Error,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Verdict {
+    pub(crate) status: Status,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) expected: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) observed: Option<String>,
+    /// Why it is not applicable, blocked or an error.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) reason: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) evidence: Vec<String>,
+    /// `FILE:LINE` of the step or expectation that failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) at: Option<String>,
+}
+
+impl Verdict {
+    fn new(status: Status, reason: Option<String>) -> Self {
+        Self { status, expected: None, observed: None, reason, evidence: Vec::new(), at: None }
+    }
+
+    pub(crate) fn passed(observed: impl Into<String>) -> Self {
+        Self { observed: Some(observed.into()), ..Self::new(Status::Passed, None) }
+    }
+
+    pub(crate) fn failed(expected: impl Into<String>, observed: impl Into<String>) -> Self {
+        Self { expected: Some(expected.into()), observed: Some(observed.into()), ..Self::new(Status::Failed, None) }
+    }
+
+    pub(crate) fn not_applicable(why: impl Into<String>) -> Self {
+        Self::new(Status::NotApplicable, Some(why.into()))
+    }
+
+    /// `by` is the id of the failed check that hides this one.
+    pub(crate) fn blocked(by: &str) -> Self {
+        Self::new(Status::Blocked, Some(by.into()))
+    }
+
+    pub(crate) fn error(cause: impl Into<String>) -> Self {
+        Self::new(Status::Error, Some(cause.into()))
+    }
+
+    pub(crate) fn evidence(mut self, lines: impl IntoIterator<Item = String>) -> Self {
+        self.evidence.extend(lines);
+        self
+    }
+
+    pub(crate) fn at(self, place: impl fmt::Display) -> Self {
+        Self { at: self.at.clone().or(Some(place.to_string())), ..self }
+    }
+}

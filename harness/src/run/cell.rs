@@ -1,0 +1,142 @@
+//! One cell from start to finish: supplies, boot, steps, logs, and then keep or remove its nodes.
+
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use futures_util::future::join_all;
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+
+use super::supplies::Supplies;
+use super::testbed::Testbed;
+use super::transcript::Transcript;
+use super::{Keep, Runner, Stop, Task, outcome};
+use crate::event::Event;
+use crate::platform::linux;
+use crate::results::{CellResult, Outcome, Status};
+use crate::state::KeptNode;
+
+pub(super) async fn run(
+    runner: &Runner<'_>,
+    task: &Task<'_>,
+    slots: &Semaphore,
+    cancel: &CancellationToken,
+) -> CellResult {
+    let mut result = task.blank_result();
+    let end = match &task.cell.skip {
+        Some(reason) => Some(Err(Stop::Unavailable(reason.clone()))),
+        None => attempt(runner, task, slots, cancel, &mut result).await,
+    };
+    let verdict = outcome::judge(task.cell, runner.backend.name(), &mut result);
+    (result.outcome, result.reason) = match end {
+        Some(Ok(())) => verdict,
+        Some(Err(Stop::Unavailable(reason))) => (Outcome::Skipped, Some(reason)),
+        // A failure that was seen whole stands, whatever happened to the cell afterwards.
+        Some(Err(Stop::Testbed(cause))) if verdict.0 == Outcome::Failed => (Outcome::Failed, Some(cause)),
+        Some(Err(Stop::Testbed(cause))) => (Outcome::Error, Some(cause)),
+        Some(Err(Stop::Step(verdict))) => (Outcome::Error, verdict.observed),
+        None if verdict.0 == Outcome::Failed => verdict,
+        None => (Outcome::Cancelled, None),
+    };
+    result
+}
+
+/// `None` if it was cancelled.
+async fn attempt(
+    runner: &Runner<'_>,
+    task: &Task<'_>,
+    slots: &Semaphore,
+    cancel: &CancellationToken,
+    result: &mut CellResult,
+) -> Option<Result<(), Stop>> {
+    let prepare = async {
+        let supplies = Supplies::gather(runner.store, task.cell).await?;
+        let slot = slots.acquire().await;
+        // Flat, so that replacing one cell's logs never removes those of a cell whose id is longer.
+        let folder = format!("logs/{}", result.title().replace(" #", "+").replace('/', "+"));
+        let transcript = Arc::new(Transcript::create(runner.options.output.join(&folder), runner.secrets)?);
+        (result.notes, result.logs) = (supplies.notes(task.cell), Some(folder));
+        Ok((supplies, slot, transcript))
+    };
+    let (supplies, _slot, transcript) = match cancel.run_until_cancelled(prepare).await? {
+        Ok(prepared) => prepared,
+        Err(stop) => return Some(Err(stop)),
+    };
+
+    let (started, group) = (Instant::now(), runner.store.workshop.new_group());
+    let mut testbed = Testbed {
+        runner,
+        cell: task.cell,
+        title: result.title(),
+        group,
+        supplies: &supplies,
+        nodes: Vec::new(),
+        lifts: Mutex::default(),
+    };
+    let end = cancel.run_until_cancelled(async {
+        testbed.boot(&transcript).await?;
+        let stepped = steps(&testbed, result).await;
+        let saved = join_all(testbed.nodes.iter().map(|node| node.save_logs())).await;
+        saved.into_iter().fold(stepped, Result::and)
+    });
+    let end = end.await;
+    result.seconds = (started.elapsed().as_secs_f64() * 10.0).round() / 10.0;
+
+    let troubled = matches!(end, Some(Err(_)))
+        || result.checks.iter().any(|check| matches!(check.verdict.status, Status::Failed | Status::Error));
+    let wanted = runner.options.keep == Keep::Always || runner.options.keep == Keep::Failed && troubled;
+    let closed = if wanted && end.is_some() && !testbed.nodes.is_empty() {
+        keep(&testbed, result)
+    } else {
+        remove(&testbed).await
+    };
+    end.map(|end| end.and(closed))
+}
+
+async fn steps(testbed: &Testbed<'_>, result: &mut CellResult) -> Result<(), Stop> {
+    let mut steps = testbed.cell.steps.iter();
+    let mut outcome = Ok(());
+    for step in steps.by_ref() {
+        let (findings, stepped) = testbed.step(step).await;
+        let failed_on =
+            findings.checks.iter().find(|check| check.verdict.status == Status::Failed).map(|check| check.node.clone());
+        result.checks.extend(findings.checks);
+        result.diagnoses.extend(findings.diagnoses);
+        outcome = stepped;
+        if let Some(node) = failed_on.filter(|_| testbed.runner.options.shell_on_failure && outcome.is_ok()) {
+            outcome = open_shell(testbed, &node, result).await;
+        }
+        if findings.ends_cell || outcome.is_err() {
+            break;
+        }
+    }
+    result.not_run = steps.map(|step| step.name.clone()).collect();
+    outcome
+}
+
+async fn open_shell(testbed: &Testbed<'_>, name: &str, so_far: &CellResult) -> Result<(), Stop> {
+    let (runner, mut so_far) = (testbed.runner, Box::new(so_far.clone()));
+    let node = testbed.nodes.iter().find(|node| node.plan.name == name).expect("a check names a node of its cell");
+    so_far.rewrite_texts(|text| runner.secrets.mask(text));
+    runner.events.send(Event::ShellOpens { node: name.into(), so_far });
+    let ended = node.transport.attach(&linux::interactive_shell(), true).kill_on_drop(true).status().await;
+    runner.events.send(Event::ShellClosed);
+    ended.map(drop).map_err(|cause| node.broken("open a shell with the docker command", cause))
+}
+
+fn keep(testbed: &Testbed<'_>, result: &mut CellResult) -> Result<(), Stop> {
+    let nodes = testbed.nodes.iter().map(|node| KeptNode {
+        name: node.plan.name.clone(),
+        platform: node.plan.platform.name.clone(),
+        is_agent: node.is_agent(),
+        handle: node.handle.clone(),
+    });
+    testbed.runner.state.keep(&testbed.group, &result.id, nodes.collect())?;
+    result.kept = testbed.nodes.iter().map(|node| format!("{}/{}", testbed.group, node.plan.name)).collect();
+    Ok(())
+}
+
+async fn remove(testbed: &Testbed<'_>) -> Result<(), Stop> {
+    testbed.announce("remove the nodes");
+    Ok(testbed.runner.backend.destroy_group(&testbed.group).await?)
+}

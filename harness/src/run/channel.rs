@@ -1,0 +1,116 @@
+//! Questions to an agent, through its controller.
+
+use std::time::{Duration, Instant};
+
+use super::Stop;
+use super::node::Node;
+use super::testbed::Testbed;
+use crate::agent::channel::{Delivery, Reply, parse_replies};
+use crate::agent::{self, Call, Loader};
+use crate::check::Answer;
+use crate::check::loader::{Inventory, Loaded};
+use crate::platform::facts::{Probe, Scope};
+use crate::template::as_text;
+
+/// How long one question waits before the harness looks whether an answer can still come.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+impl Testbed<'_> {
+    pub(super) async fn call_all(
+        &self,
+        node: &Node,
+        calls: &[&Call],
+        wait: Duration,
+        delivery: Delivery,
+    ) -> Result<Vec<Option<Reply>>, Stop> {
+        let controller = self.controller();
+        let output = controller.run(&self.cell.agent.channel.request(&node.plan.id, calls, wait, delivery)).await?;
+        parse_replies(&output, calls.len())
+            .map_err(|cause| controller.broken(&format!("reach {}", node.plan.name), cause))
+    }
+
+    pub(super) async fn call(
+        &self,
+        node: &Node,
+        call: &Call,
+        wait: Duration,
+        delivery: Delivery,
+    ) -> Result<Option<Reply>, Stop> {
+        Ok(self.call_all(node, &[call], wait, delivery).await?.pop().flatten())
+    }
+
+    /// The service's state, if it is stopped and has no process left that could answer.
+    pub(super) async fn stopped_for_good(&self, node: &Node) -> Result<Option<String>, Stop> {
+        let facts = node.survey(Scope::Service).await?;
+        let (Ok(service), Ok(processes)) = (facts.service, facts.processes) else { return Ok(None) };
+        let stopped = ["inactive", "failed"].contains(&service.active.as_str())
+            && !processes.iter().any(|process| process.in_service);
+        Ok(stopped.then_some(service.active))
+    }
+
+    pub(super) async fn ask_version(&self, node: &Node) -> Result<Answer, Stop> {
+        if !node.is_agent() {
+            return Ok(Answer::NotAsked);
+        }
+        let (limit, started) = (self.cell.timeouts.answer, Instant::now());
+        loop {
+            // A stopped service is still asked once: the verdict rests on the channel, not on systemd.
+            let stopped = self.stopped_for_good(node).await?;
+            let wait = if stopped.is_some() { Duration::from_secs(2) } else { PATIENCE.min(limit) };
+            match (self.call(node, &self.cell.agent.channel.version, wait, Delivery::UntilAnswered).await?, stopped) {
+                (Some(reply), _) => return Ok(Answer::Given(reply)),
+                (None, Some(state)) => return Ok(Answer::Silent(format!("no answer: its service is {state}"))),
+                (None, None) if started.elapsed() < limit => {}
+                (None, None) => {
+                    node.rule_out_starvation("an answer").await?;
+                    return Ok(Answer::Silent(format!("no answer: timed out after {} s", limit.as_secs())));
+                }
+            }
+        }
+    }
+
+    /// `None` for the controller itself.
+    pub(super) async fn trusted_key(&self, node: &Node) -> Result<Option<Probe<String>>, Stop> {
+        if !node.is_agent() {
+            return Ok(None);
+        }
+        let output =
+            self.controller().run(&agent::command(&self.cell.agent.channel.trusted_key, &node.plan.id)).await?;
+        Ok(Some(if output.succeeded() {
+            Ok(output.stdout.trim().into())
+        } else {
+            Err(format!("cannot read the trusted key: {}", output.describe_failure()))
+        }))
+    }
+
+    pub(super) async fn list_loaded(&self, node: &Node, loader: &Loader) -> Result<Loaded, Stop> {
+        let _core = self.core().await;
+        let calls: Vec<_> = loader.lists.values().filter_map(|list| list.call.as_ref()).collect();
+        let mut replies = self.call_all(node, &calls, self.cell.timeouts.answer, Delivery::Once).await?.into_iter();
+        let mut inventory = Inventory::new();
+        for (kind, list) in &loader.lists {
+            let names = match &list.run {
+                Some(script) => match node.run(&agent::command(script, &node.plan.id)).await? {
+                    output if output.succeeded() => output.stdout.lines().map(Into::into).collect(),
+                    output => {
+                        return Ok(Loaded::Unknown(format!("cannot list its {kind}: {}", output.describe_failure())));
+                    }
+                },
+                None => match replies.next().flatten() {
+                    Some(Reply { success: true, value: serde_json::Value::Array(names) }) => {
+                        names.iter().map(as_text).collect()
+                    }
+                    Some(reply) => {
+                        return Ok(Loaded::Refused(format!("it cannot list its {kind}: {}", as_text(&reply.value))));
+                    }
+                    None => {
+                        node.rule_out_starvation(&format!("the list of {kind}")).await?;
+                        return Ok(Loaded::Refused(format!("timed out: it did not list its {kind}")));
+                    }
+                },
+            };
+            inventory.insert(kind.clone(), names);
+        }
+        Ok(Loaded::Listed(inventory))
+    }
+}

@@ -1,0 +1,76 @@
+//! Faults, at once or timed to a phase of an upgrade.
+
+use std::sync::{Arc, PoisonError};
+use std::time::Duration;
+
+use super::Stop;
+use super::node::Node;
+use super::testbed::Testbed;
+use crate::backend::Backend;
+use crate::platform::linux;
+use crate::scenario::{Effect, Fault, Phase};
+
+impl Testbed<'_> {
+    pub(super) async fn inflict(&self, node: &Arc<Node>, fault: &Fault) -> Result<(), Stop> {
+        apply(self.runner.backend.as_ref(), &self.group, node, &fault.effect, fault.at.is_some()).await?;
+        if let Some((lasts, lift)) = fault.lasts.zip(fault.effect.lifted_by()) {
+            let (backend, group, node) = (self.runner.backend.clone(), self.group.clone(), node.clone());
+            self.lifts.lock().unwrap_or_else(PoisonError::into_inner).spawn(async move {
+                tokio::time::sleep(lasts).await;
+                apply(backend.as_ref(), &group, &node, &lift, false).await
+            });
+        }
+        Ok(())
+    }
+
+    /// The installer is frozen inside the phase while its faults are applied, which is the proof that
+    /// they landed there.
+    pub(super) async fn inflict_at_phases(
+        &self,
+        node: &Arc<Node>,
+        faults: &[Fault],
+        limit: Duration,
+    ) -> Result<(), Stop> {
+        for phase in [Phase::Unpack, Phase::Configure] {
+            let due: Vec<_> = faults.iter().filter(|fault| fault.at == Some(phase)).collect();
+            if due.is_empty() {
+                continue;
+            }
+            node.must(
+                &format!("land a fault in the phase {}", phase.name()),
+                &linux::fault(["pause", phase.name()]).timeout(limit),
+            )
+            .await?;
+            for fault in due {
+                self.inflict(node, fault).await?;
+            }
+            node.must("let the installer go on", &linux::fault(["resume"])).await?;
+        }
+        Ok(())
+    }
+}
+
+async fn apply(
+    backend: &dyn Backend,
+    group: &str,
+    node: &Node,
+    effect: &Effect,
+    installer_is_frozen: bool,
+) -> Result<(), Stop> {
+    node.transcript.note(&format!("fault on {}: {effect}", node.plan.name))?;
+    let action = match effect {
+        Effect::CutLink | Effect::RestoreLink => {
+            return Ok(backend.set_link(group, &node.plan.name, *effect == Effect::RestoreLink).await?);
+        }
+        Effect::KillPackageManager => vec!["kill_installer"],
+        Effect::HoldLock => vec!["hold_lock"],
+        Effect::ReleaseLock => vec!["release_lock"],
+        Effect::Fill { folder, free } => vec!["fill", folder, free],
+        Effect::Unfill => vec!["unfill"],
+        // The service may be waiting for the frozen installer, so the stop is only begun.
+        Effect::Stop(service) if installer_is_frozen => vec!["stop_service", "--no-block", service],
+        Effect::Stop(service) => vec!["stop_service", service],
+        Effect::Start(service) => vec!["start_service", service],
+    };
+    node.must(&effect.to_string(), &linux::fault(action)).await.map(drop)
+}

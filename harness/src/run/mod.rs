@@ -1,0 +1,139 @@
+//! Runs cells: schedules them, carries out their steps, and removes what they made.
+
+mod cell;
+mod channel;
+mod fault;
+mod install;
+mod node;
+mod observe;
+mod outcome;
+mod probe;
+mod supplies;
+pub(crate) mod sweep;
+mod testbed;
+mod transcript;
+mod upgrade;
+mod watch;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use futures_util::StreamExt;
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+
+use crate::backend::{Backend, BackendError};
+use crate::event::{Event, Events};
+use crate::image::BuildError;
+use crate::packages::Store;
+use crate::plan::Cell;
+use crate::results::{CellResult, Verdict};
+use crate::secrets::Secrets;
+use crate::state::State;
+use crate::transport::TransportError;
+use crate::yaml::Mistake;
+
+/// How many cells beyond the running ones may get their packages ready.
+const LOOK_AHEAD: usize = 32;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum Keep {
+    Never,
+    /// Cells with a failed check or an error, known failures too.
+    Failed,
+    Always,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Options {
+    pub(crate) jobs: usize,
+    pub(crate) keep: Keep,
+    pub(crate) shell_on_failure: bool,
+    pub(crate) fail_fast: bool,
+    pub(crate) output: PathBuf,
+}
+
+/// One execution of a cell.
+pub(crate) struct Task<'a> {
+    pub(crate) cell: &'a Cell,
+    pub(crate) attempt: Option<u32>,
+    pub(crate) rerun: String,
+}
+
+impl Task<'_> {
+    /// What is known of its result before it runs.
+    pub(crate) fn blank_result(&self) -> CellResult {
+        CellResult {
+            id: self.cell.id.clone(),
+            attempt: self.attempt,
+            axes: self.cell.axes.clone(),
+            switched_off: self.cell.checks.off.iter().map(ToString::to_string).collect(),
+            rerun: self.rerun.clone(),
+            ..CellResult::default()
+        }
+    }
+}
+
+pub(crate) struct Runner<'a> {
+    pub(crate) store: &'a Store,
+    pub(crate) backend: Arc<dyn Backend>,
+    pub(crate) state: &'a State,
+    pub(crate) events: Events,
+    pub(crate) secrets: &'a Secrets,
+    pub(crate) options: Options,
+}
+
+impl Runner<'_> {
+    /// Every task ends in an [`Event::Finished`], also when `interrupt` fires.
+    pub(crate) async fn run(&self, tasks: &[Task<'_>], interrupt: &CancellationToken) {
+        let (slots, cancel) = (&Semaphore::new(self.options.jobs), &interrupt.child_token());
+        let each = async |(index, task)| {
+            let mut result = Box::pin(cell::run(self, task, slots, cancel)).await;
+            result.rewrite_texts(|text| self.secrets.mask(text));
+            if self.options.fail_fast && result.outcome.is_red() {
+                cancel.cancel();
+            }
+            self.events.send(Event::Finished { index, result: Box::new(result) });
+        };
+        futures_util::stream::iter(tasks.iter().enumerate())
+            .for_each_concurrent(self.options.jobs + LOOK_AHEAD, each)
+            .await;
+    }
+}
+
+/// Why a step could not go on, sorted by who is to blame.
+#[derive(Debug)]
+enum Stop {
+    /// The agent or the scenario's own step: a failed check.
+    Step(Box<Verdict>),
+    /// The testbed: an error.
+    Testbed(String),
+    /// Nobody: this host cannot provide it, and the cell is skipped.
+    Unavailable(String),
+}
+
+impl From<Verdict> for Stop {
+    fn from(verdict: Verdict) -> Self {
+        Self::Step(Box::new(verdict))
+    }
+}
+
+impl From<BuildError> for Stop {
+    fn from(error: BuildError) -> Self {
+        match error {
+            BuildError::Unavailable(reason) => Self::Unavailable(reason),
+            BuildError::Failed(cause) => Self::Testbed(cause),
+        }
+    }
+}
+
+macro_rules! breaks_the_testbed {
+    ($($cause:ty),+) => {$(
+        impl From<$cause> for Stop {
+            fn from(cause: $cause) -> Self {
+                Self::Testbed(cause.to_string())
+            }
+        }
+    )+};
+}
+breaks_the_testbed!(BackendError, TransportError, Mistake, crate::state::StateError);

@@ -1,0 +1,123 @@
+//! A running node: its transport, with every command recorded, and what the steps have done to it.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+use super::Stop;
+use super::transcript::Transcript;
+use crate::agent::{Role, RoleName};
+use crate::check::Baseline;
+use crate::command::{Command, Output};
+use crate::plan::NodePlan;
+use crate::platform::facts::{Facts, Scope, Subject, Survey};
+use crate::platform::{Manager, linux};
+use crate::scenario::Fault;
+use crate::transport::{Transport, Upload};
+use crate::version::Version;
+
+/// Runnable processes per core above which a missed deadline says nothing about the agent.
+const STARVED: f64 = 8.0;
+
+pub(super) struct Node {
+    pub(super) index: usize,
+    pub(super) plan: NodePlan,
+    pub(super) role: Role,
+    pub(super) manager: Manager,
+    pub(super) handle: String,
+    pub(super) transport: Arc<dyn Transport>,
+    pub(super) transcript: Arc<Transcript>,
+    pub(super) history: Mutex<History>,
+}
+
+#[derive(Default)]
+pub(super) struct History {
+    pub(super) installed: Option<Installed>,
+    pub(super) baseline: Option<Baseline>,
+    pub(super) upgraded_since_baseline: bool,
+    /// Faults that wait for the next upgrade.
+    pub(super) armed: Vec<Fault>,
+}
+
+/// What the node should have, by the steps so far.
+#[derive(Clone)]
+pub(super) struct Installed {
+    pub(super) version: Version,
+    pub(super) pins: Vec<(String, String)>,
+}
+
+impl Node {
+    pub(super) fn history(&self) -> MutexGuard<'_, History> {
+        self.history.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn installed(&self) -> Result<Installed, Stop> {
+        self.history().installed.clone().ok_or_else(|| self.broken("look at the agent", "it is not installed yet"))
+    }
+
+    pub(super) fn is_agent(&self) -> bool {
+        self.plan.role == RoleName::Agent
+    }
+
+    pub(super) fn broken(&self, operation: &str, cause: impl std::fmt::Display) -> Stop {
+        Stop::Testbed(format!("{}: cannot {operation}: {cause}", self.plan.name))
+    }
+
+    pub(super) async fn run(&self, command: &Command) -> Result<Output, Stop> {
+        let since = Instant::now();
+        tracing::debug!(node = self.handle, "a command starts");
+        let output = self.transport.run(command).await?;
+        self.transcript.command(&self.plan.name, command, &output, since)?;
+        Ok(output)
+    }
+
+    /// For the harness's own commands, whose failure is never the agent's. Returns standard output.
+    pub(super) async fn must(&self, operation: &str, command: &Command) -> Result<String, Stop> {
+        let output = self.run(command).await?;
+        if output.succeeded() { Ok(output.stdout) } else { Err(self.broken(operation, output.describe_failure())) }
+    }
+
+    pub(super) async fn put(&self, files: &[Upload]) -> Result<(), Stop> {
+        let paths: Vec<_> = files.iter().map(|file| file.path.as_str()).collect();
+        self.transcript.note(&format!("{} receives {}", self.plan.name, paths.join(" ")))?;
+        Ok(self.transport.put(files).await?)
+    }
+
+    /// Looks at the agent.
+    pub(super) async fn survey(&self, scope: Scope) -> Result<Facts, Stop> {
+        self.survey_of(&self.role.subject(self.manager.format()), scope).await
+    }
+
+    pub(super) async fn survey_of(&self, subject: &Subject, scope: Scope) -> Result<Facts, Stop> {
+        let survey = Survey::new(self.manager, subject, scope);
+        Ok(survey.parse(&self.run(&survey.command).await?))
+    }
+
+    pub(super) async fn mark_logs(&self) -> Result<(), Stop> {
+        self.must("mark the end of the logs", &linux::mark_logs(&self.role.logs)).await.map(drop)
+    }
+
+    /// Call when a deadline has passed, before the agent is blamed for it.
+    pub(super) async fn rule_out_starvation(&self, deadline_for: &str) -> Result<(), Stop> {
+        match linux::parse_load_per_core(&self.must("read the host's load", &linux::read_load()).await?) {
+            Some(load) if load > STARVED => Err(self.broken(
+                &format!("judge the missed deadline for {deadline_for}"),
+                format!("the host's load was {load:.0} per core; lower --jobs or free the host"),
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) async fn save_logs(&self) -> Result<(), Stop> {
+        let files = self.role.logs.iter().map(String::as_str).chain(self.manager.logs().iter().copied());
+        for (name, command) in
+            files.map(|path| (path, linux::read_file(path))).chain([("journal", linux::read_journal())])
+        {
+            let output = self.transport.run(&command).await?;
+            if output.succeeded() {
+                let cut = if output.truncated { "\n[cut at the limit]\n" } else { "" };
+                self.transcript.save(&self.plan.name, name, &(output.stdout + cut))?;
+            }
+        }
+        Ok(())
+    }
+}

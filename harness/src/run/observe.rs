@@ -1,0 +1,173 @@
+//! Looks at a node before and after a change, and hands what it sees to the checks.
+
+use std::collections::BTreeMap;
+
+use super::Stop;
+use super::node::{Installed, Node};
+use super::testbed::{Findings, Testbed};
+use crate::agent;
+use crate::check::loader::{self, Explanations, Inventory, Loaded};
+use crate::check::{self, Answer, Baseline, Observation, Trigger, diagnosis};
+use crate::plan::Step;
+use crate::platform::facts::{Probe, Scope};
+use crate::platform::linux::{self, Settled, Settling};
+use crate::results::{CheckResult, Diagnosis, Hop, Verdict};
+use crate::scenario::CheckId;
+use crate::template::as_text;
+
+impl Testbed<'_> {
+    /// Confirms that the node is where the steps so far should have left it, and records it.
+    pub(super) async fn take_baseline(&self, node: &Node) -> Result<(), Stop> {
+        let Installed { version, pins } = node.installed()?;
+        let not_ready = |observed: String| {
+            Stop::from(Verdict::failed(format!("to begin with, {version} is installed, runs and answers"), observed))
+        };
+        let unusable = |cause: &str| node.broken("take the baseline", cause);
+        match self.ask_version(node).await? {
+            Answer::Silent(why) => return Err(not_ready(why)),
+            Answer::Given(reply) if as_text(&reply.value) != version.as_str() => {
+                return Err(not_ready(format!("it runs {}", as_text(&reply.value))));
+            }
+            _ => {}
+        }
+        let loaded = match self.loaded(node).await? {
+            Loaded::Listed(loaded) => loaded,
+            Loaded::Refused(cause) | Loaded::Unknown(cause) => return Err(unusable(&cause)),
+        };
+        let may_be_empty =
+            |kind: &str| self.cell.agent.loader.as_ref().is_some_and(|loader| loader.lists[kind].may_be_empty);
+        if let Some((kind, _)) = loaded.iter().find(|(kind, names)| names.is_empty() && !may_be_empty(kind)) {
+            return Err(unusable(&format!("the agent lists no {kind} at all")));
+        }
+        let trusted_key = self.trusted_key(node).await?.transpose().map_err(|cause| unusable(&cause))?;
+        if trusted_key.as_deref() == Some("") {
+            return Err(unusable("the controller shows no key for it"));
+        }
+
+        let facts = node.survey(Scope::Baseline).await?;
+        let mut wrong = check::wrong_versions(facts.packages.as_ref().map_err(|cause| unusable(cause))?, &pins);
+        let service = facts.service.as_ref().map_err(|cause| unusable(cause))?;
+        wrong.extend((!service.is_active()).then(|| format!("its service is {}", service.active)));
+        if !wrong.is_empty() {
+            return Err(not_ready(wrong.join("; ")));
+        }
+        node.mark_logs().await?;
+        let mut history = node.history();
+        history.baseline = Some(Baseline { version, facts, trusted_key: trusted_key.unwrap_or_default(), loaded });
+        history.upgraded_since_baseline = false;
+        Ok(())
+    }
+
+    async fn loaded(&self, node: &Node) -> Result<Loaded, Stop> {
+        match &self.cell.agent.loader {
+            Some(loader) if node.is_agent() && !self.cell.checks.off.contains(&CheckId::Loader) => {
+                self.list_loaded(node, loader).await
+            }
+            _ => Ok(Loaded::Listed(Inventory::new())),
+        }
+    }
+
+    pub(super) async fn settle(&self, node: &Node) -> Result<Probe<Settled>, Stop> {
+        let output =
+            node.run(&linux::settle(&node.role.service, self.cell.timeouts.settle, self.cell.timeouts.answer)).await?;
+        let settled = linux::parse_settled(&output.stdout)
+            .ok_or_else(|| format!("cannot watch the service: {}", output.describe_failure()));
+        if settled.as_ref().is_ok_and(|settled| settled.outcome == Settling::Unsettled) {
+            node.rule_out_starvation("the service to settle").await?;
+        }
+        Ok(settled)
+    }
+
+    /// Runs the checks `ids`. `trigger` is how this step's upgrade of this node went.
+    pub(super) async fn examine(
+        &self,
+        step: &Step,
+        node: &Node,
+        ids: &[CheckId],
+        trigger: Option<Trigger>,
+        hop: Option<&Hop>,
+    ) -> Result<Findings, Stop> {
+        let seen = self.observe(node, trigger, ids.contains(&CheckId::Loader)).await?;
+        Ok(self.judge(step, node, ids, &seen, hop))
+    }
+
+    pub(super) async fn observe(
+        &self,
+        node: &Node,
+        trigger: Option<Trigger>,
+        with_loader: bool,
+    ) -> Result<Observation, Stop> {
+        let settled = self.settle(node).await?;
+        let answer = self.ask_version(node).await?;
+        let answers = matches!(&answer, Answer::Given(reply) if reply.success);
+        let loaded = if answers && with_loader {
+            self.loaded(node).await?
+        } else {
+            Loaded::Unknown("the agent was not asked".into())
+        };
+        let trusted_key = self.trusted_key(node).await?;
+        // Last, so that it also shows what the questions above did to the agent.
+        let facts = node.survey(Scope::All).await?;
+
+        let Installed { version, pins } = node.installed()?;
+        let (before, upgraded) = {
+            let history = node.history();
+            (history.baseline.clone(), history.upgraded_since_baseline)
+        };
+        let mut seen = Observation {
+            before,
+            trigger,
+            upgraded,
+            version,
+            pins,
+            settled,
+            answer,
+            trusted_key,
+            loaded,
+            explanations: Ok(BTreeMap::new()),
+            facts,
+        };
+        seen.explanations = self.explain_losses(node, &seen).await?;
+        Ok(seen)
+    }
+
+    async fn explain_losses(&self, node: &Node, seen: &Observation) -> Result<Explanations, Stop> {
+        let question = self.cell.agent.loader.as_ref().and_then(|loader| {
+            let lost = loader::losses(seen, loader, &self.cell.checks.loader).unexplained;
+            let script = loader.explain.as_ref().filter(|_| !lost.is_empty())?;
+            Some(agent::command(script, &node.plan.id).stdin(serde_json::json!(lost).to_string()))
+        });
+        let Some(question) = question else { return Ok(Ok(BTreeMap::new())) };
+        let _core = self.core().await;
+        let output = node.run(&question).await?;
+        Ok(serde_json::from_str(&output.stdout).map_err(|_| output.describe_failure()))
+    }
+
+    pub(super) fn judge(
+        &self,
+        step: &Step,
+        node: &Node,
+        ids: &[CheckId],
+        seen: &Observation,
+        hop: Option<&Hop>,
+    ) -> Findings {
+        let verdicts = check::judge(ids, seen, &self.cell.agent, &self.cell.checks);
+        let (node, step) = (&node.plan.name, &step.name);
+        let diagnoses = diagnosis::diagnose(&self.cell.agent.diagnoses, seen, &verdicts).into_iter();
+        let result = |(id, verdict): (CheckId, _)| CheckResult {
+            id: id.to_string(),
+            node: node.clone(),
+            step: step.clone(),
+            verdict,
+            hop: hop.cloned(),
+            known: None,
+        };
+        Findings {
+            diagnoses: diagnoses
+                .map(|(says, evidence)| Diagnosis { node: node.clone(), step: step.clone(), says, evidence })
+                .collect(),
+            checks: verdicts.into_iter().map(result).collect(),
+            ends_cell: hop.is_some() && seen.is_beyond_testing(),
+        }
+    }
+}

@@ -1,0 +1,33 @@
+//! Removes what a run owned, apart from nodes that it kept.
+
+use futures_util::future::join_all;
+
+use crate::backend::{Backend, BackendError};
+use crate::state::{RunLock, State, StateError};
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum SweepError {
+    #[error("{0}; then run `harness clean`")]
+    Backend(#[from] BackendError),
+    #[error(transparent)]
+    State(#[from] StateError),
+}
+
+/// Returns the number of groups removed. The record stays if anything does, so a later sweep tries again.
+pub(crate) async fn sweep(backend: &dyn Backend, state: &State, run: RunLock) -> Result<usize, SweepError> {
+    let (kept, mut groups) = (state.kept()?, backend.groups_of(&run.id).await?);
+    groups.retain(|group| kept.iter().all(|kept| kept.group != *group));
+    join_all(groups.iter().map(|group| backend.destroy_group(group))).await.into_iter().collect::<Result<(), _>>()?;
+    run.release()?;
+    Ok(groups.len())
+}
+
+/// Returns the number of groups removed, and of runs that are alive.
+pub(crate) async fn sweep_dead_runs(backend: &dyn Backend, state: &State) -> Result<(usize, usize), SweepError> {
+    let (dead, live) = state.dead_runs()?;
+    let mut removed = 0;
+    for run in dead {
+        removed += sweep(backend, state, run).await?;
+    }
+    Ok((removed, live))
+}

@@ -1,0 +1,70 @@
+//! A cell's folder of logs, with secrets masked.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use super::Stop;
+use crate::command::{Command, Output};
+use crate::secrets::Secrets;
+
+pub(super) struct Transcript {
+    folder: PathBuf,
+    commands: File,
+    secrets: Secrets,
+    started: Instant,
+}
+
+fn unwritable(folder: &Path) -> impl FnOnce(io::Error) -> Stop {
+    move |cause| {
+        Stop::Testbed(format!(
+            "cannot write logs to {}: {cause}; free some space or choose another --output",
+            folder.display()
+        ))
+    }
+}
+
+impl Transcript {
+    /// Replaces the logs of an earlier run of the same cell.
+    pub(super) fn create(folder: PathBuf, secrets: &Secrets) -> Result<Self, Stop> {
+        let emptied = if folder.exists() { fs::remove_dir_all(&folder) } else { Ok(()) };
+        let commands =
+            emptied.and_then(|()| fs::create_dir_all(&folder)).and_then(|()| File::create(folder.join("commands.log")));
+        Ok(Self {
+            commands: commands.map_err(unwritable(&folder))?,
+            folder,
+            secrets: secrets.clone(),
+            started: Instant::now(),
+        })
+    }
+
+    pub(super) fn note(&self, text: &str) -> Result<(), Stop> {
+        let entry = format!("[{:7.2}] {}\n", self.started.elapsed().as_secs_f64(), self.secrets.mask(text.trim_end()));
+        (&self.commands).write_all(entry.as_bytes()).map_err(unwritable(&self.folder))
+    }
+
+    pub(super) fn command(&self, node: &str, command: &Command, output: &Output, since: Instant) -> Result<(), Stop> {
+        let cut = if output.truncated { ", output cut at the limit" } else { "" };
+        let mut entry =
+            format!("{node}$ {command}\n  ({} after {:.2} s{cut})\n", output.exit, since.elapsed().as_secs_f64());
+        for (mark, text) in
+            [("<", &*String::from_utf8_lossy(&command.stdin)), ("|", &output.stdout), ("!", &output.stderr)]
+        {
+            entry.extend(text.lines().map(|line| format!("  {mark} {line}\n")));
+        }
+        self.note(&entry)
+    }
+
+    /// `name` is a path on the node; only its letters reach the host's file name.
+    pub(super) fn save(&self, node: &str, name: &str, text: &str) -> Result<(), Stop> {
+        let name: String = name
+            .trim_start_matches("/var/log/")
+            .trim_end_matches(".log")
+            .chars()
+            .map(|c| if c.is_ascii_alphanumeric() { c } else { '-' })
+            .collect();
+        let path = self.folder.join(format!("{node}.{}.log", name.trim_matches('-')));
+        fs::write(path, self.secrets.mask(text)).map_err(unwritable(&self.folder))
+    }
+}

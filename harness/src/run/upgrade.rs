@@ -1,0 +1,76 @@
+//! One hop: baseline, offer, one trigger, and the checks. Nothing here retries or repairs.
+
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+
+use super::Stop;
+use super::node::{Installed, Node};
+use super::testbed::{Findings, Testbed};
+use crate::agent::{self, Via, upgrade_variables};
+use crate::packages::Release;
+use crate::plan::Step;
+use crate::results::{Hop, Verdict};
+use crate::scenario::CheckId;
+
+impl Testbed<'_> {
+    pub(super) async fn upgrade(
+        &self,
+        step: &Step,
+        node: &Arc<Node>,
+        to: &Release,
+        via: &Via,
+    ) -> Result<Findings, Stop> {
+        let served = |other: &&Arc<Node>| !node.is_agent() && other.is_agent() && other.history().installed.is_some();
+        let agents: Vec<&Node> = self.nodes.iter().filter(served).map(AsRef::as_ref).collect();
+        let from = node.installed()?.version;
+        let pins = {
+            let _core = self.core().await;
+            self.offer(node, to).await?.pins.clone()
+        };
+        join_all(agents.iter().chain([&node.as_ref()]).map(|node| self.take_baseline(node)))
+            .await
+            .into_iter()
+            .collect::<Result<(), _>>()?;
+
+        let hop = Hop { from: from.to_string(), to: to.version.to_string(), via: via.name.value.clone() };
+        let route = self.cell.agent.route(via, &upgrade_variables(&node.plan.id, &hop.from, &hop.to, &pins))?;
+        let trigger = self.trigger(node, &route, &pins, step.timeout.unwrap_or(self.cell.timeouts.upgrade)).await?;
+        {
+            let mut history = node.history();
+            (history.installed, history.upgraded_since_baseline) =
+                (Some(Installed { version: to.version.clone(), pins }), true);
+        }
+
+        self.announce(&format!("{}: checks", step.name));
+        let all: Vec<_> = CheckId::all().collect();
+        let mut findings = self.examine(step, node, &all, Some(trigger), Some(&hop)).await?;
+        if !node.is_agent() {
+            findings.add(self.examine_served(step, &agents, &hop).await?);
+        }
+        Ok(findings)
+    }
+
+    /// After a controller's upgrade, its agents are checked too.
+    async fn examine_served(&self, step: &Step, agents: &[&Node], hop: &Hop) -> Result<Findings, Stop> {
+        let (controller, all) = (self.controller(), &CheckId::all().collect::<Vec<_>>());
+        let ready =
+            agent::command(&self.cell.agent.channel.ready, &controller.plan.id).timeout(self.cell.timeouts.answer);
+        let silence = match self.stopped_for_good(controller).await? {
+            Some(state) => Some(format!("its service is {state}")),
+            None => Some(controller.run(&ready).await?)
+                .filter(|output| !output.succeeded())
+                .map(|output| output.describe_failure()),
+        };
+        if let Some(observed) = silence {
+            controller.rule_out_starvation("the controller to serve").await?;
+            let verdict = Verdict::failed("the controller serves after its upgrade", observed);
+            return Ok(Findings { ends_cell: true, ..Findings::of_step(step, controller, [verdict]) });
+        }
+        let mut findings = Findings::default();
+        for found in join_all(agents.iter().map(|node| self.examine(step, node, all, None, Some(hop)))).await {
+            findings.add(found?);
+        }
+        Ok(findings)
+    }
+}

@@ -1,0 +1,148 @@
+//! The `checks` and `known_failures` keys.
+
+use std::fmt;
+
+use indexmap::IndexMap;
+use regex::Regex;
+use serde_json::{Map, Value, json};
+
+use super::Pattern;
+use crate::agent::{NamePattern, Rule};
+use crate::yaml::{self, Decode, Located, Mistake, Node, decode_from_str, record};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum CheckId {
+    JobReturned,
+    ExitCode,
+    PackageDb,
+    PackageFiles,
+    InstalledVersion,
+    ServiceState,
+    AgentAnswers,
+    RunningVersion,
+    StaleProcesses,
+    Identity,
+    ConfigKept,
+    Loader,
+    Logs,
+}
+
+impl CheckId {
+    const NAMES: [(&str, Self); 13] = [
+        ("job-returned", Self::JobReturned),
+        ("exit-code", Self::ExitCode),
+        ("package-db", Self::PackageDb),
+        ("package-files", Self::PackageFiles),
+        ("installed-version", Self::InstalledVersion),
+        ("service-state", Self::ServiceState),
+        ("agent-answers", Self::AgentAnswers),
+        ("running-version", Self::RunningVersion),
+        ("stale-processes", Self::StaleProcesses),
+        ("identity", Self::Identity),
+        ("config-kept", Self::ConfigKept),
+        ("loader", Self::Loader),
+        ("logs", Self::Logs),
+    ];
+
+    /// A failed step is reported as a check with this before its name.
+    pub(crate) const STEP: &str = "step:";
+
+    pub(crate) fn all() -> impl Iterator<Item = Self> {
+        Self::NAMES.into_iter().map(|(_, id)| id)
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        Self::NAMES[self as usize].0
+    }
+
+    pub(crate) fn read(name: &Located<String>) -> Result<Self, Mistake> {
+        Self::all()
+            .find(|id| id.name() == name.value)
+            .ok_or_else(|| name.place.unknown("check", name, Self::all().map(Self::name)))
+    }
+}
+
+impl std::str::FromStr for CheckId {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        yaml::keyword("check", text, &Self::NAMES)
+    }
+}
+
+decode_from_str!(CheckId);
+
+impl fmt::Display for CheckId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Checks {
+    pub(crate) off: Vec<CheckId>,
+    pub(crate) loader: LoaderOptions,
+}
+
+record! {
+    #[derive(Default)]
+    struct LoaderOptions {
+        /// Names that must be loaded.
+        require: Vec<Located<NamePattern>>,
+        /// Names that may vanish: NAME or KIND:NAME, with globs.
+        allow: Vec<Located<NamePattern>>,
+    }
+}
+
+impl Decode for Checks {
+    fn decode(node: &Node) -> Result<Self, Mistake> {
+        let mut checks = Self::default();
+        for (key, value) in node.entries()? {
+            match CheckId::read(key)? {
+                CheckId::Loader if value.is_map() => checks.loader = value.decode()?,
+                id => checks.off.extend((!value.decode::<bool>()?).then_some(id)),
+            }
+        }
+        Ok(checks)
+    }
+
+    fn schema() -> Value {
+        let mut properties: Map<_, _> = CheckId::all().map(|id| (id.to_string(), bool::schema())).collect();
+        properties["loader"] = json!({"anyOf": [bool::schema(), LoaderOptions::schema()]});
+        json!({"type": "object", "properties": properties, "additionalProperties": false})
+    }
+}
+
+record! {
+    struct KnownFailure {
+        /// Any axis, or from, to, node or backend: values, globs or ranges.
+        when: IndexMap<String, Located<Vec<Pattern>>>,
+        /// The checks that fail. A step is `step:NAME`.
+        checks: Vec<Located<String>>,
+        /// A regular expression that each of those failures must match.
+        observed: Option<Regex>,
+        reason: String,
+        reference: Option<String>,
+        /// It does not always happen.
+        intermittent: bool,
+    }
+}
+
+pub(super) fn validate_rules(rules: &[Rule]) -> Result<(), Mistake> {
+    const TEXTS: [&str; 5] = ["journal", "agent-log", "package-log", "unit", "job"];
+    let known = || TEXTS.into_iter().chain(CheckId::all().map(CheckId::name));
+    for rule in rules {
+        rule.failed.iter().try_for_each(|id| CheckId::read(id).map(drop))?;
+        if rule.evidence.is_empty() {
+            return Err(
+                Mistake::new(format!("the diagnosis \"{}\" has no evidence", rule.says)).help("add `evidence:`")
+            );
+        }
+        if let Some(clue) =
+            rule.evidence.iter().chain(&rule.unless).find(|clue| !known().any(|name| name == clue.r#in.value))
+        {
+            return Err(clue.r#in.place.unknown("evidence", &clue.r#in, known()));
+        }
+    }
+    Ok(())
+}

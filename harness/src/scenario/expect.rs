@@ -1,0 +1,111 @@
+//! The `expect` key of a step.
+
+use indexmap::IndexMap;
+use regex::Regex;
+use serde_json::Value;
+
+use super::step::{GuestPath, Mode};
+use crate::yaml::{Located, record};
+
+record! {
+    #[derive(Default)]
+    struct Expect {
+        /// The exit codes that a script may have. Default: 0.
+        exit: Option<Located<Vec<u32>>>,
+        stdout: Option<Located<Matcher>>,
+        stderr: Option<Located<Matcher>>,
+        /// Whether a call must succeed. Default: true.
+        success: Option<Located<bool>>,
+        /// The part of the result that the next four keys look at, such as `pkg.0.name`.
+        path: Option<String>,
+        equals: Option<Located<Value>>,
+        contains: Vec<Located<Value>>,
+        matches: Option<Located<Regex>>,
+        /// What must not be there; `true` says that the path itself must not be.
+        absent: Vec<Located<Value>>,
+        /// Several paths into the result, each with its own test.
+        json: IndexMap<String, Located<Matcher>>,
+        file: Vec<Located<FileExpect>>,
+        service: Vec<Located<ServiceExpect>>,
+        package: Vec<Located<PackageExpect>>,
+    }
+}
+
+record! {
+    struct Matcher | equals {
+        equals: Option<Located<Value>>,
+        /// Part of a text, an item of a list, or a key or some entries of a mapping.
+        contains: Vec<Located<Value>>,
+        matches: Option<Located<Regex>>,
+        /// What must not be there; `true` says that the path itself must not be.
+        absent: Vec<Located<Value>>,
+    }
+}
+
+record! {
+    struct FileExpect | path {
+        path: GuestPath,
+        /// Default: true.
+        exists: Option<bool>,
+        content: Option<Located<Matcher>>,
+        /// USER or USER:GROUP.
+        owner: Option<String>,
+        mode: Option<Mode>,
+    }
+}
+
+record! {
+    struct ServiceExpect | name {
+        name: String,
+        /// Default: true, unless `enabled` is given.
+        active: Option<bool>,
+        enabled: Option<bool>,
+    }
+}
+
+record! {
+    struct PackageExpect | name {
+        name: String,
+        /// Default: true.
+        installed: Option<bool>,
+        version: Option<String>,
+    }
+}
+
+impl Matcher {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.equals.is_none() && self.matches.is_none() && self.contains.is_empty() && self.absent.is_empty()
+    }
+}
+
+impl Expect {
+    /// The tests on the step's result as a whole, or on its `path`.
+    pub(crate) fn matcher(&self) -> Matcher {
+        Matcher {
+            equals: self.equals.clone(),
+            contains: self.contains.clone(),
+            matches: self.matches.clone(),
+            absent: self.absent.clone(),
+        }
+    }
+
+    pub(crate) fn looks_at_process(&self) -> bool {
+        self.exit.is_some() || self.stdout.is_some() || self.stderr.is_some()
+    }
+
+    pub(crate) fn looks_at_result(&self) -> bool {
+        !self.matcher().is_empty() || !self.json.is_empty()
+    }
+
+    pub(crate) fn looks_at_node(&self) -> bool {
+        !(self.file.is_empty() && self.service.is_empty() && self.package.is_empty())
+    }
+
+    pub(crate) fn matchers(&self) -> impl Iterator<Item = &Located<Matcher>> {
+        self.stdout
+            .iter()
+            .chain(&self.stderr)
+            .chain(self.json.values())
+            .chain(self.file.iter().flat_map(|file| &file.content))
+    }
+}

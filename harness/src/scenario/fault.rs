@@ -1,0 +1,152 @@
+//! The `fault` action.
+
+use std::fmt;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::step::GuestPath;
+use crate::yaml::{self, Decode, Located, Mistake, Node, decode_from_str, record};
+
+#[derive(Debug, Clone)]
+pub(crate) struct Fault {
+    pub(crate) effect: Effect,
+    pub(crate) at: Option<Phase>,
+    /// After this long the fault is lifted.
+    pub(crate) lasts: Option<Duration>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Effect {
+    KillPackageManager,
+    HoldLock,
+    ReleaseLock,
+    Fill { folder: String, free: String },
+    Unfill,
+    CutLink,
+    RestoreLink,
+    Stop(String),
+    Start(String),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Phase {
+    Unpack,
+    Configure,
+}
+
+impl Phase {
+    const NAMES: [(&str, Self); 2] = [("unpack", Self::Unpack), ("configure", Self::Configure)];
+
+    pub(crate) fn name(self) -> &'static str {
+        Self::NAMES[self as usize].0
+    }
+}
+
+impl std::str::FromStr for Phase {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        yaml::keyword("phase", text, &Self::NAMES)
+    }
+}
+
+decode_from_str!(Phase);
+
+record! {
+    struct Written {
+        /// package-manager
+        kill: Option<Located<String>>,
+        /// package-lock
+        hold: Option<Located<String>>,
+        /// A folder on the node, which is moved to a filesystem in memory that has no room left.
+        fill: Option<GuestPath>,
+        /// The room that `fill` leaves, such as 512K.
+        free: Option<Located<String>>,
+        /// link
+        cut: Option<Located<String>>,
+        /// A service.
+        stop: Option<String>,
+        /// link, package-lock or disk
+        restore: Option<Located<String>>,
+        /// unpack or configure: arms the fault for that phase of the node's next upgrade.
+        at: Option<Phase>,
+        /// Lifts the fault after this long.
+        r#for: Option<Duration>,
+    }
+}
+
+impl Effect {
+    pub(crate) fn lifted_by(&self) -> Option<Self> {
+        match self {
+            Self::HoldLock => Some(Self::ReleaseLock),
+            Self::Fill { .. } => Some(Self::Unfill),
+            Self::CutLink => Some(Self::RestoreLink),
+            Self::Stop(service) => Some(Self::Start(service.clone())),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Effect {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::KillPackageManager => f.write_str("kill the package manager"),
+            Self::HoldLock => f.write_str("hold the package lock"),
+            Self::ReleaseLock => f.write_str("release the package lock"),
+            Self::Fill { folder, .. } => write!(f, "fill {folder}"),
+            Self::Unfill => f.write_str("restore the disk"),
+            Self::CutLink => f.write_str("cut the link"),
+            Self::RestoreLink => f.write_str("restore the link"),
+            Self::Stop(service) => write!(f, "stop {service}"),
+            Self::Start(service) => write!(f, "start {service}"),
+        }
+    }
+}
+
+impl Decode for Fault {
+    fn decode(node: &Node) -> Result<Self, Mistake> {
+        let written: Written = node.decode()?;
+        let target = |word: &Option<Located<String>>, targets: &[(&str, Effect)]| {
+            word.as_ref()
+                .map(|word| yaml::keyword("target", word, targets).map_err(|problem| word.place.mistake(problem)))
+                .transpose()
+        };
+        let is_size = |text: &str| text.strip_suffix(['K', 'M', 'G']).unwrap_or(text).parse::<u32>().is_ok();
+        if let Some(free) = written.free.as_ref().filter(|free| written.fill.is_none() || !is_size(free)) {
+            return Err(free.place.mistake("`free` goes with `fill`, and is a size such as 512K or 20M"));
+        }
+        let effects = [
+            target(&written.kill, &[("package-manager", Effect::KillPackageManager)])?,
+            target(&written.hold, &[("package-lock", Effect::HoldLock)])?,
+            target(&written.cut, &[("link", Effect::CutLink)])?,
+            target(
+                &written.restore,
+                &[("link", Effect::RestoreLink), ("package-lock", Effect::ReleaseLock), ("disk", Effect::Unfill)],
+            )?,
+            written.fill.map(|folder| Effect::Fill {
+                folder: folder.0,
+                free: written.free.map_or("0".into(), |free| free.value),
+            }),
+            written.stop.map(Effect::Stop),
+        ];
+        let mut effects = effects.into_iter().flatten();
+        let (Some(effect), None) = (effects.next(), effects.next()) else {
+            return Err(node.place.mistake("a fault has exactly one of kill, hold, fill, cut, stop and restore"));
+        };
+        if effect == Effect::HoldLock && written.at.is_some() {
+            return Err(node
+                .place
+                .mistake("during an upgrade the package manager holds its own lock")
+                .help("remove `at`"));
+        }
+        if written.r#for.is_some() && effect.lifted_by().is_none() {
+            return Err(node.place.mistake(format!("nothing can lift \"{effect}\"")).help("remove `for`"));
+        }
+        Ok(Self { effect, at: written.at, lasts: written.r#for })
+    }
+
+    fn schema() -> Value {
+        Written::schema()
+    }
+}

@@ -1,0 +1,137 @@
+//! Scenario files: what they may say, and how one is found and read.
+
+mod checks;
+mod expect;
+mod fault;
+mod find;
+mod matrix;
+mod path;
+mod pattern;
+mod source;
+mod step;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use serde_json::Value;
+
+use crate::agent::{Definition, RoleName};
+use crate::secrets::Secrets;
+use crate::template::Template;
+use crate::yaml::{self, Decode, Located, Mistake, Node, Place, record};
+
+pub(crate) use checks::{CheckId, Checks, KnownFailure, LoaderOptions};
+pub(crate) use expect::{Expect, FileExpect, Matcher, PackageExpect, ServiceExpect};
+pub(crate) use fault::{Effect, Fault, Phase};
+pub(crate) use find::{Found, available, find};
+pub(crate) use matrix::{Matrix, Versions};
+pub(crate) use path::{Pick, UpgradePath};
+pub(crate) use pattern::Pattern;
+pub(crate) use source::SourceSpec;
+pub(crate) use step::{Step, Wait};
+
+record! {
+    struct File {
+        description: Option<String>,
+        /// A built-in agent, or the path of a definition.
+        agent: Located<String>,
+        /// Where packages come from.
+        packages: Option<Template<SourceSpec>>,
+        /// More sources by name, for `VERSION@NAME` and `packages: NAME`.
+        sources: IndexMap<String, SourceSpec>,
+        controller: Option<Template<Controller>>,
+        matrix: Option<Matrix>,
+        nodes: Option<Template<IndexMap<String, Located<NodeSpec>>>>,
+        /// Steps after the first install, before the baseline is taken.
+        setup: Option<Template<Vec<Located<Step>>>>,
+        /// Replaces the default flow of installing the path's first version and upgrading along the rest.
+        steps: Option<Template<Vec<Located<Step>>>>,
+        /// Steps after each hop's checks.
+        verify: Option<Template<Vec<Located<Step>>>>,
+        checks: Option<Template<Checks>>,
+        known_failures: Vec<Located<KnownFailure>>,
+        timeouts: Option<Template<TimeoutOverrides>>,
+    }
+}
+
+record! {
+    #[derive(Default)]
+    struct Controller | version {
+        /// Default: the newest version that the cell installs on an agent.
+        version: Option<Located<Pick>>,
+        platform: Option<Located<String>>,
+        config: IndexMap<String, Value>,
+    }
+}
+
+record! {
+    #[derive(Default)]
+    struct NodeSpec {
+        /// agent (default) or controller.
+        role: Option<RoleName>,
+        /// Default: the matrix's platform.
+        platform: Option<Located<String>>,
+        /// Installed before the first step.
+        version: Option<Located<Pick>>,
+        /// The agent's id. Default: the node's name.
+        id: Option<String>,
+        /// Makes NAME-1, NAME-2 and so on.
+        count: Option<u32>,
+        /// Settings for the agent's drop-in file.
+        config: IndexMap<String, Value>,
+    }
+}
+
+record! {
+    #[derive(Default)]
+    struct TimeoutOverrides {
+        /// For an upgrade's installer to end and its job to return.
+        upgrade: Option<Duration>,
+        /// For the agent to answer.
+        answer: Option<Duration>,
+        /// How long the service must stay as it is.
+        settle: Option<Duration>,
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Scenario {
+    /// The first part of every cell's id.
+    pub(crate) name: String,
+    pub(crate) file: File,
+    pub(crate) place: Place,
+    pub(crate) agent: Arc<Definition>,
+    pub(crate) secrets: Secrets,
+}
+
+impl Scenario {
+    pub(crate) fn load(found: &Found) -> Result<Self, Mistake> {
+        Self::from_node(&found.name, &yaml::load(&found.location)?)
+    }
+
+    pub(crate) fn from_node(name: &str, node: &Node) -> Result<Self, Mistake> {
+        let file: File = node.decode()?;
+        let agent = Definition::load(&file.agent)?;
+        checks::validate_rules(&agent.diagnoses)?;
+        Ok(Self {
+            name: name.into(),
+            agent: Arc::new(agent),
+            secrets: Secrets::named_in(node),
+            place: node.place.clone(),
+            file,
+        })
+    }
+}
+
+/// The JSON Schema of a scenario file, or of an agent definition.
+pub(crate) fn schema(of_agent: bool) -> Value {
+    let (title, mut schema) = if of_agent {
+        ("harness agent definition", Definition::schema())
+    } else {
+        ("harness scenario", File::schema())
+    };
+    schema["$schema"] = "http://json-schema.org/draft-07/schema#".into();
+    schema["title"] = title.into();
+    schema
+}

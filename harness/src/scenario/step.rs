@@ -1,0 +1,96 @@
+//! A step, as written: one action, and what goes with it.
+
+use std::time::Duration;
+
+use super::{Expect, Fault, Pick};
+use crate::agent::{Call, Via};
+use crate::location::Location;
+use crate::yaml::{Located, Node, decode_from_str, record};
+
+record! {
+    struct Step {
+        /// What reports call it. If it fails, it is the check `step:NAME`.
+        name: Option<String>,
+        /// Default: every agent node.
+        node: Vec<Located<String>>,
+        timeout: Option<Duration>,
+        /// Installs a version of the agent, and enrols it.
+        install: Option<Located<Pick>>,
+        /// Upgrades the agent and runs the health checks.
+        upgrade: Option<Upgrade>,
+        /// A shell script, over the harness's channel.
+        run: Option<String>,
+        /// A call over the agent's channel.
+        remote: Option<Call>,
+        write: Option<Write>,
+        copy: Option<CopyFiles>,
+        /// Health checks to run now, or `all`.
+        check: Option<Located<Vec<Located<String>>>>,
+        /// Repeats a script or a call until it succeeds and `expect` holds.
+        wait: Option<Located<Wait>>,
+        fault: Option<Fault>,
+        expect: Option<Located<Expect>>,
+    }
+}
+
+record! {
+    struct Upgrade | to {
+        /// A version, or `next` (default) for the path's next hop.
+        to: Option<Node>,
+        via: Option<Via>,
+    }
+}
+
+record! {
+    struct Write {
+        path: GuestPath,
+        content: String,
+        /// In octal. Default: 644.
+        mode: Option<Mode>,
+    }
+}
+
+record! {
+    struct CopyFiles {
+        /// A file or folder, relative to the scenario.
+        from: Located<Location>,
+        to: GuestPath,
+        /// In octal. Default: 755 for a file that starts with `#!`, else 644.
+        mode: Option<Mode>,
+    }
+}
+
+record! {
+    struct Wait | run {
+        run: Option<String>,
+        remote: Option<Call>,
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct GuestPath(pub(crate) String);
+
+impl std::str::FromStr for GuestPath {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if text.starts_with('/') && !text.contains('\n') && !text.split('/').any(|part| part == "..") {
+            return Ok(Self(text.into()));
+        }
+        Err(format!("`{text}` must be a full path on the node: it starts with `/` and has no `..`"))
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Mode(pub(crate) u32);
+
+impl std::str::FromStr for Mode {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let mode = u32::from_str_radix(text.trim_start_matches("0o"), 8).ok().filter(|mode| *mode <= 0o7777);
+        mode.map(Self).ok_or_else(|| format!("`{text}` is not a file mode, such as 644"))
+    }
+}
+
+decode_from_str!(GuestPath, Mode);

@@ -1,0 +1,69 @@
+//! `${{ secrets.NAME }}`: values from the environment, masked in everything that is written.
+
+use std::sync::LazyLock;
+
+use indexmap::IndexMap;
+use regex::Regex;
+use serde_json::Value;
+
+use crate::template::Variables;
+use crate::yaml::{Kind, Located, Mistake, Node};
+
+const MASK: &str = "***";
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Secrets(IndexMap<String, Located<Option<String>>>);
+
+impl Secrets {
+    /// Looks up every secret that the document names.
+    pub(crate) fn named_in(node: &Node) -> Self {
+        let mut secrets = Self::default();
+        secrets.collect(node);
+        secrets
+    }
+
+    fn collect(&mut self, node: &Node) {
+        static USE: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"\$\{\{\s*secrets\.(\w+)\s*\}\}").expect("a valid pattern"));
+        match &node.kind {
+            Kind::Text(text) => {
+                for found in USE.captures_iter(text) {
+                    let value = std::env::var(&found[1]).ok().filter(|value| !value.is_empty());
+                    self.0.entry(found[1].into()).or_insert(node.place.holds(value));
+                }
+            }
+            Kind::List(items) => items.iter().for_each(|item| self.collect(item)),
+            Kind::Map(entries) => entries.iter().for_each(|(_, value)| self.collect(value)),
+            _ => {}
+        }
+    }
+
+    /// Listing and validating work without the values; running does not.
+    pub(crate) fn require_all(&self) -> Result<(), Mistake> {
+        match self.0.iter().find(|(_, secret)| secret.is_none()) {
+            Some((name, secret)) => Err(secret
+                .place
+                .mistake(format!("the secret `{name}` has no value"))
+                .help(format!("set {name} in the environment"))),
+            None => Ok(()),
+        }
+    }
+
+    pub(crate) fn add_to(&self, variables: Variables) -> Variables {
+        self.0.iter().fold(variables, |all, (name, secret)| {
+            all.with(format!("secrets.{name}"), secret.as_deref().unwrap_or("unset"))
+        })
+    }
+
+    /// Output is often cut into lines or quoted before it is written, so those forms are masked too.
+    pub(crate) fn mask(&self, text: &str) -> String {
+        let lines = self.0.values().filter_map(|secret| secret.as_deref()).flat_map(str::lines).map(str::trim);
+        let mut forms: Vec<String> = Vec::new();
+        for line in lines.filter(|line| !line.is_empty()) {
+            let json = Value::from(line).to_string();
+            forms.extend([line.into(), json[1..json.len() - 1].into()]);
+        }
+        forms.sort_by_key(|form| std::cmp::Reverse(form.len()));
+        forms.iter().fold(text.into(), |text, form| text.replace(form, MASK))
+    }
+}

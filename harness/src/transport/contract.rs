@@ -1,0 +1,39 @@
+//! What every transport must do. Each backend's tests run this against a real node.
+
+use std::time::Duration;
+
+use super::{Transport, Upload};
+use crate::command::{Command, Exit, Output};
+
+pub(crate) async fn holds_for(transport: &dyn Transport) {
+    let run = async |command: Command| transport.run(&command).await.unwrap();
+
+    let output = run(Command::sh("echo out; echo err >&2; exit 137")).await;
+    assert_eq!((output.exit, &*output.stdout, &*output.stderr), (Exit::Code(137), "out\n", "err\n"));
+
+    let awkward = "a b'\"$HOME`x`\n*";
+    assert_eq!(run(Command::argv(["printf", "%s", awkward])).await.stdout, awkward);
+    assert_eq!(
+        run(Command::sh(r#"printf %s "$PWD $V""#).env("V", awkward).folder("/tmp")).await.stdout,
+        format!("/tmp {awkward}")
+    );
+
+    let large = "x".repeat(3 << 20);
+    assert!(run(Command::argv(["cat"]).stdin(large.clone())).await.stdout == large);
+    assert!(run(Command::argv(["true"]).stdin(large)).await.succeeded());
+
+    let flood = run(Command::sh("head -c 50000000 /dev/zero")).await;
+    assert!(flood.succeeded() && flood.truncated && flood.stdout.len() == Output::LIMIT);
+
+    let slow = run(Command::sh("sleep 4321 & sleep 4321").timeout(Duration::from_secs(1))).await;
+    assert_eq!(slow.exit, Exit::TimedOut);
+    assert_eq!(run(Command::argv(["pgrep", "-fx", "sleep 4321"])).await.exit, Exit::Code(1));
+
+    let (path, bytes) = ("/run/new folder/é.bin", (0..=255).collect::<Vec<u8>>());
+    transport.put(&[Upload::bytes(path, bytes.clone()).mode(0o640)]).await.unwrap();
+    assert_eq!(run(Command::argv(["stat", "-c", "%U %a", path])).await.stdout, "root 640\n");
+    let copy = tempfile::NamedTempFile::new().unwrap();
+    transport.get(path, copy.path()).await.unwrap();
+    assert_eq!(std::fs::read(copy.path()).unwrap(), bytes);
+    assert!(transport.get("/no/such/file", copy.path()).await.is_err());
+}

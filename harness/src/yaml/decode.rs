@@ -1,0 +1,230 @@
+//! Tree to typed values. Each type also describes itself, so the JSON Schema cannot drift.
+
+use std::ops::Deref;
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use regex::{Regex, RegexBuilder};
+use serde_json::{Value, json};
+
+use super::{Kind, Mistake, Node, Place};
+use crate::location::Location;
+use crate::version::Version;
+
+pub(crate) trait Decode: Sized {
+    fn decode(node: &Node) -> Result<Self, Mistake>;
+
+    fn schema() -> Value;
+
+    /// The value of a key that was left out; `None` makes the key required.
+    fn absent() -> Option<Self> {
+        None
+    }
+}
+
+/// Decodes a type through its `FromStr`, whose error is the message.
+macro_rules! decode_from_str {
+    ($($type:ty),+) => {$(
+        impl $crate::yaml::Decode for $type {
+            fn decode(node: &$crate::yaml::Node) -> Result<Self, $crate::yaml::Mistake> {
+                node.decode::<String>()?.parse().map_err(|problem: String| node.place.mistake(problem))
+            }
+
+            fn schema() -> serde_json::Value {
+                <String as $crate::yaml::Decode>::schema()
+            }
+        }
+    )+};
+}
+pub(crate) use decode_from_str;
+
+decode_from_str!(Version);
+
+#[derive(Debug, Clone)]
+pub(crate) struct Located<T> {
+    pub(crate) value: T,
+    pub(crate) place: Place,
+}
+
+impl<T> Deref for Located<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.value
+    }
+}
+
+impl<T: Decode> Decode for Located<T> {
+    fn decode(node: &Node) -> Result<Self, Mistake> {
+        Ok(node.place.holds(node.decode()?))
+    }
+
+    fn schema() -> Value {
+        T::schema()
+    }
+}
+
+impl Decode for Node {
+    fn decode(node: &Node) -> Result<Self, Mistake> {
+        Ok(node.clone())
+    }
+
+    fn schema() -> Value {
+        json!({})
+    }
+}
+
+impl Decode for String {
+    fn decode(node: &Node) -> Result<Self, Mistake> {
+        node.scalar().map(Into::into).ok_or_else(|| node.expected("text"))
+    }
+
+    fn schema() -> Value {
+        json!({"type": ["string", "number", "boolean"]})
+    }
+}
+
+impl Decode for bool {
+    fn decode(node: &Node) -> Result<Self, Mistake> {
+        match node.scalar().map(str::to_lowercase).as_deref() {
+            Some("true" | "yes" | "on") => Ok(true),
+            Some("false" | "no" | "off") => Ok(false),
+            _ => Err(node.expected("true or false")),
+        }
+    }
+
+    fn schema() -> Value {
+        json!({"type": ["boolean", "string"]})
+    }
+
+    fn absent() -> Option<Self> {
+        Some(false)
+    }
+}
+
+impl Decode for u32 {
+    fn decode(node: &Node) -> Result<Self, Mistake> {
+        node.scalar().and_then(|text| text.parse().ok()).ok_or_else(|| node.expected("a whole number"))
+    }
+
+    fn schema() -> Value {
+        json!({"type": ["integer", "string"]})
+    }
+}
+
+impl Decode for Duration {
+    fn decode(node: &Node) -> Result<Self, Mistake> {
+        const WEEK: Duration = Duration::from_secs(7 * 24 * 3600);
+        node.scalar()
+            .and_then(|text| humantime::parse_duration(text).ok())
+            .filter(|time| !time.is_zero() && *time <= WEEK)
+            .ok_or_else(|| node.expected("a time of at most a week, with its unit, such as 90s or 2m"))
+    }
+
+    fn schema() -> Value {
+        json!({"type": "string", "examples": ["90s", "2m"]})
+    }
+}
+
+impl Decode for Regex {
+    fn decode(node: &Node) -> Result<Self, Mistake> {
+        RegexBuilder::new(&node.decode::<String>()?).multi_line(true).build().map_err(|error| {
+            let error = error.to_string();
+            node.place.mistake("this is not a regular expression").help(error.lines().last().unwrap_or_default())
+        })
+    }
+
+    fn schema() -> Value {
+        String::schema()
+    }
+}
+
+/// A file or folder that exists, relative to the file that names it.
+impl Decode for Location {
+    fn decode(node: &Node) -> Result<Self, Mistake> {
+        let location = node.place.resolve(&node.decode::<String>()?);
+        if location.is_file() || location.is_dir() {
+            return Ok(location);
+        }
+        Err(node
+            .place
+            .mistake(format!("{location} does not exist"))
+            .help("a path starts at the folder of the file that names it"))
+    }
+
+    fn schema() -> Value {
+        json!({"type": "string"})
+    }
+}
+
+/// Free-form data. A bare scalar is a number only where the number prints as the same text.
+impl Decode for Value {
+    fn decode(node: &Node) -> Result<Self, Mistake> {
+        Ok(match &node.kind {
+            Kind::Null => Value::Null,
+            Kind::Text(text) => text.as_ref().into(),
+            Kind::Bare(text) => {
+                let typed = text.to_lowercase();
+                let parsed = serde_json::from_str(&typed).ok().map(|value: Value| (value.to_string(), value));
+                parsed.filter(|(printed, _)| *printed == typed).map_or_else(|| text.as_ref().into(), |(_, value)| value)
+            }
+            Kind::Pending(_) => return Err(node.expected("a value")),
+            Kind::List(_) => Value::Array(node.decode()?),
+            Kind::Map(_) => Value::Object(node.decode::<IndexMap<String, Value>>()?.into_iter().collect()),
+        })
+    }
+
+    fn schema() -> Value {
+        json!({})
+    }
+}
+
+impl<T: Decode> Decode for Option<T> {
+    fn decode(node: &Node) -> Result<Self, Mistake> {
+        node.decode().map(Some)
+    }
+
+    fn schema() -> Value {
+        T::schema()
+    }
+
+    fn absent() -> Option<Self> {
+        Some(None)
+    }
+}
+
+impl<T: Decode> Decode for Vec<T> {
+    fn decode(node: &Node) -> Result<Self, Mistake> {
+        node.items().iter().map(T::decode).collect()
+    }
+
+    fn schema() -> Value {
+        json!({"anyOf": [{"type": "array", "items": T::schema()}, T::schema()]})
+    }
+
+    fn absent() -> Option<Self> {
+        Some(Vec::new())
+    }
+}
+
+impl<T: Decode> Decode for IndexMap<String, T> {
+    fn decode(node: &Node) -> Result<Self, Mistake> {
+        node.entries()?.iter().map(|(key, value)| Ok((key.value.clone(), value.decode()?))).collect()
+    }
+
+    fn schema() -> Value {
+        json!({"type": "object", "additionalProperties": T::schema()})
+    }
+
+    fn absent() -> Option<Self> {
+        Some(IndexMap::new())
+    }
+}
+
+/// Reads one of a fixed set of words.
+pub(crate) fn keyword<T: Clone>(what: &str, text: &str, words: &[(&str, T)]) -> Result<T, String> {
+    match words.iter().find(|(word, _)| word.eq_ignore_ascii_case(text)) {
+        Some((_, value)) => Ok(value.clone()),
+        None => Err(format!("unknown {what} `{text}`; {}", super::suggest(text, words.iter().map(|(word, _)| word)))),
+    }
+}

@@ -1,0 +1,14 @@
+description: Salt minions upgrade themselves through their master.
+agent: salt
+packages: source
+matrix:
+  platform: [debian-12, debian-13, ubuntu-24.04, rocky-9]
+  path: [3006.28 -> 3006.29]
+  via: [pkg.install, detached]
+  include:
+    - {platform: debian-12, path: 3006.25 -> 3006.28 -> 3006.29, via: detached}
+    - {platform: debian-12, path: 3006.29 -> 3006.28, via: detached}
+    - {platform: debian-13, path: 3006.25 -> 3006.28, via: pkg.install}
+    - {platform: debian-13, path: 3006.29 -> 3008.1, via: detached}
+    - {platform: macos-15, path: 3006.28 -> 3006.29, via: pkg.install, packages: official}
+    - {platform: windows-2022, path: 3006.28 -> 3006.29, via: pkg.install, packages: official}
