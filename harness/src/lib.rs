@@ -10,6 +10,7 @@ mod cache;
 mod check;
 mod cli;
 mod command;
+mod cores;
 mod event;
 mod image;
 mod location;

@@ -12,6 +12,8 @@ pub(crate) struct Results {
     pub(crate) format: u32,
     pub(crate) harness: String,
     pub(crate) scenario: String,
+    /// The value of the label `harness.run` on what the run made.
+    pub(crate) run: String,
     pub(crate) started: String,
     pub(crate) seconds: f64,
     pub(crate) cells: Vec<CellResult>,

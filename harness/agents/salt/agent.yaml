@@ -105,7 +105,7 @@ diagnoses:
   - says: the restart waited for the job that was running it
     failed: [job-returned, service-state]
     evidence:
-      - {in: package-log, matches: Setting up salt-minion}
+      - {in: installer-output, matches: Setting up salt-minion}
       - {in: journal, matches: State '\S+' timed out}
       - {in: job-returned, matches: ^no return}
   - says: another process held the package manager's lock
@@ -113,4 +113,4 @@ diagnoses:
       - {in: job, matches: Could not get lock}
   - says: the disk is full
     evidence:
-      - {in: package-log, matches: No space left on device}
+      - {in: installer-output, matches: No space left on device}

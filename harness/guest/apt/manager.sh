@@ -64,10 +64,13 @@ list_packages() { dpkg-query --show --showformat='${db:Status-Abbrev}\t${Package
 
 # Prints nothing when all is well.
 audit_database() {
-    local pending=(/var/lib/dpkg/updates/*) unmet
+    local pending=(/var/lib/dpkg/updates/*) audit unmet
     ((${#pending[@]} == 0)) || echo "dpkg was interrupted: /var/lib/dpkg/updates is not empty"
-    dpkg --audit || (($? == 1)) || return
-    unmet=$(apt-get check --quiet --quiet -o Debug::NoLocking=true 2>&1) || echo "${unmet:-apt-get check failed}"
+    # A half-done package shows in the list of packages, more briefly than these two would put it.
+    ! grep -qv '^.[icn] ' <<<"$(list_packages)" || return 0
+    audit=$(dpkg --audit) || (($? == 1)) || return
+    [[ -z $audit ]] || echo "${audit//$'\n'/ }"
+    unmet=$(apt-get check --quiet --quiet -o Debug::NoLocking=true 2>&1) || echo "apt-get check: ${unmet//$'\n'/ }"
 }
 
 verify_files() {
@@ -89,10 +92,9 @@ pristine_config() {
 
 transaction_history() { since_mark /var/log/apt/history.log; }
 
-transaction_log() {
-    since_mark /var/log/apt/term.log | tr -d '\r' | sed '/^(Reading database/d'
-    since_mark /var/log/dpkg.log
-}
+transaction_output() { since_mark /var/log/apt/term.log | tr -d '\r' | sed -E '/^(\(Reading database|Log (started|ended))/d'; }
+
+transaction_log() { since_mark /var/log/dpkg.log; }
 
 transaction_began() { [[ -n $(since_mark /var/log/apt/history.log)$(since_mark /var/log/dpkg.log) ]]; }
 

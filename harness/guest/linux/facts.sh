@@ -20,14 +20,17 @@ section_database() { audit_database; }
 section_files() { verify_files "${packages[@]}"; }
 section_pristine() { pristine_config "${packages[@]}"; }
 section_history() { transaction_history; }
+section_installer_output() { transaction_output; }
 section_package_log() { transaction_log; }
 section_installer() { [[ ! -e $marks/installer ]] || cat "$marks/installer"; }
 section_service() { systemctl show "$unit" --property=LoadState,ActiveState,SubState,UnitFileState,MainPID; }
 section_unit() { systemctl cat "$unit"; }
 
+# The message that is left out comes by the dozen and says nothing about the agent.
 section_journal() {
     journalctl --sync &&
-        journalctl --quiet --no-pager --no-hostname --unit="$unit" --after-cursor="$(<"$marks/cursor")"
+        journalctl --quiet --no-pager --no-hostname --unit="$unit" --after-cursor="$(<"$marks/cursor")" |
+        sed '/This usually indicates unclean termination/d'
 }
 
 section_agent_log() {

@@ -1,6 +1,9 @@
 #!/bin/sh
-# A container's first process. On cgroup v2 the engine mounts the container's own subtree read-only.
+# A container's first process. The engine mounts the container's own cgroups read-only, and systemd
+# needs to write to its tree: the whole of it on cgroup v2, the named one on v1.
 if [ -e /sys/fs/cgroup/cgroup.controllers ]; then
-    mount -o remount,rw /sys/fs/cgroup
+    mount -o remount,bind,rw /sys/fs/cgroup
+elif [ -d /sys/fs/cgroup/systemd ]; then
+    mount -o remount,bind,rw /sys/fs/cgroup/systemd
 fi
 exec /sbin/init

@@ -96,7 +96,7 @@ record! {
 
 record! {
     struct Clue {
-        /// journal, agent-log, package-log, unit, job, or a check's id for what it observed.
+        /// journal, agent-log, installer-output, package-log, unit, job, or a check's id for what it observed.
         r#in: Located<String>,
         matches: Regex,
     }

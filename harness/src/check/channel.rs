@@ -1,6 +1,6 @@
 //! What the controller hears from the agent.
 
-use super::{Answer, Job, Observation, shorten, with_tail};
+use super::{Answer, Job, Observation, shorten, with_service_events, with_tail};
 use crate::command::tail;
 use crate::results::Verdict;
 use crate::scenario::CheckId;
@@ -10,7 +10,7 @@ const NOT_AN_AGENT: &str = "a controller is not asked; its agents are";
 
 pub(super) fn job_returned(seen: &Observation) -> Verdict {
     let expected = "the controller receives the job's return, and it reports success";
-    let silence = |observed| with_tail(Verdict::failed(expected, observed), &seen.facts.journal);
+    let silence = |observed| with_service_events(Verdict::failed(expected, observed), seen);
     match seen.trigger.as_ref().map(|trigger| &trigger.job) {
         None => Verdict::not_applicable("this step sent no upgrade to this node"),
         Some(Job::Local(_)) => Verdict::not_applicable("the upgrade did not travel over the agent's channel"),
@@ -33,7 +33,7 @@ pub(super) fn agent_answers(seen: &Observation) -> Verdict {
             Verdict::failed(expected, format!("it answers with an error: {}", shorten(&as_text(&reply.value))))
         }
         Answer::Silent(why) => {
-            with_tail(with_tail(Verdict::failed(expected, why), &seen.facts.agent_log), &seen.facts.journal)
+            with_tail(with_service_events(Verdict::failed(expected, why), seen), &seen.facts.agent_log)
         }
     }
 }

@@ -22,6 +22,7 @@ pub(crate) fn diagnose(
     let text = |source: &str| match source {
         "journal" => seen.facts.journal.clone().ok(),
         "agent-log" => seen.facts.agent_log.clone().ok(),
+        "installer-output" => seen.facts.installer_output.clone().ok(),
         "package-log" => seen.facts.package_log.clone().ok(),
         // The unit that was in force when the upgrade began.
         "unit" => seen.before.as_ref().map_or(&seen.facts, |before| &before.facts).unit.clone().ok(),

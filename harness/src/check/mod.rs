@@ -151,8 +151,18 @@ fn with_tail(verdict: Verdict, log: &Probe<String>) -> Verdict {
     }
 }
 
+/// What systemd itself said of the service, without the agent's own output.
+fn with_service_events(verdict: Verdict, seen: &Observation) -> Verdict {
+    let by_systemd = |journal: &String| journal.lines().filter(|line| line.contains(" systemd[1]: ")).collect::<Vec<_>>().join("\n");
+    with_tail(verdict, &seen.facts.journal.as_ref().map(by_systemd).map_err(Clone::clone))
+}
+
+/// One line. Of a long text both ends are kept, since an error may stand at either.
 fn shorten(text: &str) -> String {
-    const LONGEST: usize = 300;
-    let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
-    line.char_indices().nth(LONGEST).map_or(line.clone(), |(cut, _)| format!("{}…", &line[..cut]))
+    const EACH_END: usize = 150;
+    let line: Vec<char> = text.split_whitespace().collect::<Vec<_>>().join(" ").chars().collect();
+    if line.len() <= 2 * EACH_END {
+        return String::from_iter(line);
+    }
+    format!("{} … {}", String::from_iter(&line[..EACH_END]), String::from_iter(&line[line.len() - EACH_END..]))
 }

@@ -9,8 +9,9 @@ pub(super) fn exit_code(seen: &Observation) -> Probe<Verdict> {
     if seen.trigger.is_none() && seen.before.is_some() {
         return Ok(Verdict::not_applicable("this step ran no installer on this node"));
     }
-    let failed =
-        |observed: String| with_tail(Verdict::failed("the installer exits with 0", observed), &seen.facts.package_log);
+    let failed = |observed: String| {
+        with_tail(Verdict::failed("the installer exits with 0", observed), &seen.facts.installer_output)
+    };
     let caller = match &seen.trigger {
         Some(Trigger { overran: Some(deadline), .. }) => {
             return Ok(failed(format!("timed out: still running after {} s", deadline.as_secs())));
@@ -36,8 +37,7 @@ pub(super) fn database(seen: &Observation) -> Probe<Verdict> {
         .iter()
         .filter_map(|package| Some(format!("{} {} is {}", package.name, package.version, package.trouble.as_ref()?)))
         .collect();
-    // Of an audit that runs to paragraphs, the first line says what is wrong.
-    problems.splice(0..0, audit.first().cloned());
+    problems.extend(audit.iter().cloned());
     let verdict = unless_any(
         &problems,
         "nothing is interrupted, half-done or doubled",

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Observation, shorten, unless_any, with_tail};
+use super::{Observation, shorten, unless_any, with_service_events};
 use crate::platform::facts::{Probe, Process};
 use crate::platform::linux::Settling;
 use crate::results::Verdict;
@@ -49,7 +49,7 @@ pub(super) fn state(seen: &Observation) -> Probe<Verdict> {
         Settling::Settled => {}
     }
     let expected = format!("the service is {active} and {enabled}, stops in time, and stays so");
-    Ok(with_tail(unless_any(&problems, &expected, format!("{active} and {enabled}")), &seen.facts.journal))
+    Ok(with_service_events(unless_any(&problems, &expected, format!("{active} and {enabled}")), seen))
 }
 
 pub(super) fn stale_processes(seen: &Observation) -> Probe<Verdict> {

@@ -1,1 +1,155 @@
+//! What real containers cannot show on demand: probes that break, and checks that hide others.
 
+use super::*;
+use crate::plan::tests::cells;
+use crate::platform::facts::{FileState, Package, Process, Service, Transaction};
+use crate::platform::linux::Settling;
+
+fn process(pid: u32, in_service: bool, deleted: &[&str]) -> Process {
+    Process {
+        pid,
+        started: pid.into(),
+        in_service,
+        command: "agent".into(),
+        deleted_files: deleted.iter().map(ToString::to_string).collect(),
+    }
+}
+
+fn facts(pid: u32) -> Facts {
+    let file = || {
+        Ok(vec![FileState { path: "/etc/a".into(), digest: "1".into(), owner: "root:root".into(), mode: "644".into() }])
+    };
+    let text = || Ok(String::new());
+    Facts {
+        packages: Ok(vec![Package { name: "agent".into(), version: "3006.29".into(), trouble: None }]),
+        database: Ok(vec![]),
+        altered: Ok(vec![]),
+        pristine: Ok(vec![]),
+        transaction: Ok(Transaction::Exited { code: 0, errors: vec![] }),
+        service: Ok(Service { active: "active".into(), enabled: "enabled".into(), main_pid: pid }),
+        processes: Ok(vec![process(1, false, &[]), process(pid, true, &["/dev/shm/sem.x"])]),
+        config: file(),
+        identity: file(),
+        path: file(),
+        unit: text(),
+        journal: text(),
+        agent_log: text(),
+        installer_output: text(),
+        package_log: text(),
+    }
+}
+
+fn inventory(modules: &[&str], functions: &[&str]) -> Inventory {
+    let set = |names: &[&str]| names.iter().map(ToString::to_string).collect();
+    [("modules".into(), set(modules)), ("functions".into(), set(functions))].into()
+}
+
+fn healthy() -> Observation {
+    let (reply, loaded) =
+        (Reply { success: true, value: "3006.29".into() }, inventory(&["a", "b"], &["a.x", "a.y", "b.x"]));
+    Observation {
+        before: Some(Baseline {
+            version: "3006.28".parse().unwrap(),
+            facts: facts(10),
+            trusted_key: "k".into(),
+            loaded: loaded.clone(),
+        }),
+        trigger: Some(Trigger { job: Job::Returned(reply.clone()), overran: None }),
+        upgraded: true,
+        version: "3006.29".parse().unwrap(),
+        pins: vec![("agent".into(), "3006.29".into())],
+        settled: Ok(Settled { outcome: Settling::Settled, main_pid: 20 }),
+        answer: Answer::Given(reply),
+        trusted_key: Some(Ok("k".into())),
+        loaded: Loaded::Listed(loaded),
+        explanations: Ok(Default::default()),
+        facts: facts(20),
+    }
+}
+
+/// Each check that does not pass, with what it says.
+fn findings(checks: &str, change: impl FnOnce(&mut Observation)) -> Vec<String> {
+    let cell =
+        &cells(&format!("matrix: {{platform: debian-12, path: 3006.28}}\nchecks: {{{checks}}}"), &[]).unwrap()[0];
+    let mut seen = healthy();
+    change(&mut seen);
+    let verdicts = judge(&CheckId::all().collect::<Vec<_>>(), &seen, &cell.agent, &cell.checks).into_iter();
+    let line = |(id, verdict): (CheckId, Verdict)| {
+        format!("{id} {:?}: {}", verdict.status, verdict.observed.or(verdict.reason).unwrap())
+    };
+    verdicts.filter(|(_, verdict)| verdict.status != Status::Passed).map(line).collect()
+}
+
+#[test]
+fn no_check_passes_on_a_probe_that_broke() {
+    assert_eq!(findings("", |_| {}), [""; 0]);
+    let breakages: [(&str, fn(&mut Observation)); 12] = [
+        ("exit-code", |seen| seen.facts.transaction = Err("x".into())),
+        ("package-db", |seen| seen.facts.database = Err("x".into())),
+        ("package-files", |seen| seen.facts.altered = Err("x".into())),
+        ("installed-version", |seen| seen.facts.packages = Err("x".into())),
+        ("service-state", |seen| seen.settled = Err("x".into())),
+        ("stale-processes", |seen| seen.facts.processes = Err("x".into())),
+        ("identity", |seen| seen.trusted_key = Some(Err("x".into()))),
+        ("identity", |seen| seen.before.as_mut().unwrap().facts.identity = Ok(vec![])),
+        ("config-kept", |seen| seen.before.as_mut().unwrap().facts.config = Ok(vec![])),
+        ("loader", |seen| seen.loaded = Loaded::Unknown("x".into())),
+        ("logs", |seen| seen.facts.agent_log = Err("x".into())),
+        ("logs", |seen| seen.facts.journal = Err("x".into())),
+    ];
+    for (id, breakage) in breakages {
+        assert!(findings("", breakage).iter().any(|line| line.starts_with(&format!("{id} Error"))), "{id}");
+    }
+}
+
+#[test]
+fn switching_a_check_off_does_not_turn_those_that_it_hides_green() {
+    let silent = |seen: &mut Observation| seen.answer = Answer::Silent("no answer".into());
+    assert!(findings("", silent).contains(&"loader Blocked: agent-answers".into()));
+    assert!(findings("agent-answers: false", silent).iter().any(|line| line.starts_with("loader Error")));
+}
+
+#[test]
+fn a_vanished_module_stands_for_its_functions_and_can_be_allowed() {
+    let lose = |seen: &mut Observation| seen.loaded = Loaded::Listed(inventory(&["a"], &["a.x"]));
+    assert_eq!(findings("", lose), ["loader Failed: modules gone: b; functions gone: a.y"]);
+    assert_eq!(findings("loader: {allow: [b, 'functions:a.*']}", lose), [""; 0]);
+    assert_eq!(
+        findings("loader: {allow: [b, a.y], require: b.x}", lose),
+        ["loader Failed: required and not loaded: b.x"]
+    );
+}
+
+#[test]
+fn a_process_outside_the_service_that_maps_a_deleted_library_is_stale() {
+    let map =
+        |seen: &mut Observation| seen.facts.processes.as_mut().unwrap()[0] = process(1, false, &["/usr/lib/libold.so"]);
+    assert_eq!(findings("", map), ["stale-processes Failed: pid 1 (agent) maps the deleted file /usr/lib/libold.so"]);
+}
+
+#[test]
+fn a_key_that_the_controller_dropped_fails_identity() {
+    assert_eq!(
+        findings("", |seen| seen.trusted_key = Some(Ok(String::new()))),
+        ["identity Failed: the controller no longer accepts its key"]
+    );
+}
+
+#[test]
+fn a_rule_says_nothing_unless_all_its_evidence_is_there() {
+    let agent = &cells("matrix: {platform: debian-12, path: 3006.28}", &[]).unwrap()[0].agent;
+    let causes = |unit: Probe<String>| {
+        let mut seen = healthy();
+        (seen.facts.transaction, seen.facts.database) =
+            (Ok(Transaction::Unfinished), Ok(vec!["dpkg was interrupted".into()]));
+        seen.facts.journal = Ok("systemd[1]: Stopping salt-minion.service - The Salt Minion...".into());
+        seen.facts.package_log = Ok("2026-12-25 17:00:00 status half-configured salt-minion:all 2015.8.3".into());
+        seen.before.as_mut().unwrap().facts.unit = unit;
+        let verdicts = judge(&CheckId::all().collect::<Vec<_>>(), &seen, agent, &Checks::default());
+        diagnosis::diagnose(&agent.diagnoses, &seen, &verdicts).len()
+    };
+    assert_eq!(
+        [causes(Ok("[Service]".into())), causes(Ok("KillMode=process".into())), causes(Err("unreadable".into()))],
+        [1, 0, 0]
+    );
+}

@@ -103,7 +103,12 @@ impl Session {
         tasks: &[Task<'_>],
         options: Options,
     ) -> Result<Results, Failure> {
-        self.reporter.begin(&scenario.name, tasks.iter().map(Task::blank_result).collect(), &options.output)?;
+        self.reporter.begin(
+            &scenario.name,
+            &self.store.workshop.run,
+            tasks.iter().map(Task::blank_result).collect(),
+            &options.output,
+        )?;
         let (backend, events) = (Arc::new(self.store.workshop.docker.clone()), self.reporter.events());
         let runner =
             Runner { store: &self.store, backend, state: &self.state, events, secrets: &scenario.secrets, options };

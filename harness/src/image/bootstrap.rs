@@ -7,7 +7,17 @@ use std::process::Stdio;
 use tokio::process::Command;
 
 use super::{BuildError, Workshop};
+use crate::cache;
 use crate::command::tail;
+use crate::cores::Cores;
+
+/// `minbase` is what Debian's own container images hold; packages take those tools for granted.
+const OPTIONS: [&str; 3] =
+    ["--variant=minbase", "--format=tar", "--include=systemd,systemd-sysv,dbus,procps,ca-certificates"];
+
+pub(super) fn tag(suite: &str) -> String {
+    format!("bootstrap-{suite}-{}", cache::key(OPTIONS))
+}
 
 pub(crate) async fn can_bootstrap() -> bool {
     Command::new("mmdebstrap").arg("--version").output().await.is_ok_and(|output| output.status.success())
@@ -15,7 +25,7 @@ pub(crate) async fn can_bootstrap() -> bool {
 
 impl Workshop {
     pub(super) async fn bootstrap(&self, suite: &str, image: &str) -> Result<(), BuildError> {
-        let _core = self.cores.acquire().await;
+        let _core = self.cores.acquire(Cores::BUILD).await;
         self.announce(format!("bootstrap Debian {suite} with mmdebstrap"));
         let archive = root_filesystem(suite)
             .await
@@ -29,14 +39,8 @@ impl Workshop {
 async fn root_filesystem(suite: &str) -> io::Result<std::fs::File> {
     let (mut archive, mut log) = (tempfile::tempfile()?, tempfile::tempfile()?);
     let status = Command::new("mmdebstrap")
-        .args([
-            "--variant=apt",
-            "--format=tar",
-            "--include=systemd,systemd-sysv,dbus,procps,ca-certificates",
-            "--",
-            suite,
-            "-",
-        ])
+        .args(OPTIONS)
+        .args(["--", suite, "-"])
         .stdin(Stdio::null())
         .stdout(archive.try_clone()?)
         .stderr(log.try_clone()?)

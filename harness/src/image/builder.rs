@@ -3,12 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use tokio::sync::SemaphorePermit;
-
 use super::{BuildError, Image, Workshop};
 use crate::backend::Backend;
 use crate::cache;
 use crate::command::{Command, Exit, Output, tail};
+use crate::cores::{Core, Cores};
 use crate::platform::{Manager, linux};
 use crate::transport::{Transport, Upload};
 
@@ -42,7 +41,7 @@ pub(crate) struct Builder<'a> {
     handle: String,
     transport: Arc<dyn Transport>,
     env: Vec<(String, String)>,
-    _core: Option<SemaphorePermit<'a>>,
+    _core: Core<'a>,
 }
 
 impl<'a> Builder<'a> {
@@ -53,7 +52,7 @@ impl<'a> Builder<'a> {
         manager: Manager,
         work: String,
     ) -> Result<Self, BuildError> {
-        let core = workshop.cores.acquire().await.ok();
+        let core = workshop.cores.acquire(Cores::BUILD).await;
         workshop.announce(work.clone());
         let group = workshop.new_group();
         let handle = workshop.docker.create_builder(&group, &image.id).await?;

@@ -5,12 +5,11 @@ mod builder;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use tokio::sync::Semaphore;
-
 use crate::backend::BackendError;
 use crate::backend::docker::{Docker, EngineInfo};
 use crate::cache::{self, Cache, CacheError, Once};
 use crate::command::Command;
+use crate::cores::Cores;
 use crate::event::{Event, Events};
 use crate::platform::{Manager, Platform, linux};
 use crate::transport::{Content, TransportError, Upload};
@@ -52,9 +51,8 @@ pub(crate) struct Workshop {
     pub(crate) engine: EngineInfo,
     pub(crate) cache: Cache,
     pub(crate) events: Events,
-    /// One permit for each core. Whatever keeps a core busy holds one.
-    pub(crate) cores: Semaphore,
-    run: String,
+    pub(crate) cores: Cores,
+    pub(crate) run: String,
     groups: AtomicUsize,
     images: Once<Result<Image, BuildError>>,
 }
@@ -66,7 +64,7 @@ pub(crate) fn repository(cache: &Cache) -> String {
 
 impl Workshop {
     pub(crate) fn new(docker: Docker, cache: Cache, events: Events, run: &str, engine: EngineInfo) -> Self {
-        let cores = Semaphore::new(engine.cores);
+        let cores = Cores::new(engine.cores);
         Self {
             docker,
             engine,
@@ -156,7 +154,7 @@ impl Workshop {
             .entry
             .bootstrap
             .as_deref()
-            .map(|suite| (suite, format!("bootstrap-{suite}"), format!("Debian {suite} made by mmdebstrap")));
+            .map(|suite| (suite, bootstrap::tag(suite), format!("Debian {suite} made by mmdebstrap")));
         let local = official.map(|name| (name.to_owned(), name)).into_iter();
         for (name, origin) in
             local.chain(fallback.as_ref().map(|(_, tag, origin)| (self.image_name(tag), origin.as_str())))

@@ -34,9 +34,10 @@ pub(crate) struct Facts {
     pub(crate) identity: Probe<Vec<FileState>>,
     pub(crate) path: Probe<Vec<FileState>>,
     pub(crate) unit: Probe<String>,
-    /// These three hold what is new since the logs were marked.
+    /// These four hold what is new since the logs were marked.
     pub(crate) journal: Probe<String>,
     pub(crate) agent_log: Probe<String>,
+    pub(crate) installer_output: Probe<String>,
     pub(crate) package_log: Probe<String>,
 }
 
@@ -116,7 +117,7 @@ impl Survey {
             Scope::Path => "path",
             Scope::Baseline => "packages service processes config identity pristine unit",
             Scope::All => {
-                "packages database files installer history service processes config identity unit package_log journal agent_log"
+                "packages database files installer history service processes config identity unit installer_output package_log journal agent_log"
             }
         };
         let frame = format!("=={:x}", RandomState::new().hash_one(sections));
@@ -165,6 +166,7 @@ impl Survey {
             unit: text("unit").map(Into::into),
             journal: text("journal").map(Into::into),
             agent_log: text("agent_log").map(Into::into),
+            installer_output: text("installer_output").map(Into::into),
             package_log: text("package_log").map(Into::into),
         }
     }

@@ -71,11 +71,18 @@ impl Reporter {
 
     /// `planned` has a blank result for each cell. The files are written at once, so that those of an
     /// earlier run can never be taken for this one's.
-    pub(crate) fn begin(&self, scenario: &str, planned: Vec<CellResult>, folder: &Path) -> Result<(), ReportError> {
+    pub(crate) fn begin(
+        &self,
+        scenario: &str,
+        run: &str,
+        planned: Vec<CellResult>,
+        folder: &Path,
+    ) -> Result<(), ReportError> {
         let results = Results {
             format: results::FORMAT,
             harness: env!("CARGO_PKG_VERSION").into(),
             scenario: scenario.into(),
+            run: run.into(),
             started: format!("{:.0}", jiff::Timestamp::now()),
             seconds: 0.0,
             cells: planned,

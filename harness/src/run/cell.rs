@@ -18,6 +18,7 @@ use crate::state::KeptNode;
 
 pub(super) async fn run(
     runner: &Runner<'_>,
+    position: usize,
     task: &Task<'_>,
     slots: &Semaphore,
     cancel: &CancellationToken,
@@ -25,7 +26,7 @@ pub(super) async fn run(
     let mut result = task.blank_result();
     let end = match &task.cell.skip {
         Some(reason) => Some(Err(Stop::Unavailable(reason.clone()))),
-        None => attempt(runner, task, slots, cancel, &mut result).await,
+        None => attempt(runner, position, task, slots, cancel, &mut result).await,
     };
     let verdict = outcome::judge(task.cell, runner.backend.name(), &mut result);
     (result.outcome, result.reason) = match end {
@@ -44,6 +45,7 @@ pub(super) async fn run(
 /// `None` if it was cancelled.
 async fn attempt(
     runner: &Runner<'_>,
+    position: usize,
     task: &Task<'_>,
     slots: &Semaphore,
     cancel: &CancellationToken,
@@ -68,6 +70,7 @@ async fn attempt(
         runner,
         cell: task.cell,
         title: result.title(),
+        position,
         group,
         supplies: &supplies,
         nodes: Vec::new(),

@@ -12,6 +12,8 @@ mod supplies;
 pub(crate) mod sweep;
 mod testbed;
 mod transcript;
+#[cfg(test)]
+mod transport_tests;
 mod upgrade;
 mod watch;
 
@@ -88,7 +90,7 @@ impl Runner<'_> {
     pub(crate) async fn run(&self, tasks: &[Task<'_>], interrupt: &CancellationToken) {
         let (slots, cancel) = (&Semaphore::new(self.options.jobs), &interrupt.child_token());
         let each = async |(index, task)| {
-            let mut result = Box::pin(cell::run(self, task, slots, cancel)).await;
+            let mut result = Box::pin(cell::run(self, index, task, slots, cancel)).await;
             result.rewrite_texts(|text| self.secrets.mask(text));
             if self.options.fail_fast && result.outcome.is_red() {
                 cancel.cancel();

@@ -3,7 +3,6 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use futures_util::future::join_all;
-use tokio::sync::SemaphorePermit;
 use tokio::task::JoinSet;
 
 use super::node::Node;
@@ -11,6 +10,7 @@ use super::supplies::Supplies;
 use super::transcript::Transcript;
 use super::{Runner, Stop};
 use crate::backend::NodeSpec;
+use crate::cores::{Core, Cores};
 use crate::event::Event;
 use crate::plan::{Action, Cell, Step};
 use crate::platform::linux;
@@ -21,6 +21,8 @@ pub(super) struct Testbed<'a> {
     pub(super) runner: &'a Runner<'a>,
     pub(super) cell: &'a Cell,
     pub(super) title: String,
+    /// Its place in the plan.
+    pub(super) position: usize,
     pub(super) group: String,
     pub(super) supplies: &'a Supplies,
     pub(super) nodes: Vec<Arc<Node>>,
@@ -66,9 +68,8 @@ impl Testbed<'_> {
         self.runner.events.send(Event::Phase { cell: self.title.clone(), phase: self.runner.secrets.mask(phase) });
     }
 
-    /// Waits for a core, which is held until the permit is dropped.
-    pub(super) async fn core(&self) -> Option<SemaphorePermit<'_>> {
-        self.runner.store.workshop.cores.acquire().await.ok()
+    pub(super) async fn core(&self) -> Core<'_> {
+        self.runner.store.workshop.cores.acquire(Cores::BUILD + 1 + self.position).await
     }
 
     pub(super) async fn boot(&mut self, transcript: &Arc<Transcript>) -> Result<(), Stop> {

@@ -4,8 +4,6 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tokio::sync::SemaphorePermit;
-
 use super::Stop;
 use super::node::Node;
 use super::testbed::Testbed;
@@ -13,6 +11,7 @@ use crate::agent::Route;
 use crate::agent::channel::Delivery;
 use crate::check::{Job, Trigger};
 use crate::command::Command;
+use crate::cores::Core;
 use crate::platform::linux::{self, Installer};
 
 /// The sender outlives the deadline by this much, so that the deadline never kills an installer.
@@ -28,7 +27,7 @@ impl Testbed<'_> {
         pins: &[(String, String)],
         limit: Duration,
     ) -> Result<Trigger, Stop> {
-        let core = self.core().await;
+        let core = Some(self.core().await);
         let (job, faulted) = (OnceCell::new(), OnceCell::new());
         let armed = std::mem::take(&mut node.history().armed);
         // These two only ever end early with an error; the watch decides when the hop is over.
@@ -83,7 +82,7 @@ impl Testbed<'_> {
         job: &OnceCell<Job>,
         by_channel: bool,
         limit: Duration,
-        mut core: Option<SemaphorePermit<'_>>,
+        mut core: Option<Core<'_>>,
     ) -> Result<Trigger, Stop> {
         let (started, mut installer) = (Instant::now(), Installer::Waiting);
         let (mut job_ended, mut lost): (Option<Instant>, Option<Job>) = (None, None);

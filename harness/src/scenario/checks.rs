@@ -129,7 +129,7 @@ record! {
 }
 
 pub(super) fn validate_rules(rules: &[Rule]) -> Result<(), Mistake> {
-    const TEXTS: [&str; 5] = ["journal", "agent-log", "package-log", "unit", "job"];
+    const TEXTS: [&str; 6] = ["journal", "agent-log", "installer-output", "package-log", "unit", "job"];
     let known = || TEXTS.into_iter().chain(CheckId::all().map(CheckId::name));
     for rule in rules {
         rule.failed.iter().try_for_each(|id| CheckId::read(id).map(drop))?;

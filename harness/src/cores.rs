@@ -1,0 +1,94 @@
+//! Limits the work that keeps a processor busy to the number of cores.
+//!
+//! A free core goes to the waiter of the lowest rank, not to the one that has waited longest. Cells
+//! then finish one after another, and one cell's idle waits overlap the work of the next; in turns,
+//! they would all reach their waits together.
+
+use std::collections::BTreeSet;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use tokio::sync::Notify;
+
+pub(crate) struct Cores {
+    queue: Mutex<Queue>,
+    changed: Notify,
+}
+
+struct Queue {
+    free: usize,
+    tickets: u64,
+    /// Rank, then order of arrival.
+    waiting: BTreeSet<(usize, u64)>,
+}
+
+/// A place in the queue, and then a core, until it is dropped.
+pub(crate) struct Core<'a> {
+    cores: &'a Cores,
+    place: (usize, u64),
+}
+
+impl Cores {
+    /// Builds come before every cell, since cells wait for them.
+    pub(crate) const BUILD: usize = 0;
+
+    pub(crate) fn new(count: usize) -> Self {
+        Self { queue: Mutex::new(Queue { free: count, tickets: 0, waiting: BTreeSet::new() }), changed: Notify::new() }
+    }
+
+    fn queue(&self) -> MutexGuard<'_, Queue> {
+        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) async fn acquire(&self, rank: usize) -> Core<'_> {
+        let core = {
+            let mut queue = self.queue();
+            queue.tickets += 1;
+            let place = (rank, queue.tickets);
+            queue.waiting.insert(place);
+            Core { cores: self, place }
+        };
+        loop {
+            let changed = self.changed.notified();
+            {
+                let mut queue = self.queue();
+                if queue.waiting.iter().take(queue.free).any(|place| *place == core.place) {
+                    queue.waiting.remove(&core.place);
+                    queue.free -= 1;
+                    return core;
+                }
+            }
+            changed.await;
+        }
+    }
+}
+
+impl Drop for Core<'_> {
+    fn drop(&mut self) {
+        let mut queue = self.cores.queue();
+        if !queue.waiting.remove(&self.place) {
+            queue.free += 1;
+        }
+        self.cores.changed.notify_waiters();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::poll;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_freed_core_goes_to_the_lowest_rank_that_still_waits() {
+        let cores = Cores::new(1);
+        let held = cores.acquire(5).await;
+        let [mut late, mut early, mut cancelled] = [9, 2, 1].map(|rank| Box::pin(cores.acquire(rank)));
+        assert!(poll!(&mut late).is_pending() && poll!(&mut early).is_pending() && poll!(&mut cancelled).is_pending());
+        drop((cancelled, held));
+        assert!(poll!(&mut late).is_pending());
+        let held = early.await;
+        assert!(poll!(&mut late).is_pending());
+        drop(held);
+        assert!(poll!(&mut late).is_ready());
+    }
+}

@@ -1,0 +1,13 @@
+description: A module that declines to load hides the real module of the same virtual name.
+agent: salt
+packages: source
+matrix:
+  platform: debian-12
+  from: 3006.25
+  to: [3006.26, 3006.27, 3006.28]
+  via: detached
+setup:
+  # With psql and no pg_createcluster, `postgres` loads and `deb_postgres`, of the same virtual name, does not.
+  - run: ln -s /bin/true /usr/bin/psql
+checks:
+  loader: {require: [postgres.user_exists]}

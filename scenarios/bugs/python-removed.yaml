@@ -1,0 +1,23 @@
+description: An upgrade that changes Salt's Python deletes the old one under the state that is running it.
+agent: salt
+packages: source
+matrix:
+  platform: debian-12
+  # Python 3.10 to 3.11, and 3.11 to 3.11.
+  path: [3006.26 -> 3006.27, 3006.28 -> 3006.29]
+  # The report runs the state with salt-call. Sent by the master, it would meet restart-deadlock first.
+  via:
+    name: salt-call
+    run: [salt-call, --local, --retcode-passthrough, state.apply, upgrade, "pillar={pins: ${{ upgrade.pins }}}"]
+setup:
+  - write:
+      path: /srv/salt/upgrade.sls
+      content: |
+        upgrade-salt:
+          pkg.installed:
+            - pkgs: {{ pillar["pins"] | json }}
+            - refresh: true
+        salt-minion:
+          service.running:
+            - require:
+              - pkg: upgrade-salt
