@@ -61,6 +61,12 @@ impl Cache {
         self.root.join("entries").join(name)
     }
 
+    /// A small entry that is replaced from time to time, with its age.
+    pub(crate) fn read_text(&self, name: &str) -> Option<(String, Duration)> {
+        let path = self.entry(name);
+        Some((fs::read_to_string(&path).ok()?, path.metadata().ok()?.modified().ok()?.elapsed().unwrap_or_default()))
+    }
+
     pub(crate) async fn claim(&self, name: &str) -> Result<Claim<'_>, CacheError> {
         let lock = File::create(self.root.join("locks").join(name)).map_err(|cause| self.error(cause))?;
         loop {
@@ -107,6 +113,21 @@ pub(crate) fn key<B: AsRef<[u8]>>(inputs: impl IntoIterator<Item = B>) -> String
         hash.update(input);
     }
     hex::encode(&hash.finalize()[..8])
+}
+
+pub(crate) fn digest_of(path: &Path) -> io::Result<String> {
+    digest(&mut File::open(path)?)
+}
+
+/// The SHA-256 of all that is left to read.
+pub(crate) fn digest(reader: &mut impl io::Read) -> io::Result<String> {
+    let (mut hash, mut buffer) = (Sha256::new(), vec![0; 1 << 16]);
+    loop {
+        match reader.read(&mut buffer)? {
+            0 => return Ok(hex::encode(hash.finalize())),
+            count => hash.update(&buffer[..count]),
+        }
+    }
 }
 
 /// Does each piece of work once in a process, and gives its result, good or bad, to all who ask.

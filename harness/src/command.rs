@@ -35,6 +35,14 @@ impl Command {
         Self::new(Program::Sh(script.into()))
     }
 
+    pub(crate) fn arguments<'a>(mut self, more: impl IntoIterator<Item = &'a str>) -> Self {
+        match &mut self.program {
+            Program::Argv(words) => words.extend(more.into_iter().map(Into::into)),
+            Program::Sh(script) => script.push_str(&format!(" {}", shell::join(more))),
+        }
+        self
+    }
+
     pub(crate) fn env(mut self, name: &str, value: impl Into<String>) -> Self {
         self.env.push((name.into(), value.into()));
         self

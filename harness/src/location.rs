@@ -80,6 +80,17 @@ impl Location {
         }
     }
 
+    /// 755 for a file that is executable or starts with `#!`, else 644: the same on every host.
+    pub(crate) fn mode(&self) -> io::Result<u32> {
+        let mut start = Vec::new();
+        self.open()?.take(2).read_to_end(&mut start)?;
+        let is_executable = match self {
+            Self::Disk(path) => std::os::unix::fs::MetadataExt::mode(&path.metadata()?) & 0o100 != 0,
+            Self::Builtin(_) => false,
+        };
+        Ok(if is_executable || start == b"#!" { 0o755 } else { 0o644 })
+    }
+
     pub(crate) fn read(&self) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();
         self.open()?.read_to_end(&mut bytes)?;

@@ -71,6 +71,8 @@ pub(crate) struct CellResult {
     /// Steps that were left out because an earlier one ended the cell.
     pub(crate) not_run: Vec<String>,
     pub(crate) switched_off: Vec<String>,
+    /// Each platform that only stood in for another system, with that system.
+    pub(crate) stand_ins: IndexMap<String, String>,
     /// Where the images and packages came from.
     pub(crate) notes: Vec<String>,
     /// The folder of logs, relative to the output folder.

@@ -4,6 +4,8 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::str::FromStr;
 
+const DEV: &str = "dev";
+
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Version(String);
 
@@ -14,9 +16,15 @@ enum Token<'a> {
     End,
     Word(&'a str),
     Number(u128),
+    WorkingTree,
 }
 
 impl Version {
+    /// What a path calls a working tree. It is newer than every release.
+    pub(crate) fn dev() -> Self {
+        Self(DEV.into())
+    }
+
     pub(crate) fn as_str(&self) -> &str {
         &self.0
     }
@@ -48,6 +56,7 @@ impl Version {
             })
             .filter_map(|chunk| std::str::from_utf8(chunk).ok())
             .filter_map(|chunk| match chunk {
+                _ if self.0 == DEV => Some(Token::WorkingTree),
                 "~" | "a" | "alpha" | "b" | "beta" | "rc" | "dev" | "pre" => Some(Token::PreRelease(chunk)),
                 _ if chunk.starts_with(char::is_alphabetic) => Some(Token::Word(chunk)),
                 _ => chunk.parse().ok().map(Token::Number),
@@ -64,7 +73,11 @@ impl FromStr for Version {
             && text.ends_with(|c: char| c.is_ascii_alphanumeric())
             && text.chars().all(|c| c.is_ascii_alphanumeric() || ".+~-_".contains(c))
             && !text.contains("..");
-        if well_formed { Ok(Self(text.into())) } else { Err(format!("`{text}` is not a version, such as 3006.28")) }
+        if well_formed || text == DEV {
+            Ok(Self(text.into()))
+        } else {
+            Err(format!("`{text}` is not a version, such as 3006.28"))
+        }
     }
 }
 
@@ -211,7 +224,7 @@ pub(crate) mod tests {
 
     #[test]
     fn versions_sort_by_number_with_prereleases_first() {
-        assert!(versions("2015.8.3 3006.1 3006.9 3006.10 3008.0rc1 3008.0rc2 3008.0 3008.0.1").is_sorted());
+        assert!(versions("2015.8.3 3006.1 3006.9 3006.10 3008.0rc1 3008.0rc2 3008.0 3008.0.1 dev").is_sorted());
     }
 
     #[test]

@@ -1,5 +1,10 @@
 name: salt
 recipe: source
+official:
+  url: https://packages.broadcom.com/artifactory
+  key: api/security/keypair/SaltProjectKey/public
+  deb: saltproject-deb
+  rpm: saltproject-rpm/
 files: [python.sh, channel.py, explain.py, extras.py]
 
 # The upgrade deadline leaves room for systemd's 90 s stop time-out on top of a slow install.
@@ -10,6 +15,7 @@ agent:
   service: salt-minion
   packages:
     deb: [salt-minion, salt-common]
+    rpm: [salt-minion, salt]
   settings:
     path: /etc/salt/minion.d/harness.conf
     values:
@@ -18,6 +24,10 @@ agent:
       acceptance_wait_time: 1
       enable_fqdns_grains: false
       metadata_server_grains: false
+    platforms:
+      # Salt picks its package manager by these grains, and would pick apt.
+      debian-12-rpm:
+        grains: {os: debian-12-rpm, os_family: RedHat, osmajorrelease: 9, osarch: "${{ node.architecture }}"}
   config: [/etc/salt/minion, /etc/salt/minion.d, /etc/salt/grains]
   identity: [/etc/salt/pki/minion, /etc/salt/minion_id]
   logs: [/var/log/salt/minion]
@@ -28,6 +38,7 @@ controller:
   service: salt-master
   packages:
     deb: [salt-master, salt-common]
+    rpm: [salt-master, salt]
   settings:
     path: /etc/salt/master.d/harness.conf
     values:

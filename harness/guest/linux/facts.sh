@@ -58,7 +58,8 @@ describe_files() {
     local root file content
     while read -r root; do
         [[ -e $root ]] || continue
-        find -H "$root" \( -type f -o -type l \) -print0 | sort -z | while read -rd '' file; do
+        # With the copies that a package manager leaves beside a file.
+        find -H "$root" "$root".{rpm,dpkg-}* \( -type f -o -type l \) -print0 | sort -z | while read -rd '' file; do
             if [[ -f $file ]]; then content=$(sha256sum <"$file") || exit; else content=link; fi
             printf '%s\t%s\t%s\n' "${content%% *}" "$(stat -c $'%U:%G\t%a' "$file")" "${file//$'\n'/ }"
         done || return

@@ -27,6 +27,8 @@ record! {
         name: String,
         /// The folder of scripts that `packages: source` builds with.
         recipe: Option<Location>,
+        /// The vendor's repositories, for `packages: official`.
+        official: Option<Official>,
         /// Files that every node gets, in the folder where the definition's commands start.
         files: Vec<Location>,
         timeouts: Timeouts,
@@ -39,6 +41,21 @@ record! {
         crashes: Regex,
         loader: Option<Loader>,
         diagnoses: Vec<Rule>,
+    }
+}
+
+record! {
+    struct Official {
+        /// What the other addresses are relative to. `HARNESS_OFFICIAL_URL` replaces it with a mirror.
+        url: String,
+        /// The signing key.
+        key: String,
+        deb: Option<String>,
+        rpm: Option<String>,
+        /// Default: stable.
+        suite: Option<String>,
+        /// Default: main.
+        component: Option<String>,
     }
 }
 
@@ -59,7 +76,7 @@ record! {
         /// The name of a node of this role, where the scenario gives none.
         node: String,
         service: String,
-        /// Package names: a list, or a list for each package format.
+        /// Package names: a list, or one for each package format. The first has the agent's version.
         packages: PackageNames,
         settings: Settings,
         /// Files and folders that `config-kept` compares.
@@ -76,8 +93,10 @@ record! {
     struct Settings {
         /// The drop-in file that the harness writes, as YAML.
         path: String,
-        /// May use `node.id` and `controller.address`. A node's `config` goes on top.
+        /// May use `node.id`, `node.architecture` and `controller.address`. A node's `config` goes on top.
         values: Template<IndexMap<String, Value>>,
+        /// More values for a platform, and for those based on it.
+        platforms: IndexMap<String, Template<IndexMap<String, Value>>>,
     }
 }
 
@@ -125,11 +144,6 @@ impl PackageNames {
     pub(crate) fn of(&self, format: Format) -> &[String] {
         self.0.iter().find(|(only, _)| only.is_none_or(|only| only == format)).map_or(&[], |(_, names)| names)
     }
-
-    /// The package whose version is the agent's, in each format.
-    pub(crate) fn main(&self) -> Vec<String> {
-        self.0.iter().filter_map(|(_, names)| names.first().cloned()).collect()
-    }
 }
 
 impl Decode for PackageNames {
@@ -167,7 +181,8 @@ impl Definition {
         };
         let definition: Self = yaml::load(&location)?.decode()?;
         for role in [&definition.agent, &definition.controller] {
-            role.settings_file("id", "address", &IndexMap::new())?;
+            let platforms: Vec<_> = role.settings.platforms.keys().map(String::as_str).collect();
+            role.settings_file(&settings_variables("id", "x86_64", "address"), &platforms, &IndexMap::new())?;
         }
         for via in &definition.via {
             definition.check_via(via)?;
@@ -193,23 +208,36 @@ impl Definition {
     }
 }
 
+pub(crate) fn settings_variables(node_id: &str, architecture: &str, controller: &str) -> Variables {
+    Variables::default()
+        .with("node.id", node_id)
+        .with("node.architecture", architecture)
+        .with("controller.address", controller)
+}
+
 /// One of a definition's shell commands, about the node with this id.
 pub(crate) fn command(script: &str, node_id: &str) -> Command {
     Command::sh(script).folder(linux::AGENT_FILES).env("NODE_ID", node_id)
 }
 
 impl Role {
+    /// `platforms` names the node's platform and its bases.
     pub(crate) fn settings_file(
         &self,
-        id: &str,
-        controller: &str,
+        variables: &Variables,
+        platforms: &[&str],
         config: &IndexMap<String, Value>,
     ) -> Result<Upload, Mistake> {
-        let mut values = self
-            .settings
-            .values
-            .fill(&Variables::default().with("node.id", id).with("controller.address", controller))?;
-        values.extend(config.clone());
+        let mut values = self.settings.values.fill(variables)?;
+        for (_, more) in self.settings.platforms.iter().filter(|(name, _)| platforms.contains(&name.as_str())) {
+            values.extend(more.fill(variables)?);
+        }
+        for (key, value) in config {
+            match (values.get_mut(key), value) {
+                (Some(Value::Object(entries)), Value::Object(more)) => entries.extend(more.clone()),
+                _ => drop(values.insert(key.clone(), value.clone())),
+            }
+        }
         let text = serde_yaml::to_string(&Value::Object(values.into_iter().collect()))
             .map_err(|cause| Mistake::new(cause.to_string()))?;
         Ok(Upload::bytes(&self.settings.path, text))

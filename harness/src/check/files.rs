@@ -4,6 +4,9 @@ use super::{NO_BASELINE, Observation, unless_any};
 use crate::platform::facts::{FileState, Probe};
 use crate::results::Verdict;
 
+/// Where a package manager puts a new default that it did not install, or the file that it replaced.
+const SET_ASIDE: [&str; 4] = [".rpmnew", ".rpmsave", ".dpkg-dist", ".dpkg-old"];
+
 pub(super) fn identity(seen: &Observation) -> Probe<Verdict> {
     let Some(before) = &seen.before else { return Ok(Verdict::not_applicable(NO_BASELINE)) };
     let (old, now) = (before.facts.identity.as_ref()?, seen.facts.identity.as_ref()?);
@@ -41,7 +44,12 @@ pub(super) fn config_kept(seen: &Observation) -> Probe<Verdict> {
             }
         }
     }
-    Ok(unless_any(&problems, "configuration keeps its content, owner and mode", format!("{} files kept", old.len())))
+    let is_copy = |file: &&FileState| {
+        SET_ASIDE.iter().any(|suffix| file.path.ends_with(suffix)) && old.iter().all(|old| old.path != file.path)
+    };
+    let copies = now.iter().filter(is_copy).map(|file| format!("the package manager left {}", file.path));
+    Ok(unless_any(&problems, "configuration keeps its content, owner and mode", format!("{} files kept", old.len()))
+        .evidence(copies))
 }
 
 fn content_change(old: &FileState, now: &[FileState]) -> Option<String> {

@@ -153,7 +153,8 @@ fn with_tail(verdict: Verdict, log: &Probe<String>) -> Verdict {
 
 /// What systemd itself said of the service, without the agent's own output.
 fn with_service_events(verdict: Verdict, seen: &Observation) -> Verdict {
-    let by_systemd = |journal: &String| journal.lines().filter(|line| line.contains(" systemd[1]: ")).collect::<Vec<_>>().join("\n");
+    let by_systemd =
+        |journal: &String| journal.lines().filter(|line| line.contains(" systemd[1]: ")).collect::<Vec<_>>().join("\n");
     with_tail(verdict, &seen.facts.journal.as_ref().map(by_systemd).map_err(Clone::clone))
 }
 

@@ -1,7 +1,7 @@
 //! What the package manager did, and what it left.
 
 use super::{Job, Observation, Trigger, unless_any, with_tail};
-use crate::platform::facts::{Package, Probe, Transaction};
+use crate::platform::facts::{Alteration, Aspect, Package, Probe, Transaction};
 use crate::results::Verdict;
 use crate::scenario::CheckId;
 
@@ -10,7 +10,10 @@ pub(super) fn exit_code(seen: &Observation) -> Probe<Verdict> {
         return Ok(Verdict::not_applicable("this step ran no installer on this node"));
     }
     let failed = |observed: String| {
-        with_tail(Verdict::failed("the installer exits with 0", observed), &seen.facts.installer_output)
+        with_tail(
+            Verdict::failed("the installer exits with 0 and reports no error", observed),
+            &seen.facts.installer_output,
+        )
     };
     let caller = match &seen.trigger {
         Some(Trigger { overran: Some(deadline), .. }) => {
@@ -22,6 +25,9 @@ pub(super) fn exit_code(seen: &Observation) -> Probe<Verdict> {
     let verdict = match (seen.facts.transaction.clone()?, caller) {
         (Transaction::NeverBegan, _) => failed("the installer never began a transaction".into()),
         (Transaction::Unfinished, _) => failed("the installer was killed: its transaction has no end".into()),
+        (Transaction::Exited { code: 0, errors }, _) if !errors.is_empty() => {
+            failed(format!("exit 0, despite: {}", errors.join("; ")))
+        }
         (Transaction::Exited { code: 0, .. }, None) => Verdict::passed("exit 0"),
         (Transaction::Exited { code: 0, .. }, Some(output)) => {
             failed(format!("the installer succeeded, but the command that ran it ended with {}", output.exit))
@@ -51,7 +57,37 @@ pub(super) fn files(seen: &Observation) -> Probe<Verdict> {
     if seen.pins.iter().any(|(name, _)| packages.iter().all(|package| package.name != *name)) {
         return Ok(Verdict::blocked(CheckId::InstalledVersion.name()));
     }
-    Ok(unless_any(seen.facts.altered.as_ref()?, "installed files match their package", "all match"))
+    // Some packages' own scripts set owners and links as they install. What the node already showed
+    // before the change is therefore no finding, but content always is.
+    let now = seen.facts.altered.as_ref()?;
+    let usual = seen.before.as_ref().map_or(Ok(now), |before| before.facts.altered.as_ref())?;
+    let usual: Vec<_> = [Aspect::Mode, Aspect::Owner, Aspect::LinkTarget, Aspect::Capabilities]
+        .into_iter()
+        .filter(|aspect| usual.iter().any(|file| file.aspect == *aspect))
+        .collect();
+    let (excused, problems): (Vec<_>, Vec<_>) = now.iter().partition(|file| usual.contains(&file.aspect));
+    let problems: Vec<_> = problems.into_iter().map(describe).collect();
+    let observed = match excused.first() {
+        Some(example) => format!(
+            "all content matches; {} other differences are of kinds that the install itself made, as {}",
+            excused.len(),
+            describe(example)
+        ),
+        None => "all match".into(),
+    };
+    Ok(unless_any(&problems, "installed files match their package", observed))
+}
+
+fn describe(file: &Alteration) -> String {
+    let difference = match file.aspect {
+        Aspect::Presence => "is missing",
+        Aspect::Content => "has other content",
+        Aspect::Mode => "has another mode",
+        Aspect::Owner => "has another owner",
+        Aspect::LinkTarget => "links elsewhere",
+        Aspect::Capabilities => "has other capabilities",
+    };
+    format!("{} {difference}", file.path)
 }
 
 pub(crate) fn wrong_versions(packages: &[Package], pins: &[(String, String)]) -> Vec<String> {

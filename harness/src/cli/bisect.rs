@@ -6,7 +6,8 @@ use super::exit::{Exit, Failure};
 use super::run::DEFAULT_OUTPUT;
 use super::selection::{self, Overrides, Selection};
 use super::session::Session;
-use crate::plan::{Bisection, Cell, Combination, Plan, Releases, Want};
+use crate::packages::Listing;
+use crate::plan::{Bisection, Cell, Combination, Plan, Releases};
 use crate::report::summary;
 use crate::results::{CellResult, Outcome, Status};
 use crate::run::{Keep, Options, Task};
@@ -79,7 +80,7 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
     if first.matrix_wants.is_empty() {
         the_one_cell(first)?;
     }
-    Session::around(async |session| {
+    Session::around(arguments.overrides.offline, async |session| {
         let (combination, path) = the_one_cell(session.resolve(&selection.scenario, plan).await?.0)?;
         let moving = if arguments.end == End::Start { 0 } else { path.0.len() - 1 };
         Search { arguments: &arguments, selection: &selection, session, combination, path, moving }.run().await
@@ -132,12 +133,11 @@ impl Search<'_> {
             }
         }
 
-        let source = at_newer.path[self.moving.min(at_newer.path.len() - 1)].source.clone();
-        let mut search = Bisection::new(
-            older.clone(),
-            newer.clone(),
-            &self.session.list(&self.selection.scenario, &[&Want { source, exact: None }]).await?,
-        );
+        let source = at_older.path[self.moving.min(at_older.path.len() - 1)].source.clone();
+        let manager = at_newer.nodes[Cell::CONTROLLER + 1].platform.manager().map_err(Failure::testbed)?;
+        let main = at_newer.agent.agent.packages.of(manager.format());
+        let releases = self.session.store.releases(&Listing { source, manager }, main, None).await?;
+        let mut search = Bisection::new(older.clone(), newer.clone(), &releases);
         while let Some(version) = search.next_to_try() {
             let Trial { version, good, result } = self.try_release(&version).await?;
             last_bad = if good == Ok(false) { Some(result) } else { last_bad };

@@ -4,7 +4,7 @@ use super::exit::{Exit, Failure};
 use crate::backend::docker::Docker;
 use crate::cache::Cache;
 use crate::image::can_bootstrap;
-use crate::platform::{self, Platform};
+use crate::platform::Catalogue;
 use crate::state::State;
 
 pub(super) async fn run() -> Result<Exit, Failure> {
@@ -40,14 +40,18 @@ pub(super) async fn run() -> Result<Exit, Failure> {
 
     super::print("\nPlatforms")?;
     let has_mmdebstrap = can_bootstrap().await;
-    for (name, entry) in platform::catalogue() {
+    for platform in Catalogue::builtin().all() {
+        let (name, entry) = (&platform.name, &platform.entry);
         let image = entry.image.as_deref().unwrap_or_default();
         let is_local = match &docker {
             Ok(docker) if !image.is_empty() => docker.image_id(image).await.is_ok_and(|id| id.is_some()),
             _ => false,
         };
-        let prospect = match (Platform { name: name.clone(), entry: entry.clone() }.manager(), &entry.bootstrap) {
+        let prospect = match (platform.manager(), &entry.bootstrap) {
             (Err(reason), _) => format!("skipped: {reason}"),
+            _ if let Some(base) = &platform.base => {
+                format!("as {}; it only stands in for {}", base.name, platform.stands_in_for().unwrap_or_default())
+            }
             _ if is_local => format!("runs: the engine has {image}"),
             (_, Some(_)) if has_mmdebstrap => {
                 format!("runs: from {image} if a registry answers, else made by mmdebstrap")

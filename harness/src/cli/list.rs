@@ -6,7 +6,7 @@ use super::exit::{Exit, Failure};
 use super::selection::{Overrides, Selection};
 use super::session::Session;
 use crate::cache::Cache;
-use crate::packages::{Freshness, Source};
+use crate::packages::Source;
 use crate::plan::{Plan, Releases};
 use crate::report::inert;
 use crate::scenario::{self, Scenario};
@@ -41,13 +41,18 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
     }
     // Only a matrix with ranges needs the lists of releases, and only without a recent one, the engine.
     let cache = Cache::open()?;
-    let stored = first.matrix_wants.iter().map(|want| match want.source.as_ref() {
-        Source::Recipe(recipe) => Some((want.source.clone(), recipe.stored_releases(&cache, Freshness::Recent)?)),
+    let stored = first.matrix_wants.iter().map(|want| match want.listing.source.as_ref() {
+        Source::Recipe(recipe) => Some((want.listing.clone(), recipe.recent_releases(&cache)?)),
         _ => None,
     });
     match stored.collect() {
         Some(lists) => show(&plan(&Releases(lists))?),
-        None => Session::around(async |session| show(&session.resolve(&selection.scenario, plan).await?.0)).await,
+        None => {
+            Session::around(arguments.overrides.offline, async |session| {
+                show(&session.resolve(&selection.scenario, plan).await?.0)
+            })
+            .await
+        }
     }
 }
 

@@ -85,7 +85,7 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
         return Err(nothing_picked());
     }
 
-    Session::around(async |session| {
+    Session::around(arguments.overrides.offline, async |session| {
         let (plan, _) = session.resolve(scenario, plan).await?;
         if plan.cells.is_empty() {
             return Err(nothing_picked());

@@ -11,12 +11,15 @@ pub(super) struct Overrides {
     /// Replace an axis of the matrix; repeat it for several values
     #[arg(long = "set", value_name = "AXIS=VALUE")]
     pub(super) settings: Vec<String>,
-    /// Where packages come from: source, a name under `sources`, or '{dir: FOLDER}'
+    /// Where packages come from: official, source, a name under `sources`, or such as '{dir: dist}'
     #[arg(long, value_name = "SOURCE")]
     pub(super) packages: Option<String>,
     /// Add or replace an entry of `sources`, as in 'rc={dir: dist}'
     #[arg(long = "source", value_name = "NAME=SOURCE")]
     pub(super) sources: Vec<String>,
+    /// Use only what is in the cache, and fail on anything else
+    #[arg(long)]
+    pub(super) offline: bool,
 }
 
 pub(super) struct Selection {

@@ -7,9 +7,9 @@ use tokio_util::sync::CancellationToken;
 use super::exit::{Exit, Failure};
 use crate::backend::docker::Docker;
 use crate::cache::Cache;
-use crate::image::{BuildError, Workshop};
-use crate::packages::{Freshness, Store};
-use crate::plan::{Plan, Releases, Want};
+use crate::image::Workshop;
+use crate::packages::Store;
+use crate::plan::{Plan, Releases};
 use crate::report::Reporter;
 use crate::results::Results;
 use crate::run::sweep::{sweep, sweep_dead_runs};
@@ -30,14 +30,19 @@ pub(super) struct Session {
 
 impl Session {
     /// Runs `work`, then removes whatever it made, however it ended.
-    pub(super) async fn around(work: impl AsyncFnOnce(&Self) -> Result<Exit, Failure>) -> Result<Exit, Failure> {
+    pub(super) async fn around(
+        offline: bool,
+        work: impl AsyncFnOnce(&Self) -> Result<Exit, Failure>,
+    ) -> Result<Exit, Failure> {
         let (docker, state, cache) = (Docker::connect().await?, State::open(&Docker::address())?, Cache::open()?);
         let (engine, interrupt, reporter) = (docker.info().await?, on_interrupt()?, Reporter::new());
         if let Err(error) = sweep_dead_runs(&docker, &state).await {
             super::tell("warning", &format!("an earlier run left something behind: {error}"));
         }
         let run = state.begin_run()?;
-        let store = Store::new(Workshop::new(docker.clone(), cache, reporter.events(), &run.id, engine));
+        let mut workshop = Workshop::new(docker.clone(), cache, reporter.events(), &run.id, engine);
+        workshop.offline = offline;
+        let store = Store::new(workshop);
         let session = Self { store, interrupt, state, reporter };
         let exit = Box::pin(work(&session)).await.unwrap_or_else(Failure::report);
         match sweep(&docker, &session.state, run).await {
@@ -62,39 +67,27 @@ impl Session {
         let (mut releases, mut asked) = (Releases::default(), Vec::new());
         loop {
             let plan = plan(&releases)?;
-            let Some(source) = plan.wants().map(|want| &want.source).find(|source| !asked.contains(*source)).cloned()
+            let Some(listing) =
+                plan.wants().map(|want| &want.listing).find(|listing| !asked.contains(*listing)).cloned()
             else {
                 return Ok((plan, releases));
             };
-            let wants: Vec<_> = plan.wants().filter(|want| want.source == source).collect();
+            let exact: Option<Vec<_>> =
+                plan.wants().filter(|want| want.listing == listing).map(|want| want.exact.clone()).collect();
+            let main = scenario.agent.agent.packages.of(listing.manager.format());
             match self
                 .interrupt
-                .run_until_cancelled(self.list(scenario, &wants))
+                .run_until_cancelled(self.store.releases(&listing, main, exact.as_deref()))
                 .await
                 .ok_or_else(Failure::interrupted)?
             {
-                Ok(list) => drop(releases.0.insert(source.clone(), list)),
-                // Its cells meet the same obstacle, and are skipped with it as the reason.
-                Err(BuildError::Unavailable(_)) if plan.matrix_wants.is_empty() => {}
-                Err(error) => return Err(error.into()),
+                Ok(list) => drop(releases.0.insert(listing.clone(), list)),
+                Err(error) if plan.matrix_wants.iter().any(|want| want.listing == listing) => return Err(error.into()),
+                // The store gives the same answer to each cell that needs this source, and the rest can run.
+                Err(_) => {}
             }
-            asked.push(source);
+            asked.push(listing);
         }
-    }
-
-    /// `wants` are all of one source. A stored list serves as long as it has every version named.
-    pub(super) async fn list(
-        &self,
-        scenario: &Scenario,
-        wants: &[&Want],
-    ) -> Result<Vec<crate::version::Version>, BuildError> {
-        let (source, main) = (&wants[0].source, scenario.agent.agent.packages.main());
-        let freshness = if wants.iter().all(|want| want.exact.is_some()) { Freshness::Any } else { Freshness::Recent };
-        let list = self.store.releases(source, &main, freshness).await?;
-        if wants.iter().filter_map(|want| want.exact.as_ref()).all(|version| list.contains(version)) {
-            return Ok(list);
-        }
-        self.store.releases(source, &main, Freshness::Now).await
     }
 
     pub(super) async fn execute(

@@ -25,6 +25,7 @@ pub(crate) async fn can_bootstrap() -> bool {
 
 impl Workshop {
     pub(super) async fn bootstrap(&self, suite: &str, image: &str) -> Result<(), BuildError> {
+        self.require_network(&format!("bootstrap Debian {suite}"))?;
         let _core = self.cores.acquire(Cores::BUILD).await;
         self.announce(format!("bootstrap Debian {suite} with mmdebstrap"));
         let archive = root_filesystem(suite)

@@ -1,9 +1,11 @@
 //! Images for nodes and builders, cached in the engine under a name made of their inputs.
 
+mod base;
 mod bootstrap;
 mod builder;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
 use crate::backend::BackendError;
 use crate::backend::docker::{Docker, EngineInfo};
@@ -11,6 +13,7 @@ use crate::cache::{self, Cache, CacheError, Once};
 use crate::command::Command;
 use crate::cores::Cores;
 use crate::event::{Event, Events};
+use crate::location::Location;
 use crate::platform::{Manager, Platform, linux};
 use crate::transport::{Content, TransportError, Upload};
 
@@ -53,6 +56,7 @@ pub(crate) struct Workshop {
     pub(crate) events: Events,
     pub(crate) cores: Cores,
     pub(crate) run: String,
+    pub(crate) offline: bool,
     groups: AtomicUsize,
     images: Once<Result<Image, BuildError>>,
 }
@@ -72,6 +76,7 @@ impl Workshop {
             events,
             cores,
             run: run.into(),
+            offline: false,
             groups: AtomicUsize::new(1),
             images: Once::default(),
         }
@@ -85,19 +90,55 @@ impl Workshop {
         self.events.send(Event::Preparing(work));
     }
 
+    /// Call before anything that reaches a network. `work` completes "cannot …".
+    pub(crate) fn require_network(&self, work: &str) -> Result<(), BuildError> {
+        if self.offline {
+            Err(BuildError::Failed(format!("cannot {work}: it is not in the cache, and --offline forbids the network")))
+        } else {
+            Ok(())
+        }
+    }
+
     /// The platform's image, made bootable.
     pub(crate) async fn node_image(&self, platform: &Platform) -> Result<Image, BuildError> {
         let manager = platform.manager().map_err(BuildError::Unavailable)?;
-        let base = self.images.get(&format!("base {platform:?}"), self.base_image(platform)).await?;
-        let inputs = linux::scripts(manager);
-        let inputs = inputs
-            .iter()
-            .filter(|file| ["bootable.sh", "init.sh", "manager.sh"].iter().any(|name| file.path.ends_with(name)));
-        self.derive(&platform.name, &base, manager, &inputs.cloned().collect::<Vec<_>>(), linux::make_bootable()).await
+        platform.fits(&self.engine.architecture).map_err(BuildError::Unavailable)?;
+        let mut image = match &platform.base {
+            Some(base) => Box::pin(self.node_image(base)).await?,
+            None => {
+                let base = self.images.get(&format!("base {platform:?}"), self.base_image(platform)).await?;
+                let mut inputs = linux::scripts(manager);
+                inputs.retain(|file| {
+                    ["bootable.sh", "init.sh", "manager.sh"].iter().any(|name| file.path.ends_with(name))
+                });
+                self.derive(&platform.name, &base, manager, &inputs, linux::make_bootable()).await?
+            }
+        };
+        if let Some(script) = &platform.entry.prepare {
+            image = self.with_script(&platform.name, &image, manager, script).await?;
+        }
+        Ok(image)
+    }
+
+    /// Debian with what `script` installs, to build or fetch in.
+    pub(crate) async fn builder_image(&self, script: &Location) -> Result<Image, BuildError> {
+        self.with_script("builder", &self.node_image(&Platform::default_linux()).await?, Manager::Apt, script).await
+    }
+
+    async fn with_script(
+        &self,
+        name: &str,
+        base: &Image,
+        manager: Manager,
+        script: &Location,
+    ) -> Result<Image, BuildError> {
+        let content = script.read().map_err(|cause| BuildError::Failed(format!("cannot read {script}: {cause}")))?;
+        let command = Command::argv(["bash", "/build/prepare.sh"]).timeout(Duration::from_secs(3600));
+        self.derive(name, base, manager, &[Upload::bytes("/build/prepare.sh", content)], command).await
     }
 
     /// `base` after `command` has run in it with `files` present.
-    pub(crate) async fn derive(
+    async fn derive(
         &self,
         name: &str,
         base: &Image,
@@ -112,7 +153,9 @@ impl Workshop {
         let tag =
             format!("{name}-{}", cache::key(contents.chain([base.id.as_bytes(), command.to_string().as_bytes()])));
         let make = async |image: &str| {
-            let builder = Builder::start(self, base, manager, format!("make the image {name}")).await?;
+            let work = format!("make the image {name}");
+            self.require_network(&work)?;
+            let builder = Builder::start(self, base, manager, work).await?;
             let made = async {
                 builder.put(files).await?;
                 builder.run(command).await?;
@@ -145,41 +188,5 @@ impl Workshop {
 
     async fn existing(&self, name: &str, origin: &str) -> Result<Option<Image>, BuildError> {
         Ok(self.docker.image_id(name).await?.map(|id| Image { id, origin: origin.into() }))
-    }
-
-    /// The distribution's own image where the engine has it or a registry answers; else a bootstrap.
-    async fn base_image(&self, platform: &Platform) -> Result<Image, BuildError> {
-        let official = platform.entry.image.as_deref();
-        let fallback = platform
-            .entry
-            .bootstrap
-            .as_deref()
-            .map(|suite| (suite, bootstrap::tag(suite), format!("Debian {suite} made by mmdebstrap")));
-        let local = official.map(|name| (name.to_owned(), name)).into_iter();
-        for (name, origin) in
-            local.chain(fallback.as_ref().map(|(_, tag, origin)| (self.image_name(tag), origin.as_str())))
-        {
-            if let Some(image) = self.existing(&name, origin).await? {
-                return Ok(image);
-            }
-        }
-        let mut refusal = format!("{} names no image", platform.name);
-        if let Some(name) = official {
-            self.announce(format!("pull {name}"));
-            let pulled = self.docker.pull(name).await?;
-            match (self.existing(name, name).await?, pulled) {
-                (Some(image), _) => return Ok(image),
-                (None, pulled) => {
-                    refusal = format!("the image {name} cannot be pulled: {}", pulled.err().unwrap_or_default())
-                }
-            }
-        }
-        let Some((suite, tag, origin)) = fallback else { return Err(BuildError::Unavailable(refusal)) };
-        if !can_bootstrap().await {
-            return Err(BuildError::Unavailable(format!(
-                "{refusal}; install mmdebstrap to build it without a registry"
-            )));
-        }
-        self.cached(&tag, &origin, async |name| self.bootstrap(suite, name).await).await
     }
 }

@@ -1,21 +1,28 @@
 //! Gets an agent's packages into the cache, with what a sealed node needs to install them.
 
+mod checkout;
 mod folder;
 mod recipe;
+mod repository;
 mod set;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
 use crate::cache::{self, Once};
+use crate::command::Command;
 use crate::image::{BuildError, Builder, Image, Workshop};
 use crate::location::Location;
 use crate::platform::{Manager, linux};
+use crate::state::write_atomically;
+use crate::transport::Upload;
 use crate::version::Version;
 
-pub(crate) use set::PackageSet;
+pub(crate) use repository::{Key, Repository};
+use set::PackageSet;
 
 /// Where a builder leaves packages.
 const OUT: &str = "/build/out";
@@ -25,8 +32,12 @@ pub(crate) enum Source {
     Recipe(Recipe),
     /// Package files that the user already has.
     Folder(PathBuf),
-    /// A source that cannot be used, with the reason.
-    Unavailable(String),
+    Repository(Repository),
+    /// A working tree, whose one version is `dev`.
+    Checkout {
+        recipe: Recipe,
+        tree: PathBuf,
+    },
 }
 
 /// A folder of scripts that build a release: `setup.sh`, `versions.sh` and `build.sh`.
@@ -41,7 +52,8 @@ impl fmt::Display for Source {
         match self {
             Self::Recipe(recipe) => write!(f, "the recipe {}", recipe.folder),
             Self::Folder(folder) => write!(f, "the folder {}", folder.display()),
-            Self::Unavailable(reason) => f.write_str(reason),
+            Self::Repository(repository) => repository.fmt(f),
+            Self::Checkout { tree, .. } => write!(f, "the checkout {}", tree.display()),
         }
     }
 }
@@ -52,45 +64,64 @@ pub(crate) struct Release {
     pub(crate) source: Arc<Source>,
 }
 
+/// A source's packages for one package manager.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Listing {
+    pub(crate) source: Arc<Source>,
+    pub(crate) manager: Manager,
+}
+
 /// What a node's repository offers for one install or upgrade.
 #[derive(Debug, Clone)]
 pub(crate) struct Offer {
-    pub(crate) files: Vec<PathBuf>,
+    /// The release's version, or for `dev`, the one that its build was given.
+    pub(crate) version: Version,
+    /// Each file's name in the repository, and its place in the cache.
+    pub(crate) files: Vec<(String, PathBuf)>,
     /// The name and package version of each package that was asked for.
     pub(crate) pins: Vec<(String, String)>,
     pub(crate) notes: Vec<String>,
 }
 
-/// How old a list of releases may be.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Freshness {
-    Any,
-    Recent,
-    Now,
-}
-
 pub(crate) struct Store {
     pub(crate) workshop: Workshop,
-    sets: Once<Result<Arc<PackageSet>, BuildError>>,
+    entries: Once<Result<PathBuf, BuildError>>,
+    /// What was read from the host or a repository, which may change while the run must not.
+    sets: Once<Result<PackageSet, BuildError>>,
+    texts: Once<Result<String, BuildError>>,
+    unlisted: Mutex<HashMap<Listing, BuildError>>,
 }
 
 impl Store {
     pub(crate) fn new(workshop: Workshop) -> Self {
-        Self { workshop, sets: Once::default() }
+        Self {
+            workshop,
+            entries: Once::default(),
+            sets: Once::default(),
+            texts: Once::default(),
+            unlisted: Mutex::default(),
+        }
     }
 
-    /// The versions that a source has. `main` is the package whose version is the agent's.
+    /// The versions that a source has of the first of `names`. `exact` is given when only those matter.
     pub(crate) async fn releases(
         &self,
-        source: &Source,
-        main: &[String],
-        freshness: Freshness,
+        listing: &Listing,
+        names: &[String],
+        exact: Option<&[Version]>,
     ) -> Result<Vec<Version>, BuildError> {
-        match source {
-            Source::Recipe(recipe) => self.recipe_releases(recipe, freshness).await,
-            Source::Folder(folder) => self.folder_releases(folder, main).await,
-            Source::Unavailable(reason) => Err(BuildError::Unavailable(reason.clone())),
-        }
+        let (main, manager) = (names.first().map_or("", String::as_str), listing.manager);
+        let releases = match listing.source.as_ref() {
+            Source::Recipe(recipe) => self.recipe_releases(recipe, exact).await,
+            Source::Folder(folder) => {
+                self.describe_folder(folder, manager).await.map(|set| set.releases_of(main).collect())
+            }
+            Source::Repository(repository) => self.repository_releases(repository, main, manager).await,
+            Source::Checkout { .. } => Ok(vec![Version::dev()]),
+        };
+        releases.inspect_err(|error| {
+            drop(self.unlisted.lock().unwrap_or_else(PoisonError::into_inner).insert(listing.clone(), error.clone()))
+        })
     }
 
     /// The packages `names` of a release, with everything they need that `image` lacks.
@@ -101,24 +132,38 @@ impl Store {
         image: &Image,
         manager: Manager,
     ) -> Result<Offer, BuildError> {
-        let set = match release.source.as_ref() {
-            Source::Recipe(recipe) => self.build(recipe, &release.version, manager).await?,
+        let (source, mut version) = (&release.source, release.version.clone());
+        if let Some(error) = self
+            .unlisted
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .get(&Listing { source: source.clone(), manager })
+        {
+            return Err(error.clone());
+        }
+        let set = match source.as_ref() {
+            Source::Recipe(recipe) => self.build(recipe, &version, manager).await?,
             Source::Folder(folder) => self.describe_folder(folder, manager).await?,
-            Source::Unavailable(reason) => return Err(BuildError::Unavailable(reason.clone())),
+            Source::Repository(repository) => self.download(repository, names, &version, manager).await?,
+            Source::Checkout { recipe, tree } => {
+                let set = self.build_checkout(recipe, tree, manager).await?;
+                version = set.releases_of(&names[0]).next().unwrap_or(version);
+                set
+            }
         };
-        let selection = set.select(names, &release.version).map_err(|name| {
-            BuildError::Failed(format!(
-                "{} has no {} package {name} of version {}",
-                release.source,
-                manager.format(),
-                release.version
-            ))
-        })?;
+        let lacks = |name| {
+            BuildError::Failed(format!("{source} has no {} package {name} of version {version}", manager.format()))
+        };
+        let selection = set.select(names, &version).map_err(lacks)?;
         let mut files = selection.files;
         if !selection.outside.is_empty() {
             files.extend(self.requirements(selection.outside, image, manager).await?.paths());
         }
-        Ok(Offer { files, pins: selection.pins, notes: set.notes.clone() })
+        let mut files: Vec<_> = files.into_iter().map(|file| (Location::Disk(file.clone()).name(), file)).collect();
+        if manager == Manager::Dnf {
+            files.extend(self.rpm_index(&files).await?);
+        }
+        Ok(Offer { version, files, pins: selection.pins, notes: set.notes })
     }
 
     async fn requirements(
@@ -126,37 +171,105 @@ impl Store {
         wanted: BTreeSet<String>,
         image: &Image,
         manager: Manager,
-    ) -> Result<Arc<PackageSet>, BuildError> {
+    ) -> Result<PackageSet, BuildError> {
         let wanted: Vec<String> = wanted.into_iter().collect();
         let name = format!("requirements-{}", cache::key(wanted.iter().chain([&image.id])));
-        let start = Builder::start(&self.workshop, image, manager, format!("fetch dependencies for {}", image.origin));
+        let start = async {
+            let work = format!("fetch {} dependencies for {}", manager.format(), image.origin);
+            self.workshop.require_network(&work)?;
+            Builder::start(&self.workshop, image, manager, work).await
+        };
         self.cached_set(&name, start, async |builder| {
             builder.run(linux::fetch_requirements(OUT, &wanted)).await.map(drop)
         })
         .await
     }
 
-    /// The cache entry `name`, which `fill` makes in the builder's output folder if it is missing.
+    /// dnf reads no folder without an index, and a node has no tool to make one.
+    async fn rpm_index(&self, packages: &[(String, PathBuf)]) -> Result<Vec<(String, PathBuf)>, BuildError> {
+        const FILES: [&str; 4] = ["repomd.xml", "primary.xml.gz", "filelists.xml.gz", "other.xml.gz"];
+        // An entry can be built again with other bytes, which its files' times then show.
+        let stamp =
+            |(_, path): &(String, PathBuf)| format!("{path:?} {:?}", path.metadata().and_then(|file| file.modified()));
+        let name = format!("index-{}", cache::key(packages.iter().map(stamp)));
+        let fill = async |builder: &Builder<'_>, folder: &Path| {
+            builder
+                .put(
+                    &packages
+                        .iter()
+                        .map(|(name, path)| Upload::host_file(format!("{OUT}/{name}"), path.clone()))
+                        .collect::<Vec<_>>(),
+                )
+                .await?;
+            builder.run(Command::argv(["createrepo_c", "--simple-md-filenames", "--no-database", OUT])).await?;
+            for file in FILES {
+                builder.get(&format!("{OUT}/repodata/{file}"), &folder.join(file)).await?;
+            }
+            Ok(())
+        };
+        let folder = self.cached_folder(&name, self.tools(Manager::Dnf, "index rpm packages".into()), fill).await?;
+        Ok(FILES.map(|file| (format!("repodata/{file}"), folder.join(file))).into())
+    }
+
+    /// A builder that can read, verify and index packages of both formats.
+    async fn tools(&self, manager: Manager, work: String) -> Result<Builder<'_>, BuildError> {
+        let image = self.workshop.builder_image(&Location::builtin("guest/tools/setup.sh")).await?;
+        Builder::start(&self.workshop, &image, manager, work).await
+    }
+
+    /// The cache entry `name`, of the packages that `fill` leaves in the builder's output folder.
     async fn cached_set<'a>(
         &'a self,
         name: &str,
         start: impl Future<Output = Result<Builder<'a>, BuildError>>,
         fill: impl AsyncFnOnce(&Builder<'a>) -> Result<(), BuildError>,
-    ) -> Result<Arc<PackageSet>, BuildError> {
+    ) -> Result<PackageSet, BuildError> {
+        let fill = async |builder: &Builder<'a>, folder: &Path| {
+            fill(builder).await?;
+            PackageSet::collect(builder, folder).await
+        };
+        Ok(PackageSet::open(&self.cached_folder(name, start, fill).await?)
+            .map_err(|cause| self.workshop.cache.error(cause))?)
+    }
+
+    /// The cache entry `name`. If it is missing, a builder is started and `fill` makes it.
+    async fn cached_folder<'a>(
+        &'a self,
+        name: &str,
+        start: impl Future<Output = Result<Builder<'a>, BuildError>>,
+        fill: impl AsyncFnOnce(&Builder<'a>, &Path) -> Result<(), BuildError>,
+    ) -> Result<PathBuf, BuildError> {
         let cache = &self.workshop.cache;
         let get = async {
             let claim = cache.claim(name).await?;
             if !cache.entry(name).exists() {
                 let (scratch, builder) = (claim.scratch()?, start.await?);
-                let collected = async {
-                    fill(&builder).await?;
-                    PackageSet::collect(&builder, &scratch).await
-                };
-                builder.finish(collected.await).await?.save().map_err(|cause| cache.error(cause))?;
+                builder.finish(fill(&builder, &scratch).await).await?;
                 claim.publish()?;
             }
-            Ok(Arc::new(PackageSet::open(&cache.entry(name)).map_err(|cause| cache.error(cause))?))
+            Ok(cache.entry(name))
         };
-        self.sets.get(name, get).await
+        self.entries.get(name, get).await
+    }
+
+    /// A list that changes over time. It is fetched at most once in a run, and not at all while the
+    /// stored one `serves` or the run is offline.
+    async fn cached_text(
+        &self,
+        name: &str,
+        serves: impl FnOnce(&str, Duration) -> bool,
+        fetch: impl Future<Output = Result<String, BuildError>>,
+    ) -> Result<String, BuildError> {
+        let cache = &self.workshop.cache;
+        if let Some((text, _)) = cache.read_text(name).filter(|(text, age)| self.workshop.offline || serves(text, *age))
+        {
+            return Ok(text);
+        }
+        let refresh = async {
+            let text = fetch.await?;
+            write_atomically(&cache.entry(name), text.as_bytes()).map_err(|cause| cache.error(cause))?;
+            Ok(text)
+        };
+        self.texts.get(name, refresh).await
     }
 }

@@ -1,14 +1,12 @@
 //! Packages built from a release's source by a recipe's scripts, in a builder.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Freshness, PackageSet, Recipe, Store};
+use super::{PackageSet, Recipe, Store};
 use crate::cache::{self, Cache};
 use crate::command::Command;
 use crate::image::{BuildError, Builder};
-use crate::platform::{Manager, Platform};
-use crate::state::write_atomically;
+use crate::platform::Manager;
 use crate::transport::Upload;
 use crate::version::Version;
 
@@ -31,13 +29,13 @@ impl Recipe {
     }
 
     /// Changes with anything that could change what the recipe makes.
-    fn key(&self) -> Result<String, BuildError> {
+    pub(super) fn key(&self) -> Result<String, BuildError> {
         let files = self.files()?;
         let files = files.iter().flat_map(|(name, content)| [name.as_bytes(), content]);
         Ok(cache::key(files.chain(self.env.iter().flat_map(|(name, value)| [name.as_bytes(), value.as_bytes()]))))
     }
 
-    fn command(&self, script: &str, arguments: &[&str]) -> Command {
+    pub(super) fn command(&self, script: &str, arguments: &[&str]) -> Command {
         let argv = ["bash".into(), format!("/recipe/{script}")]
             .into_iter()
             .chain(arguments.iter().map(|word| word.to_string()));
@@ -46,12 +44,13 @@ impl Recipe {
             .fold(Command::argv(argv).timeout(BUILD_DEADLINE), |command, (name, value)| command.env(name, value))
     }
 
-    /// The list that an earlier run stored, if it is fresh enough. Needs no engine.
-    pub(crate) fn stored_releases(&self, cache: &Cache, freshness: Freshness) -> Option<Vec<Version>> {
-        let path = cache.entry(&format!("releases-{}", self.key().ok()?));
-        let age = path.metadata().ok()?.modified().ok()?.elapsed().unwrap_or_default();
-        let fresh = freshness == Freshness::Any || freshness == Freshness::Recent && age < RECENT;
-        fresh.then(|| std::fs::read_to_string(path).ok().map(|text| parse_releases(&text)))?
+    fn list_name(&self) -> Result<String, BuildError> {
+        Ok(format!("releases-{}", self.key()?))
+    }
+
+    /// The list that a run stored within the last hour. Needs no engine.
+    pub(crate) fn recent_releases(&self, cache: &Cache) -> Option<Vec<Version>> {
+        cache.read_text(&self.list_name().ok()?).filter(|(_, age)| *age < RECENT).map(|(text, _)| parse_releases(&text))
     }
 }
 
@@ -60,21 +59,21 @@ fn parse_releases(text: &str) -> Vec<Version> {
 }
 
 impl Store {
+    /// A release never changes, so a list of any age serves while it has all the `exact` versions.
     pub(super) async fn recipe_releases(
         &self,
         recipe: &Recipe,
-        freshness: Freshness,
+        exact: Option<&[Version]>,
     ) -> Result<Vec<Version>, BuildError> {
-        let cache = &self.workshop.cache;
-        if let Some(releases) = recipe.stored_releases(cache, freshness) {
-            return Ok(releases);
-        }
-        let builder =
-            self.recipe_builder(recipe, Manager::Apt, format!("list the releases of {}", recipe.folder)).await?;
-        let list = builder.finish(builder.run(recipe.command("versions.sh", &[])).await).await?;
-        write_atomically(&cache.entry(&format!("releases-{}", recipe.key()?)), list.as_bytes())
-            .map_err(|cause| cache.error(cause))?;
-        Ok(parse_releases(&list))
+        let serves = |text: &str, age| {
+            exact.map_or(age < RECENT, |wanted| wanted.iter().all(|version| parse_releases(text).contains(version)))
+        };
+        let fetch = async {
+            let builder =
+                self.recipe_builder(recipe, Manager::Apt, format!("list the releases of {}", recipe.folder)).await?;
+            builder.finish(builder.run(recipe.command("versions.sh", &[])).await).await
+        };
+        Ok(parse_releases(&self.cached_text(&recipe.list_name()?, serves, fetch).await?))
     }
 
     pub(super) async fn build(
@@ -82,10 +81,9 @@ impl Store {
         recipe: &Recipe,
         version: &Version,
         manager: Manager,
-    ) -> Result<Arc<PackageSet>, BuildError> {
+    ) -> Result<PackageSet, BuildError> {
         let format = manager.format().to_string();
-        let architecture = &self.workshop.engine.architecture;
-        let name = format!("built-{version}-{format}-{architecture}-{}", recipe.key()?);
+        let name = format!("built-{version}-{format}-{}-{}", self.workshop.engine.architecture, recipe.key()?);
         let start = self.recipe_builder(
             recipe,
             manager,
@@ -97,16 +95,19 @@ impl Store {
         .await
     }
 
-    async fn recipe_builder(&self, recipe: &Recipe, manager: Manager, work: String) -> Result<Builder<'_>, BuildError> {
+    pub(super) async fn recipe_builder(
+        &self,
+        recipe: &Recipe,
+        manager: Manager,
+        work: String,
+    ) -> Result<Builder<'_>, BuildError> {
+        self.workshop.require_network(&work)?;
         let files: Vec<_> = recipe
             .files()?
             .into_iter()
             .map(|(name, content)| Upload::bytes(format!("/recipe/{name}"), content))
             .collect();
-        let setup: Vec<_> = files.iter().filter(|file| file.path == "/recipe/setup.sh").cloned().collect();
-        let base = self.workshop.node_image(&Platform::default_linux()).await?;
-        let run_setup = Command::argv(["bash", "/recipe/setup.sh"]).timeout(BUILD_DEADLINE);
-        let image = self.workshop.derive("builder", &base, Manager::Apt, &setup, run_setup).await?;
+        let image = self.workshop.builder_image(&recipe.folder.join("setup.sh")).await?;
         let builder = Builder::start(&self.workshop, &image, manager, work).await?;
         builder.put(&files).await?;
         Ok(builder)

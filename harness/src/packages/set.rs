@@ -14,18 +14,17 @@ use crate::version::Version;
 
 const MANIFEST: &str = "manifest.json";
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct PackageSet {
-    #[serde(skip)]
-    folder: PathBuf,
     packages: Vec<PackageFile>,
     /// How they differ from the vendor's packages.
     pub(super) notes: Vec<String>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 struct PackageFile {
-    file: String,
+    /// Relative to the entry in the manifest, and whole once opened.
+    file: PathBuf,
     name: String,
     version: String,
     /// In the package manager's own syntax, each starting with a name.
@@ -41,32 +40,37 @@ pub(super) struct Selection {
 }
 
 impl PackageSet {
-    /// Copies what a builder has made into `folder`.
-    pub(super) async fn collect(builder: &Builder<'_>, folder: &Path) -> Result<Self, BuildError> {
+    /// Copies what a builder has made into `folder`, with a manifest.
+    pub(super) async fn collect(builder: &Builder<'_>, folder: &Path) -> Result<(), BuildError> {
         let packages = parse_descriptions(&builder.run(linux::describe_packages(OUT)).await?)?;
         for package in &packages {
-            builder.get(&format!("{OUT}/{}", package.file), &folder.join(&package.file)).await?;
+            builder.get(&format!("{OUT}/{}", package.file.display()), &folder.join(&package.file)).await?;
         }
         let notes = builder.run(Command::sh(&format!("[ ! -e {OUT}/notes.txt ] || cat {OUT}/notes.txt"))).await?;
-        Ok(Self { folder: folder.into(), packages, notes: notes.lines().map(Into::into).collect() })
-    }
-
-    pub(super) fn save(&self) -> io::Result<()> {
-        fs::write(self.folder.join(MANIFEST), serde_json::to_vec_pretty(self)?)
+        let set = Self { packages, notes: notes.lines().map(Into::into).collect() };
+        let save = || fs::write(folder.join(MANIFEST), serde_json::to_vec_pretty(&set)?);
+        save().map_err(|cause| BuildError::Failed(format!("cannot write to {}: {cause}", folder.display())))
     }
 
     pub(super) fn open(folder: &Path) -> io::Result<Self> {
-        Ok(Self { folder: folder.into(), ..serde_json::from_slice(&fs::read(folder.join(MANIFEST))?)? })
+        let mut set: Self = serde_json::from_slice(&fs::read(folder.join(MANIFEST))?)?;
+        set.packages.iter_mut().for_each(|package| package.file = folder.join(&package.file));
+        Ok(set)
+    }
+
+    pub(super) fn add(&mut self, other: Self) {
+        self.packages.extend(other.packages);
+        self.notes.extend(other.notes);
     }
 
     pub(super) fn paths(&self) -> impl Iterator<Item = PathBuf> {
-        self.packages.iter().map(|package| self.folder.join(&package.file))
+        self.packages.iter().map(|package| package.file.clone())
     }
 
-    pub(super) fn releases_of(&self, names: &[String]) -> impl Iterator<Item = Version> {
+    pub(super) fn releases_of(&self, name: &str) -> impl Iterator<Item = Version> {
         self.packages
             .iter()
-            .filter(|package| names.contains(&package.name))
+            .filter(move |package| package.name == name)
             .map(|package| Version::of_package(&package.version))
     }
 
@@ -88,7 +92,7 @@ impl PackageSet {
             queue.push(package);
         }
         while let Some(package) = queue.pop() {
-            let path = self.folder.join(&package.file);
+            let path = package.file.clone();
             if selection.files.contains(&path) {
                 continue;
             }
@@ -133,7 +137,7 @@ mod tests {
     fn a_selection_holds_one_release_and_names_what_must_come_from_outside() {
         let text = "a1.deb\tagent\t3.1-1\t\tlib (= 3.1-1)\tjq\na10.deb\tagent\t3.10-1\t\tlib (= 3.10-1)\n\
                     l1.deb\tlib\t3.1-1\truntime\nl10.deb\tlib\t3.10-1\nr.deb\truntime\t2.7\tlibc6 (>= 2.17)";
-        let set = PackageSet { folder: PathBuf::new(), packages: parse_descriptions(text).unwrap(), notes: vec![] };
+        let set = PackageSet { packages: parse_descriptions(text).unwrap(), notes: vec![] };
         let selection = set.select(&["agent".into()], &"3.1".parse().unwrap()).unwrap();
         assert_eq!(selection.files, ["a1.deb", "l1.deb", "r.deb"].map(PathBuf::from));
         assert_eq!(selection.pins, [("agent".into(), "3.1-1".into())]);

@@ -87,13 +87,11 @@ fn uploads(from: &Location, to: &str, mode: Option<u32>) -> std::io::Result<Vec<
         vec![(from.clone(), if to.ends_with('/') { format!("{to}{}", from.name()) } else { to.into() })]
     };
     let upload = |(file, path): (Location, String)| {
-        let mut start = [0; 2];
-        let is_script = std::io::Read::read(&mut file.open()?, &mut start)? == 2 && start == *b"#!";
         let content = match &file {
             Location::Disk(path) => Content::HostFile(path.clone()),
             Location::Builtin(_) => Content::Bytes(file.read()?),
         };
-        Ok(Upload { path, content, mode: mode.unwrap_or(if is_script { 0o755 } else { 0o644 }) })
+        Ok(Upload { path, content, mode: mode.unwrap_or(file.mode()?) })
     };
     files.into_iter().map(upload).collect()
 }

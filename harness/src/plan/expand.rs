@@ -1,13 +1,13 @@
 //! A matrix to its combinations. `include` and `exclude` follow GitHub Actions.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use indexmap::IndexMap;
 
 use super::combination::{AxisValue, Combination};
 use super::{Releases, Want, lower, releases};
-use crate::packages::Source;
+use crate::packages::Listing;
+use crate::platform::Manager;
 use crate::scenario::{Matrix, Pattern, Pick, Scenario, UpgradePath, Versions};
 use crate::version::{Version, Wanted};
 use crate::yaml::{Kind, Located, Mistake, Node, suggest};
@@ -167,9 +167,13 @@ fn pair_up(
         matrix.axes.get("packages").and_then(|values| values.first()),
         &lower::variables(scenario, &IndexMap::new()),
     )?;
+    let platform =
+        matrix.axes.get("platform").map(|values| scenario.platforms.find(&values[0].decode()?)).transpose()?;
+    let source =
+        Listing { source, manager: platform.and_then(|platform| platform.manager().ok()).unwrap_or(Manager::Apt) };
     let (starts, targets) =
         (ends(scenario, from, &source, releases, wants)?, ends(scenario, to, &source, releases, wants)?);
-    let resolved = wants.iter().all(|want| want.exact.is_some() || releases.0.contains_key(&want.source));
+    let resolved = wants.iter().all(|want| want.exact.is_some() || releases.0.contains_key(&want.listing));
     wants.retain(|want| want.exact.is_none());
     within_limit(starts.len() * targets.len())?;
 
@@ -200,24 +204,26 @@ fn pair_up(
 fn ends(
     scenario: &Scenario,
     axis: &[Node],
-    source: &Arc<Source>,
+    usual: &Listing,
     releases: &Releases,
     wants: &mut Vec<Want>,
 ) -> Result<Vec<(Located<Pick>, Version)>, Mistake> {
     let mut ends = Vec::new();
     for node in axis {
         let pick = |wanted| node.place.holds(Pick { wanted, source: None });
+        let listing_of = |pick: &Pick| {
+            Ok::<_, Mistake>(Listing { source: scenario.source_of(pick, &node.place, &usual.source)?, ..*usual })
+        };
         match node.decode()? {
             Versions::One(one) => {
-                let source = lower::source_of(scenario, &one, &node.place, source)?;
-                ends.push((
-                    node.place.holds(one.clone()),
-                    releases.resolve(source, &one.wanted, &node.place, wants)?.version,
-                ));
+                let version = releases.resolve(listing_of(&one)?, &one.wanted, &node.place, wants)?.version;
+                ends.push((node.place.holds(one), version));
             }
             Versions::Many { range, last } => {
-                wants.push(Want { source: source.clone(), exact: None });
-                let Some(list) = releases.0.get(source) else {
+                let listing = listing_of(&pick(Wanted::Latest))?;
+                let source = &listing.source;
+                wants.push(Want { listing: listing.clone(), exact: None });
+                let Some(list) = releases.0.get(&listing) else {
                     let stand_in = Wanted::NewestOf(wants.len().to_string());
                     ends.push((pick(stand_in.clone()), Version::unresolved(&stand_in)));
                     continue;

@@ -8,9 +8,9 @@ use super::steps::Flow;
 use super::{Cell, Combination, Releases, nodes};
 use crate::agent::{Definition, Timeouts};
 use crate::packages::Source;
-use crate::scenario::{Checks, Controller, Pick, Scenario, SourceSpec, TimeoutOverrides, UpgradePath};
+use crate::scenario::{Checks, Controller, Scenario, SourceSpec, TimeoutOverrides, UpgradePath};
 use crate::template::{Template, Variables};
-use crate::yaml::{Decode, Mistake, Node, Place};
+use crate::yaml::{Decode, Mistake, Node};
 
 pub(super) fn variables(scenario: &Scenario, axes: &IndexMap<String, String>) -> Variables {
     let later = scenario.secrets.add_to(Variables::deferring(&["upgrade.", "node."]));
@@ -28,15 +28,6 @@ pub(super) fn cell_source(
         None => scenario.named_source("official", &scenario.place),
     };
     source.map(Arc::new)
-}
-
-pub(super) fn source_of(
-    scenario: &Scenario,
-    pick: &Pick,
-    place: &Place,
-    default: &Arc<Source>,
-) -> Result<Arc<Source>, Mistake> {
-    pick.source.as_ref().map_or_else(|| Ok(default.clone()), |name| scenario.named_source(name, place).map(Arc::new))
 }
 
 fn filled<T: Decode>(template: &Option<Template<T>>, variables: &Variables) -> Result<Option<T>, Mistake> {
@@ -72,7 +63,7 @@ pub(super) fn lower(scenario: &Scenario, combination: &Combination, releases: &R
     let usual = scenario.agent.timeouts;
 
     let no_platform = members.iter().find_map(|member| {
-        let format = member.plan.platform.entry.packages;
+        let format = member.plan.platform.format;
         let no_names = || format!("the definition of {} names no {format} packages", scenario.agent.name);
         member.plan.platform.manager().err().or(scenario
             .agent
@@ -81,10 +72,6 @@ pub(super) fn lower(scenario: &Scenario, combination: &Combination, releases: &R
             .of(format)
             .is_empty()
             .then(no_names))
-    });
-    let no_source = lowered.wants.iter().find_map(|want| match want.source.as_ref() {
-        Source::Unavailable(reason) => Some(reason.clone()),
-        _ => None,
     });
     Ok(Cell {
         id: combination.id(scenario),
@@ -100,7 +87,7 @@ pub(super) fn lower(scenario: &Scenario, combination: &Combination, releases: &R
             answer: answer.unwrap_or(usual.answer),
             settle: settle.unwrap_or(usual.settle),
         },
-        skip: no_platform.or(no_source).or(lowered.pointless),
+        skip: no_platform.or(lowered.pointless),
         wants: lowered.wants,
     })
 }

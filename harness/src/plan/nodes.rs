@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use super::NodePlan;
 use crate::agent::RoleName;
-use crate::platform::{self, Platform};
+use crate::platform::Platform;
 use crate::scenario::{Controller, NodeSpec, Pick, Scenario};
 use crate::yaml::{Located, Mistake};
 
@@ -49,7 +49,7 @@ pub(super) fn members(
                 .mistake(format!("the node `{family}` has no platform"))
                 .help("add `matrix: {platform: debian-12}`")
         })?;
-        add(&mut members, &family, &spec, platform(name)?)?;
+        add(&mut members, &family, &spec, scenario.platforms.find(name)?)?;
     }
     for (family, mut spec) in controllers {
         if members[0].plan.role == RoleName::Controller || spec.count.is_some() {
@@ -58,7 +58,7 @@ pub(super) fn members(
         spec.value.version = controller.version.clone().or(spec.value.version);
         spec.value.config.extend(controller.config.clone());
         let platform = match controller.platform.as_ref().or(spec.platform.as_ref()) {
-            Some(name) => platform(name)?,
+            Some(name) => scenario.platforms.find(name)?,
             None => Some(members[0].plan.platform.clone())
                 .filter(|platform| platform.manager().is_ok())
                 .unwrap_or_else(Platform::default_linux),
@@ -67,13 +67,6 @@ pub(super) fn members(
         members.rotate_right(1);
     }
     Ok(members)
-}
-
-fn platform(name: &Located<String>) -> Result<Platform, Mistake> {
-    match platform::catalogue().get_key_value(&name.to_lowercase()) {
-        Some((name, entry)) => Ok(Platform { name: name.clone(), entry: entry.clone() }),
-        None => Err(name.place.unknown("platform", name, platform::catalogue().keys())),
-    }
 }
 
 fn add(members: &mut Vec<Member>, family: &str, spec: &Located<NodeSpec>, platform: Platform) -> Result<(), Mistake> {

@@ -1,19 +1,18 @@
 //! What each source offers, and the choice of a version from it.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
-use crate::packages::{Release, Source};
+use crate::packages::{Listing, Release};
 use crate::version::{Version, Wanted};
 use crate::yaml::{Mistake, Place};
 
 /// A source without a list gives stand-in versions, which are good for finding mistakes and ids.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Releases(pub(crate) HashMap<Arc<Source>, Vec<Version>>);
+pub(crate) struct Releases(pub(crate) HashMap<Listing, Vec<Version>>);
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Want {
-    pub(crate) source: Arc<Source>,
+    pub(crate) listing: Listing,
     /// `None` when the answer changes as releases are published.
     pub(crate) exact: Option<Version>,
 }
@@ -21,7 +20,7 @@ pub(crate) struct Want {
 impl Releases {
     pub(super) fn resolve(
         &self,
-        source: Arc<Source>,
+        listing: Listing,
         wanted: &Wanted,
         place: &Place,
         wants: &mut Vec<Want>,
@@ -30,8 +29,9 @@ impl Releases {
             Wanted::Exact(version) => Some(version.clone()),
             _ => None,
         };
-        wants.push(Want { source: source.clone(), exact });
-        let Some(list) = self.0.get(&source) else {
+        let source = listing.source.clone();
+        wants.push(Want { listing: listing.clone(), exact });
+        let Some(list) = self.0.get(&listing) else {
             return Ok(Release { version: Version::unresolved(wanted), source });
         };
         match wanted.pick(list) {

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::nodes::Member;
-use super::{Action, Cell, Probe, Releases, Step, Want, actions, lower};
+use super::{Action, Cell, Probe, Releases, Step, Want, actions};
 use crate::agent::{Route, Via};
-use crate::packages::{Release, Source};
+use crate::packages::{Listing, Release, Source};
+use crate::platform::Manager;
 use crate::scenario::{self, CheckId, Pick, Scenario, UpgradePath};
 use crate::yaml::{Located, Mistake, Node, Place};
 
@@ -64,7 +65,7 @@ impl<'a> Flow<'a> {
 
     pub(super) fn follow(&mut self, path: Option<UpgradePath>) -> Result<(), Mistake> {
         for pick in path.iter().flat_map(|path| &path.0) {
-            let release = self.resolve(pick)?;
+            let release = self.resolve(pick, Cell::CONTROLLER + 1)?;
             self.out.path.push(release);
             self.path_place = pick.place.clone();
         }
@@ -112,9 +113,11 @@ impl<'a> Flow<'a> {
         (Cell::CONTROLLER + 1..self.members.len()).collect()
     }
 
-    fn resolve(&mut self, pick: &Located<Pick>) -> Result<Release, Mistake> {
-        let source = lower::source_of(self.scenario, pick, &pick.place, &self.source)?;
-        self.releases.resolve(source, &pick.wanted, &pick.place, &mut self.out.wants)
+    /// Looks the version up among the packages for `node`'s platform.
+    fn resolve(&mut self, pick: &Located<Pick>, node: usize) -> Result<Release, Mistake> {
+        let source = self.scenario.source_of(pick, &pick.place, &self.source)?;
+        let listing = Listing { source, manager: self.members[node].plan.platform.manager().unwrap_or(Manager::Apt) };
+        self.releases.resolve(listing, &pick.wanted, &pick.place, &mut self.out.wants)
     }
 
     fn push(&mut self, (name, action): (String, Action), nodes: Vec<usize>, place: &Place) -> &mut Step {
@@ -131,7 +134,7 @@ impl<'a> Flow<'a> {
         let mut batches: Vec<(Release, Vec<usize>, Place)> = Vec::new();
         for (node, member) in self.members.iter().enumerate() {
             let (release, place) = match (&member.version, self.out.path.first()) {
-                (Some(pick), _) => (self.resolve(pick)?, pick.place.clone()),
+                (Some(pick), _) => (self.resolve(pick, node)?, pick.place.clone()),
                 _ if node == Cell::CONTROLLER || by_step.contains(&node) => continue,
                 (None, Some(first)) => (first.clone(), self.path_place.clone()),
                 (None, None) => {
@@ -181,7 +184,7 @@ impl<'a> Flow<'a> {
         let (nodes, place, first) = (self.targets(step)?, &step.place, self.out.steps.len());
         let plain = actions::plain_action(step)?;
         if let Some(pick) = &step.install {
-            let release = self.resolve(pick)?;
+            let release = self.resolve(pick, nodes[0])?;
             self.install(release, nodes.clone(), place)?;
         } else {
             let action = match (plain, &step.upgrade) {
@@ -247,7 +250,7 @@ impl<'a> Flow<'a> {
         place: &Place,
     ) -> Result<(String, Action), Mistake> {
         let to = match to {
-            Some(to) => self.resolve(&to.decode()?)?,
+            Some(to) => self.resolve(&to.decode()?, nodes[0])?,
             None => {
                 let taken = self.progress[nodes[0]].hops_taken;
                 let in_step = nodes.iter().all(|node| self.progress[*node].hops_taken == taken);

@@ -4,6 +4,8 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::location::Location;
+use crate::packages::Listing;
+use crate::platform::Manager;
 use crate::scenario::Scenario;
 use crate::version::tests::{seeded, versions};
 use crate::yaml::{self, Mistake, Node, Place};
@@ -16,7 +18,13 @@ pub(crate) fn yaml(text: &str) -> Node {
 pub(crate) fn cells(body: &str, settings: &[(&str, &str)]) -> Result<Vec<Cell>, Mistake> {
     let scenario = Scenario::from_node("t", &yaml(&format!("agent: salt\npackages: source\n{body}")))?;
     let list = versions("3006.1 3006.9 3006.10 3006.25 3006.28 3006.29 3007.14 3008.0rc1");
-    let releases = Releases([(Arc::new(scenario.named_source("source", &scenario.place)?), list)].into());
+    let releases = Releases(
+        [(
+            Listing { source: Arc::new(scenario.named_source("source", &scenario.place)?), manager: Manager::Apt },
+            list,
+        )]
+        .into(),
+    );
     let setting = |(axis, text): &(&str, &str)| Setting {
         axis: axis.to_string(),
         value: Node::text(text, Place::argument("--set", text)),

@@ -44,9 +44,9 @@ mod tests {
 
     #[test]
     fn removed_packages_are_left_out_and_half_done_ones_are_named() {
-        let packages = parse_packages("ii \tapt\t2.6.1\nrc \told\t1\niFR\tsalt-minion\t2015.8.3+ds-1").unwrap();
+        let packages = parse_packages("ii \tapt\t2.6.1\nrc \told\t1\niFR\tagent\t2015.8.3+ds-1").unwrap();
         let troubles: Vec<_> = packages.iter().map(|package| (&*package.name, package.trouble.as_deref())).collect();
-        assert_eq!(troubles, [("apt", None), ("salt-minion", Some("half-configured (iFR)"))]);
+        assert_eq!(troubles, [("apt", None), ("agent", Some("half-configured (iFR)"))]);
         assert!(parse_packages("").is_err());
     }
 

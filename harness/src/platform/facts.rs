@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 
-use super::{Manager, apt, linux};
+use super::{Manager, apt, dnf, linux};
 use crate::command::{Command, Output, tail};
 
 pub(crate) type Probe<T> = Result<T, String>;
@@ -24,7 +24,7 @@ pub(crate) struct Facts {
     /// What is unsound in the package database.
     pub(crate) database: Probe<Vec<String>>,
     /// Files that differ from their package, configuration aside.
-    pub(crate) altered: Probe<Vec<String>>,
+    pub(crate) altered: Probe<Vec<Alteration>>,
     /// Configuration files that are as their package shipped them.
     pub(crate) pristine: Probe<Vec<String>>,
     pub(crate) transaction: Probe<Transaction>,
@@ -47,6 +47,23 @@ pub(crate) struct Package {
     pub(crate) version: String,
     /// Set when it is neither fully installed nor fully removed.
     pub(crate) trouble: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Alteration {
+    pub(crate) path: String,
+    pub(crate) aspect: Aspect,
+}
+
+/// dpkg checks the first two only.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Aspect {
+    Presence,
+    Content,
+    Mode,
+    Owner,
+    LinkTarget,
+    Capabilities,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -115,7 +132,7 @@ impl Survey {
             Scope::Packages => "packages",
             Scope::Service => "service processes",
             Scope::Path => "path",
-            Scope::Baseline => "packages service processes config identity pristine unit",
+            Scope::Baseline => "packages files service processes config identity pristine unit",
             Scope::All => {
                 "packages database files installer history service processes config identity unit installer_output package_log journal agent_log"
             }
@@ -148,13 +165,18 @@ impl Survey {
             None => Err(format!("the probe `{name}` did not finish ({}) {}", output.exit, output.stderr.trim())),
         };
         let lines = |text: &str| text.lines().filter(|line| !line.trim().is_empty()).map(Into::into).collect();
-        let (parse_packages, parse_history) = match self.manager {
-            Manager::Apt => (apt::parse_packages, apt::parse_history),
+        let parse_packages = |text| match self.manager {
+            Manager::Apt => apt::parse_packages(text),
+            Manager::Dnf => dnf::parse_packages(text),
+        };
+        let parse_history = |text| match self.manager {
+            Manager::Apt => apt::parse_history(text),
+            Manager::Dnf => dnf::parse_history(text),
         };
         Facts {
             packages: text("packages").and_then(parse_packages),
             database: text("database").map(lines),
-            altered: text("files").map(parse_verify),
+            altered: text("files").and_then(parse_verify),
             pristine: text("pristine").map(lines),
             transaction: text("installer")
                 .and_then(|recorded| Ok(with_recorded_code(parse_history(text("history")?), recorded))),
@@ -186,9 +208,30 @@ fn with_recorded_code(history: Transaction, recorded: &str) -> Transaction {
 }
 
 /// `dpkg --verify` and `rpm --verify` share a format, in which `c` marks a configuration file.
-fn parse_verify(text: &str) -> Vec<String> {
-    let altered = text.lines().filter(|line| !line.is_empty() && line.split_whitespace().nth(1) != Some("c"));
-    altered.map(Into::into).collect()
+fn parse_verify(text: &str) -> Probe<Vec<Alteration>> {
+    const FLAGS: [(&str, Aspect); 5] = [
+        ("S5", Aspect::Content),
+        ("MD", Aspect::Mode),
+        ("UG", Aspect::Owner),
+        ("L", Aspect::LinkTarget),
+        ("P", Aspect::Capabilities),
+    ];
+    let mut altered = Vec::new();
+    for line in text.lines() {
+        let (before, path) = line.find('/').map(|start| line.split_at(start)).ok_or_else(|| unreadable(line))?;
+        let aspects = match before.split_whitespace().collect::<Vec<_>>()[..] {
+            [_, "c"] => continue,
+            ["missing"] | ["missing", _] => vec![Aspect::Presence],
+            [flags] | [flags, _] if flags.len() == 9 => FLAGS
+                .iter()
+                .filter(|(letters, _)| flags.contains(|flag| letters.contains(flag)))
+                .map(|(_, aspect)| *aspect)
+                .collect(),
+            _ => return Err(unreadable(line)),
+        };
+        altered.extend(aspects.into_iter().map(|aspect| Alteration { path: path.into(), aspect }));
+    }
+    Ok(altered)
 }
 
 fn parse_service(text: &str) -> Probe<Service> {
@@ -248,7 +291,10 @@ mod tests {
 
     #[test]
     fn an_edited_configuration_file_is_not_an_altered_file() {
-        let text = "??5?????? c /etc/tiny/agent.conf\nmissing     /usr/lib/tiny/modules/disk.sh\n";
-        assert_eq!(parse_verify(text), ["missing     /usr/lib/tiny/modules/disk.sh"]);
+        let text = "??5?????? c /etc/tiny/agent.conf\nmissing     /usr/lib/a b\nS.5..UG..  d /usr/share/doc/x";
+        let altered: Vec<_> =
+            parse_verify(text).unwrap().into_iter().map(|file| format!("{} {:?}", file.path, file.aspect)).collect();
+        assert_eq!(altered, ["/usr/lib/a b Presence", "/usr/share/doc/x Content", "/usr/share/doc/x Owner"]);
+        assert!(parse_verify("error: cannot open Packages database in /var/lib/rpm").is_err());
     }
 }

@@ -2,65 +2,19 @@
 //! Nothing here does I/O or knows an agent.
 
 mod apt;
+mod catalogue;
+mod dnf;
 pub(crate) mod facts;
 pub(crate) mod linux;
 
 use std::fmt;
 use std::str::FromStr;
-use std::sync::LazyLock;
 
-use indexmap::IndexMap;
+use crate::yaml::{self, decode_from_str};
 
-use crate::location::Location;
-use crate::yaml::{self, decode_from_str, record};
+pub(crate) use catalogue::{Catalogue, Entry, Platform};
 
-record! {
-    struct Entry {
-        /// The package format: deb, rpm, msi or pkg.
-        packages: Format,
-        /// The container image to start from.
-        image: Option<String>,
-        /// The Debian suite that mmdebstrap builds when the image cannot be pulled.
-        bootstrap: Option<String>,
-    }
-}
-
-#[derive(Debug, Clone)]
-pub(crate) struct Platform {
-    pub(crate) name: String,
-    pub(crate) entry: Entry,
-}
-
-pub(crate) fn catalogue() -> &'static IndexMap<String, Entry> {
-    static CATALOGUE: LazyLock<IndexMap<String, Entry>> = LazyLock::new(|| {
-        yaml::load(&Location::builtin("guest/platforms.yaml"))
-            .and_then(|node| node.decode())
-            .expect("the built-in catalogue is valid")
-    });
-    &CATALOGUE
-}
-
-impl Platform {
-    /// Where packages are built, and where a controller runs unless the scenario says otherwise.
-    pub(crate) fn default_linux() -> Self {
-        let name = "debian-12";
-        Self { name: name.into(), entry: catalogue()[name].clone() }
-    }
-
-    /// The error says why no node of this platform can be had.
-    pub(crate) fn manager(&self) -> Result<Manager, String> {
-        let name = &self.name;
-        match self.entry.packages {
-            Format::Deb => Ok(Manager::Apt),
-            Format::Rpm => Err(format!("{name} needs dnf, which this version of harness cannot drive")),
-            Format::Msi | Format::Pkg => {
-                Err(format!("{name} cannot run in a container, and this version of harness has no other backend"))
-            }
-        }
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Format {
     Deb,
     Rpm,
@@ -88,15 +42,17 @@ impl fmt::Display for Format {
 
 decode_from_str!(Format);
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Manager {
     Apt,
+    Dnf,
 }
 
 impl Manager {
     pub(crate) fn format(self) -> Format {
         match self {
             Self::Apt => Format::Deb,
+            Self::Dnf => Format::Rpm,
         }
     }
 
@@ -104,12 +60,14 @@ impl Manager {
     pub(crate) fn logs(self) -> &'static [&'static str] {
         match self {
             Self::Apt => &["/var/log/dpkg.log", "/var/log/apt/history.log", "/var/log/apt/term.log"],
+            Self::Dnf => &["/var/log/dnf.log", "/var/log/dnf.rpm.log"],
         }
     }
 
     fn folder(self) -> &'static str {
         match self {
             Self::Apt => "apt",
+            Self::Dnf => "dnf",
         }
     }
 }

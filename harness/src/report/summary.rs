@@ -136,7 +136,10 @@ fn caveats(results: &Results) -> String {
         .map(|(_, source)| source)
         .collect();
     let list = |items: IndexSet<&str>| items.into_iter().collect::<Vec<_>>().join(", ");
-    field(0, "packages", &list(sources)) + &field(0, "unchecked", &list(off))
+    let stand_ins: IndexSet<_> = ran().flat_map(|cell| &cell.stand_ins).collect();
+    let stand_ins =
+        stand_ins.into_iter().map(|(name, real)| field(0, "stand-in", &format!("{name} only stands in for {real}")));
+    stand_ins.collect::<String>() + &field(0, "packages", &list(sources)) + &field(0, "unchecked", &list(off))
 }
 
 fn by_id(results: &Results) -> IndexMap<&str, Vec<&CellResult>> {

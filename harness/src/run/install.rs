@@ -1,5 +1,6 @@
 //! A node's first install and its enrolment. These are set-up: the harness may start the service.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use super::Stop;
@@ -17,12 +18,8 @@ impl Testbed<'_> {
     /// Makes `release` the only thing that the node's repository offers.
     pub(super) async fn offer(&self, node: &Node, release: &Release) -> Result<&Offer, Stop> {
         let offer = self.supplies.offer(node.index, release);
-        let upload = |file: &std::path::PathBuf| {
-            Upload::host_file(
-                format!("{}/{}", linux::REPOSITORY, file.file_name().unwrap_or_default().display()),
-                file.clone(),
-            )
-        };
+        let upload =
+            |(name, file): &(String, PathBuf)| Upload::host_file(format!("{}/{name}", linux::REPOSITORY), file.clone());
         node.must("empty the repository", &linux::empty_repository()).await?;
         node.put(&offer.files.iter().map(upload).collect::<Vec<_>>()).await?;
         node.must("index the repository", &linux::use_repository()).await?;
@@ -31,16 +28,19 @@ impl Testbed<'_> {
 
     pub(super) async fn install(&self, node: &Node, release: &Release, timeout: Option<Duration>) -> Result<(), Stop> {
         let _core = self.core().await;
-        let settings = [node.role.settings_file(&node.plan.id, &self.controller().plan.name, &node.plan.config)?];
+        let architecture = &self.runner.store.workshop.engine.architecture;
+        let variables = agent::settings_variables(&node.plan.id, architecture, &self.controller().plan.name);
+        let platforms: Vec<_> = node.plan.platform.lineage().map(|platform| platform.name.as_str()).collect();
+        let settings = [node.role.settings_file(&variables, &platforms, &node.plan.config)?];
         // Before, so that the agent never starts without its controller's address.
         node.put(&settings).await?;
-        let pins = self.offer(node, release).await?.pins.clone();
+        let installed = Installed::new(release, self.offer(node, release).await?);
         node.mark_logs().await?;
-        let install = linux::install(&pins).timeout(timeout.unwrap_or(self.cell.timeouts.upgrade));
+        let install = linux::install(&installed.pins).timeout(timeout.unwrap_or(self.cell.timeouts.upgrade));
         self.set_up(node, node, &format!("{} installs", release.version), &install).await?;
         // And after, as an administrator would write it: a first install may give away files that it finds.
         node.put(&settings).await?;
-        node.history().installed = Some(Installed { version: release.version.clone(), pins });
+        node.history().installed = Some(installed);
         Ok(())
     }
 

@@ -70,6 +70,12 @@ impl Task<'_> {
             attempt: self.attempt,
             axes: self.cell.axes.clone(),
             switched_off: self.cell.checks.off.iter().map(ToString::to_string).collect(),
+            stand_ins: self
+                .cell
+                .nodes
+                .iter()
+                .filter_map(|node| Some((node.platform.name.clone(), node.platform.stands_in_for()?.into())))
+                .collect(),
             rerun: self.rerun.clone(),
             ..CellResult::default()
         }

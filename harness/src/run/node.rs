@@ -8,6 +8,7 @@ use super::transcript::Transcript;
 use crate::agent::{Role, RoleName};
 use crate::check::Baseline;
 use crate::command::{Command, Output};
+use crate::packages::{Offer, Release};
 use crate::plan::NodePlan;
 use crate::platform::facts::{Facts, Scope, Subject, Survey};
 use crate::platform::{Manager, linux};
@@ -41,8 +42,16 @@ pub(super) struct History {
 /// What the node should have, by the steps so far.
 #[derive(Clone)]
 pub(super) struct Installed {
+    /// As the scenario calls it. Only for `dev` is that not `version`.
+    pub(super) name: Version,
     pub(super) version: Version,
     pub(super) pins: Vec<(String, String)>,
+}
+
+impl Installed {
+    pub(super) fn new(release: &Release, offer: &Offer) -> Self {
+        Self { name: release.version.clone(), version: offer.version.clone(), pins: offer.pins.clone() }
+    }
 }
 
 impl Node {

@@ -18,7 +18,7 @@ use crate::template::as_text;
 impl Testbed<'_> {
     /// Confirms that the node is where the steps so far should have left it, and records it.
     pub(super) async fn take_baseline(&self, node: &Node) -> Result<(), Stop> {
-        let Installed { version, pins } = node.installed()?;
+        let Installed { version, pins, .. } = node.installed()?;
         let not_ready = |observed: String| {
             Stop::from(Verdict::failed(format!("to begin with, {version} is installed, runs and answers"), observed))
         };
@@ -109,7 +109,7 @@ impl Testbed<'_> {
         // Last, so that it also shows what the questions above did to the agent.
         let facts = node.survey(Scope::All).await?;
 
-        let Installed { version, pins } = node.installed()?;
+        let Installed { version, pins, .. } = node.installed()?;
         let (before, upgraded) = {
             let history = node.history();
             (history.baseline.clone(), history.upgraded_since_baseline)

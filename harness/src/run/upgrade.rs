@@ -23,10 +23,10 @@ impl Testbed<'_> {
     ) -> Result<Findings, Stop> {
         let served = |other: &&Arc<Node>| !node.is_agent() && other.is_agent() && other.history().installed.is_some();
         let agents: Vec<&Node> = self.nodes.iter().filter(served).map(AsRef::as_ref).collect();
-        let from = node.installed()?.version;
-        let pins = {
+        let from = node.installed()?.name;
+        let target = {
             let _core = self.core().await;
-            self.offer(node, to).await?.pins.clone()
+            Installed::new(to, self.offer(node, to).await?)
         };
         join_all(agents.iter().chain([&node.as_ref()]).map(|node| self.take_baseline(node)))
             .await
@@ -34,12 +34,15 @@ impl Testbed<'_> {
             .collect::<Result<(), _>>()?;
 
         let hop = Hop { from: from.to_string(), to: to.version.to_string(), via: via.name.value.clone() };
-        let route = self.cell.agent.route(via, &upgrade_variables(&node.plan.id, &hop.from, &hop.to, &pins))?;
-        let trigger = self.trigger(node, &route, &pins, step.timeout.unwrap_or(self.cell.timeouts.upgrade)).await?;
+        let route = self
+            .cell
+            .agent
+            .route(via, &upgrade_variables(&node.plan.id, &hop.from, target.version.as_str(), &target.pins))?;
+        let trigger =
+            self.trigger(node, &route, &target.pins, step.timeout.unwrap_or(self.cell.timeouts.upgrade)).await?;
         {
             let mut history = node.history();
-            (history.installed, history.upgraded_since_baseline) =
-                (Some(Installed { version: to.version.clone(), pins }), true);
+            (history.installed, history.upgraded_since_baseline) = (Some(target), true);
         }
 
         self.announce(&format!("{}: checks", step.name));

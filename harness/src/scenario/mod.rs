@@ -17,6 +17,7 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use crate::agent::{Definition, RoleName};
+use crate::platform::{Catalogue, Entry};
 use crate::secrets::Secrets;
 use crate::template::Template;
 use crate::yaml::{self, Decode, Located, Mistake, Node, Place, record};
@@ -40,6 +41,8 @@ record! {
         packages: Option<Template<SourceSpec>>,
         /// More sources by name, for `VERSION@NAME` and `packages: NAME`.
         sources: IndexMap<String, SourceSpec>,
+        /// The project's own platforms.
+        platforms: IndexMap<String, Located<Entry>>,
         controller: Option<Template<Controller>>,
         matrix: Option<Matrix>,
         nodes: Option<Template<IndexMap<String, Located<NodeSpec>>>>,
@@ -102,6 +105,7 @@ pub(crate) struct Scenario {
     pub(crate) file: File,
     pub(crate) place: Place,
     pub(crate) agent: Arc<Definition>,
+    pub(crate) platforms: Catalogue,
     pub(crate) secrets: Secrets,
 }
 
@@ -117,6 +121,7 @@ impl Scenario {
         Ok(Self {
             name: name.into(),
             agent: Arc::new(agent),
+            platforms: Catalogue::with(&file.platforms)?,
             secrets: Secrets::named_in(node),
             place: node.place.clone(),
             file,

@@ -1,11 +1,15 @@
 //! The `packages` key and the entries of `sources`.
 
+use std::path::PathBuf;
+use std::sync::Arc;
+
 use indexmap::IndexMap;
 
-use super::Scenario;
+use super::{Pick, Scenario};
 use crate::location::Location;
-use crate::packages::{Recipe, Source};
-use crate::yaml::{Located, Mistake, Place, record};
+use crate::packages::{Key, Recipe, Repository, Source};
+use crate::version::{Version, Wanted};
+use crate::yaml::{Located, Mistake, Node, Place, record};
 
 record! {
     struct SourceSpec | name {
@@ -17,12 +21,24 @@ record! {
         recipe: Option<Located<Location>>,
         /// Environment variables for the recipe.
         env: IndexMap<String, String>,
-        /// A working tree to build. Cells that use it are skipped.
-        checkout: Option<Location>,
-        /// A repository's URL. Cells that use it are skipped.
-        repo: Option<String>,
-        /// The repository's signing key.
-        key: Option<Location>,
+        /// A working tree, which a path calls `dev`.
+        checkout: Option<Located<Location>>,
+        /// A signed repository's URL, or one for each of deb and rpm.
+        repo: Option<Located<Urls>>,
+        /// The repository's signing key: a file or a URL.
+        key: Option<Located<String>>,
+        /// Of an apt repository. Default: stable. A flat one has `./`.
+        suite: Option<String>,
+        /// Of an apt repository. Default: main.
+        component: Option<String>,
+    }
+}
+
+record! {
+    struct Urls | all {
+        all: Option<String>,
+        deb: Option<String>,
+        rpm: Option<String>,
     }
 }
 
@@ -35,13 +51,8 @@ impl Scenario {
                     .help("write that source out"))
             }
             (_, Some(spec)) => self.source(spec, place),
-            ("official", _) => Ok(not_yet("official packages")),
-            ("source", _) => match &self.agent.recipe {
-                Some(folder) => recipe(folder, &IndexMap::new(), place),
-                None => Err(place
-                    .mistake(format!("{} has no recipe to build it from source", self.agent.name))
-                    .help("use `packages: {dir: FOLDER}`")),
-            },
+            ("official", _) => self.official(place),
+            ("source", _) => self.own_recipe(place).map(Source::Recipe),
             _ => Err(place.unknown(
                 "source",
                 name,
@@ -51,34 +62,104 @@ impl Scenario {
     }
 
     pub(crate) fn source(&self, spec: &SourceSpec, place: &Place) -> Result<Source, Mistake> {
-        if spec.recipe.is_none() && !spec.env.is_empty() || spec.repo.is_none() && spec.key.is_some() {
-            return Err(place.mistake("`env` goes with `recipe`, and `key` with `repo`"));
+        let of_repository = spec.key.is_some() || spec.suite.is_some() || spec.component.is_some();
+        if spec.recipe.is_none() && !spec.env.is_empty() || spec.repo.is_none() && of_repository {
+            return Err(place.mistake("`env` goes with `recipe`; `key`, `suite` and `component` go with `repo`"));
         }
         match (&spec.name, &spec.dir, &spec.recipe, &spec.checkout, &spec.repo) {
             (Some(name), None, None, None, None) => self.named_source(name, &name.place),
-            (None, Some(Located { value: Location::Disk(folder), .. }), None, None, None) if folder.is_dir() => {
-                Ok(Source::Folder(folder.clone()))
+            (None, Some(folder), None, None, None) => host_folder(folder).map(Source::Folder),
+            (None, None, Some(folder), None, None) => recipe(folder, &spec.env, &folder.place).map(Source::Recipe),
+            (None, None, None, Some(tree), None) => {
+                Ok(Source::Checkout { recipe: self.own_recipe(&tree.place)?, tree: host_folder(tree)? })
             }
-            (None, Some(other), None, None, None) => {
-                Err(other.place.mistake(format!("{} is not a folder on this host", other.value)))
-            }
-            (None, None, Some(folder), None, None) => recipe(folder, &spec.env, &folder.place),
-            (None, None, None, Some(_), None) => Ok(not_yet("a checkout")),
-            (None, None, None, None, Some(_)) => Ok(not_yet("a repository")),
+            (None, None, None, None, Some(urls)) => repository(urls, spec).map(Source::Repository),
             _ => Err(place.mistake("a source is a name, or has exactly one of `dir`, `recipe`, `checkout` and `repo`")),
         }
     }
+
+    /// The source of one version in a cell whose own is `usual`. With a checkout as that, `dev` is the
+    /// tree and the releases are built from source.
+    pub(crate) fn source_of(&self, pick: &Pick, place: &Place, usual: &Arc<Source>) -> Result<Arc<Source>, Mistake> {
+        let source = match &pick.source {
+            Some(name) => Arc::new(self.named_source(name, place)?),
+            None => usual.clone(),
+        };
+        match (source.as_ref(), pick.wanted == Wanted::Exact(Version::dev())) {
+            (Source::Checkout { recipe, .. }, false) => Ok(Arc::new(Source::Recipe(recipe.clone()))),
+            (Source::Checkout { .. }, true) | (_, false) => Ok(source),
+            (_, true) => {
+                let mut trees =
+                    self.file.sources.values().filter(|spec| spec.checkout.is_some() && pick.source.is_none());
+                match (trees.next(), trees.next()) {
+                    (Some(only), None) => self.source(only, place).map(Arc::new),
+                    _ => Err(place
+                        .mistake("`dev` needs exactly one checkout to be built from")
+                        .help("write `packages: {checkout: FOLDER}`, or `dev@NAME`")),
+                }
+            }
+        }
+    }
+
+    fn own_recipe(&self, place: &Place) -> Result<Recipe, Mistake> {
+        let missing = || {
+            place
+                .mistake(format!("{} has no recipe to build it from source", self.agent.name))
+                .help("use `packages: {dir: FOLDER}`")
+        };
+        recipe(self.agent.recipe.as_ref().ok_or_else(missing)?, &IndexMap::new(), place)
+    }
+
+    fn official(&self, place: &Place) -> Result<Source, Mistake> {
+        let missing = || {
+            place
+                .mistake(format!("{} has no official repository", self.agent.name))
+                .help("say where its packages come from, with `packages:`")
+        };
+        let official = self.agent.official.as_ref().ok_or_else(missing)?;
+        let root = std::env::var("HARNESS_OFFICIAL_URL").unwrap_or_else(|_| official.url.clone());
+        let below = |path: &String| format!("{}/{path}", root.trim_end_matches('/'));
+        let (deb, rpm) = (official.deb.as_ref().map(below), official.rpm.as_ref().map(below));
+        Ok(Source::Repository(Repository {
+            deb,
+            rpm,
+            key: Key::Url(below(&official.key)),
+            suite: official.suite.clone(),
+            component: official.component.clone(),
+        }))
+    }
 }
 
-fn not_yet(what: &str) -> Source {
-    Source::Unavailable(format!(
-        "this version of harness cannot use {what}; use `packages: source` or `packages: {{dir: FOLDER}}`"
-    ))
+fn host_folder(folder: &Located<Location>) -> Result<PathBuf, Mistake> {
+    match &folder.value {
+        Location::Disk(path) if path.is_dir() => Ok(path.clone()),
+        other => Err(folder.place.mistake(format!("{other} is not a folder on this host"))),
+    }
 }
 
-fn recipe(folder: &Location, env: &IndexMap<String, String>, place: &Place) -> Result<Source, Mistake> {
+fn repository(urls: &Located<Urls>, spec: &SourceSpec) -> Result<Repository, Mistake> {
+    let is_url = |text: &str| {
+        (text.starts_with("http://") || text.starts_with("https://")) && !text.contains(char::is_whitespace)
+    };
+    let (deb, rpm) = (urls.deb.clone().or(urls.all.clone()), urls.rpm.clone().or(urls.all.clone()));
+    if deb.is_none() && rpm.is_none() || !deb.iter().chain(&rpm).all(|url| is_url(url)) {
+        return Err(urls
+            .place
+            .mistake("a repository is an http or https URL")
+            .help("for files on this host, use `dir`"));
+    }
+    let key = spec
+        .key
+        .as_ref()
+        .ok_or_else(|| urls.place.mistake("a repository needs the key that signs it").help("add `key: FILE`"))?;
+    let key =
+        if is_url(key) { Key::Url(key.value.clone()) } else { Key::File(Node::text(key, key.place.clone()).decode()?) };
+    Ok(Repository { deb, rpm, key, suite: spec.suite.clone(), component: spec.component.clone() })
+}
+
+fn recipe(folder: &Location, env: &IndexMap<String, String>, place: &Place) -> Result<Recipe, Mistake> {
     match Recipe::SCRIPTS.iter().find(|script| !folder.join(script).is_file()) {
         Some(script) => Err(place.mistake(format!("the recipe {folder} has no {script}"))),
-        None => Ok(Source::Recipe(Recipe { folder: folder.clone(), env: env.clone().into_iter().collect() })),
+        None => Ok(Recipe { folder: folder.clone(), env: env.clone().into_iter().collect() }),
     }
 }

@@ -55,7 +55,7 @@ record! {
         /// A file or folder, relative to the scenario.
         from: Located<Location>,
         to: GuestPath,
-        /// In octal. Default: 755 for a file that starts with `#!`, else 644.
+        /// In octal. Default: 755 for a file that is executable or starts with `#!`, else 644.
         mode: Option<Mode>,
     }
 }

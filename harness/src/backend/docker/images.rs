@@ -3,13 +3,18 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use bollard::auth::DockerCredentials;
 use bollard::models::ContainerConfig;
-use bollard::query_parameters::{CommitContainerOptions, CreateImageOptions, ListImagesOptions, RemoveImageOptions};
+use bollard::query_parameters::{
+    BuildImageOptions, CommitContainerOptions, CreateImageOptions, ListImagesOptions, RemoveImageOptions,
+};
+use docker_credential::DockerCredential;
 use futures_util::TryStreamExt;
 use tokio_util::io::ReaderStream;
 
 use super::{Docker, describe, failed, unless_gone};
 use crate::backend::BackendError;
+use crate::command::tail;
 
 const PULL_DEADLINE: Duration = Duration::from_secs(900);
 
@@ -30,7 +35,7 @@ impl Docker {
             tag: (!tagged).then(|| "latest".into()),
             ..Default::default()
         };
-        let pull = self.client.create_image(Some(options), None, None).try_for_each(async |_| Ok(()));
+        let pull = self.client.create_image(Some(options), None, credentials(name)).try_for_each(async |_| Ok(()));
         let refusal = match tokio::time::timeout(PULL_DEADLINE, pull).await {
             Ok(Ok(())) => return Ok(Ok(())),
             Ok(Err(error)) => describe(&error),
@@ -38,6 +43,28 @@ impl Docker {
         };
         self.client.ping().await.map_err(failed(format!("pull {name}")))?;
         Ok(Err(refusal))
+    }
+
+    /// `context` is a tar archive that holds `dockerfile`. The inner error is the build's own.
+    pub(crate) async fn build(
+        &self,
+        name: &str,
+        dockerfile: &str,
+        context: tokio::fs::File,
+    ) -> Result<Result<(), String>, BackendError> {
+        let options = BuildImageOptions {
+            t: Some(name.into()),
+            dockerfile: dockerfile.into(),
+            rm: true,
+            forcerm: true,
+            networkmode: Some("host".into()),
+            ..Default::default()
+        };
+        let mut log = String::new();
+        let steps = self.client.build_image(options, None, Some(bollard::body_try_stream(ReaderStream::new(context))));
+        let built = steps.map_ok(|step| log.extend(step.stream)).try_collect::<()>().await;
+        self.client.ping().await.map_err(failed(format!("build the image {name}")))?;
+        Ok(built.map_err(|error| format!("{}\n{}", describe(&error), tail(&log, 8).join("\n"))))
     }
 
     /// Makes an image of a tar archive of a root filesystem.
@@ -74,4 +101,20 @@ impl Docker {
         }
         Ok(tags.len())
     }
+}
+
+/// What `docker login` stored for the image's registry.
+fn credentials(image: &str) -> Option<DockerCredentials> {
+    let registry = image
+        .split_once('/')
+        .map(|(first, _)| first)
+        .filter(|first| first.contains(['.', ':']) || *first == "localhost");
+    let server = registry.filter(|registry| *registry != "docker.io").unwrap_or("https://index.docker.io/v1/");
+    let anonymous = DockerCredentials { serveraddress: Some(server.into()), ..Default::default() };
+    Some(match docker_credential::get_credential(server).ok()? {
+        DockerCredential::IdentityToken(token) => DockerCredentials { identitytoken: Some(token), ..anonymous },
+        DockerCredential::UsernamePassword(user, password) => {
+            DockerCredentials { username: Some(user), password: Some(password), ..anonymous }
+        }
+    })
 }

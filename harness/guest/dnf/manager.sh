@@ -1,0 +1,113 @@
+# shellcheck shell=bash disable=SC2034
+# rpm and dnf 4, behind the functions that the other scripts call.
+shopt -s nullglob
+
+installer_names='dnf|dnf-3|yum|rpm'
+manager_logs=(/var/log/dnf.log /var/log/dnf.rpm.log)
+
+install_system() {
+    local tool missing=()
+    for tool in systemctl:systemd pgrep:procps-ng findmnt:util-linux find:findutils tar:tar awk:gawk; do
+        command -v "${tool%:*}" >/dev/null || missing+=("${tool#*:}")
+    done
+    if ((${#missing[@]})); then
+        dnf install --assumeyes --setopt=install_weak_deps=False "${missing[@]}"
+        dnf clean all
+    fi
+    # Container images leave documentation out, which a host does not.
+    sed -i '/^tsflags=nodocs/d' /etc/dnf/dnf.conf
+}
+
+describe_packages() {
+    local file
+    for file in *.rpm; do
+        printf '%s\t%s' "$file" "$(rpm --query --nosignature --package --queryformat '%{NAME}\t%{EVR}' "$file" 2>/dev/null)"
+        rpm --query --nosignature --package --requires "$file" 2>/dev/null | sort -u | sed -E '/^(rpmlib|config)\(/d; s/^/\t/' | tr -d '\n' || true
+        echo
+    done
+}
+
+fetch_requirements() {
+    local requirement missing=()
+    # dnf would also upgrade what is already there.
+    for requirement in "$@"; do
+        [[ $requirement != *' '* ]] && rpm --query --quiet --whatprovides "$requirement" || missing+=("$requirement")
+    done
+    ((${#missing[@]} == 0)) ||
+        dnf install --assumeyes --downloadonly --downloaddir="$PWD" --setopt=install_weak_deps=False "${missing[@]}"
+}
+
+# The index comes with the packages: a node has no createrepo.
+use_repository() {
+    rm -f /etc/yum.repos.d/*.repo
+    mkdir -p /etc/yum.repos.d
+    printf '[harness]\nname=harness\nbaseurl=file://%s\ngpgcheck=0\nmetadata_expire=0\n' "$1" >/etc/yum.repos.d/harness.repo
+    rm -rf /var/cache/dnf/harness*
+}
+
+install_pinned() {
+    local pins=()
+    while (($#)); do
+        pins+=("$1-$2")
+        shift 2
+    done
+    dnf install --assumeyes "${pins[@]}"
+}
+
+list_packages() { rpm --query --all --queryformat '%{NAME}\t%{EVR}\t%{ARCH}\n'; }
+
+# Prints nothing when all is well. Each of the three sees something that the others miss.
+audit_database() {
+    local said
+    said=$(rpmdb --verifydb 2>&1) || echo "rpmdb --verifydb: ${said//$'\n'/ }"
+    said=$(dnf --quiet --disablerepo='*' check --dependencies 2>&1) || echo "dnf check: ${said//$'\n'/ }"
+    said=$(dnf --quiet --disablerepo='*' history info last) || return
+    grep -q '^Return-Code' <<<"$said" || return
+    # A transaction that ended has an end time, even if it failed.
+    grep -qE '^End rpmdb *: *[^ ]' <<<"$said" || echo "dnf's last transaction is unfinished ($(sed -n 's/^Return-Code *: //p' <<<"$said"))"
+}
+
+# rpm exits with 1 both for a difference and for a failure, so the packages are looked for first.
+verify_files() {
+    rpm --query "$@" >/dev/null || return
+    rpm --verify --nodeps --noscripts --nomtime "$@" || (($? < 128))
+}
+
+pristine_config() {
+    comm -23 <(rpm --query --configfiles "$@" | sort) \
+        <(rpm --verify --nodeps --noscripts --configfiles "$@" | sed -nE 's/^(..5|missing).* c //p' | sort)
+}
+
+transaction_history() {
+    { since_mark /var/log/dnf.log; since_mark /var/log/dnf.rpm.log; } | sed -nE '/ (RPM transaction (start|over)\.|CRITICAL |ERROR )/p'
+}
+
+transaction_output() { since_mark /var/log/dnf.log | sed -nE 's/^\S+ (INFO|WARNING|ERROR|CRITICAL) ([^-].*)/\2/p'; }
+
+transaction_log() { since_mark /var/log/dnf.rpm.log | sed '/--- logging initialized ---/d'; }
+
+transaction_began() { [[ $(transaction_history) == *'RPM transaction start.'* ]]; }
+
+# rpm logs no phases, so they are told from what it is doing. It holds a package open from its %pre to
+# the end of its %post, and dnf logs the package's name in between, as the unpacking starts.
+in_phase() {
+    local pid file package phase=unpack
+    for pid in $(pgrep -x "$installer_names"); do
+        file=$(find "/proc/$pid/fd" -lname '*.rpm' -printf '%l' -quit 2>/dev/null)
+        if [[ -z $file ]] || ! transaction_began; then continue; fi
+        package=$(rpm --query --nosignature --package --queryformat '%{NEVRA}' "$file")
+        if [[ -n $(pgrep -P "$pid") && $(transaction_log) == *": $package"* ]]; then phase=configure; fi
+        echo "$phase $package"
+        [[ $phase == "$1" ]]
+        return
+    done
+    return 1
+}
+
+await_phase() { until in_phase "$1" >/dev/null; do sleep 0.02; done; }
+
+# dnf's lock is a file with the pid of a live process.
+take_lock() {
+    sleep infinity &
+    echo $! >/var/lib/dnf/rpmdb_lock.pid
+}

@@ -1,0 +1,61 @@
+#!/bin/bash
+# Reads the signed repository at $URL. Its key is /build/key, or is fetched from $KEY_URL.
+#   repository.sh FORMAT list: a line for each package: name, version, checksum.
+#   repository.sh FORMAT get NAME VERSION CHECKSUM: downloads one to /build/out, verified.
+set -euo pipefail
+format=$1 action=$2
+mkdir -p /build/out /build/gnupg
+export GNUPGHOME=/build/gnupg
+
+[[ -e /build/key ]] || curl --fail --silent --show-error --location --retry 3 --max-time 60 --output /build/key "$KEY_URL"
+# The key may be armoured or not; apt wants it binary and rpm armoured.
+gpg --quiet --no-permission-warning --no-autostart --import /build/key || true
+gpg --no-permission-warning --export >/build/key.gpg
+gpg --no-permission-warning --export --armor >/build/key.asc
+if [[ ! -s /build/key.gpg ]]; then
+    echo "the repository's key is not an OpenPGP public key" >&2
+    exit 1
+fi
+
+if [[ $format == rpm ]]; then
+    exec python3 "${0%/*}/rpm_repository.py" "${@:2}"
+fi
+
+mkdir -p /build/apt/{lists,none}
+[[ $SUITE != */ ]] || COMPONENT=''
+echo "deb [signed-by=/build/key.gpg] $URL $SUITE $COMPONENT" >/build/apt/sources.list
+cat >/build/apt/apt.conf <<CONF
+Dir::Etc::SourceList "/build/apt/sources.list";
+Dir::Etc::SourceParts "/build/apt/none";
+Dir::State::Lists "/build/apt/lists";
+Dir::State::Status "/dev/null";
+APT::Sandbox::User "root";
+Acquire::Retries "3";
+Acquire::http::Timeout "30";
+Acquire::https::CaInfo "${SSL_CERT_FILE:-/etc/ssl/certs/ca-certificates.crt}";
+CONF
+export APT_CONFIG=/build/apt/apt.conf
+apt-get update --quiet --quiet --error-on=any >&2
+
+case $action in
+list)
+    /usr/lib/apt/apt-helper cat-file /build/apt/lists/*Packages* |
+        awk -v own="$(dpkg --print-architecture)" '
+            function flush() {
+                if (field["Architecture:"] == own || field["Architecture:"] == "all")
+                    print field["Package:"] "\t" field["Version:"] "\t" field["SHA256:"] field["SHA512:"]
+                delete field
+            }
+            /^$/ { flush() }
+            /^[A-Z]/ { field[$1] = $2 }
+            END { flush() }'
+    ;;
+get)
+    cd /build/out
+    apt-get download --quiet --quiet "$3=$4"
+    if [[ $5 != *$(sha256sum ./*.deb | cut -d' ' -f1)* && $5 != *$(sha512sum ./*.deb | cut -d' ' -f1) ]]; then
+        echo "$3 $4 changed in the repository during this run" >&2
+        exit 1
+    fi
+    ;;
+esac

@@ -1,0 +1,59 @@
+"""The rpm half of repository.sh, through dnf's own library."""
+
+import os
+import shutil
+import subprocess
+import sys
+from typing import Any
+
+import dnf
+
+TRUSTED = ["rpmkeys", "--dbpath", "/build/trusted"]
+
+
+def open_repository() -> Any:
+    base = dnf.Base()
+    base.conf.cachedir = "/build/dnf"
+    base.conf.releasever = "0"
+    base.conf.retries = 3
+    base.conf.timeout = 30
+    base.conf.sslcacert = os.environ.get("SSL_CERT_FILE", "")
+    base.repos.add_new_repo(
+        "source", base.conf, baseurl=[os.environ["URL"]], skip_if_unavailable=False
+    )
+    base.fill_sack(load_system_repo=False)
+    return base
+
+
+def require_signature(path: str) -> None:
+    subprocess.run([*TRUSTED, "--import", "/build/key.asc"], check=True)
+    # At the default level a package with no signature at all would pass.
+    strict = ["--define", "_pkgverify_level all", "--checksig", path]
+    if subprocess.run([*TRUSTED, *strict], stdout=sys.stderr, check=False).returncode:
+        sys.exit(f"{os.path.basename(path)} has no good signature by the given key")
+
+
+def main() -> None:
+    base = open_repository()
+    own = [base.conf.substitutions["basearch"], "noarch"]
+    packages = {
+        (package.name, package.evr, package.returnIdSum()[1]): package
+        for package in base.sack.query().available().filter(arch=own)
+    }
+    if sys.argv[1] == "list":
+        print("\n".join("\t".join(fields) for fields in packages))
+        return
+    name, version, checksum = sys.argv[2:]
+    package = packages.get((name, version, checksum))
+    if package is None:
+        sys.exit(f"{name} {version} changed in the repository during this run")
+    base.download_packages([package])
+    require_signature(package.localPkg())
+    shutil.copy(package.localPkg(), "/build/out")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except dnf.exceptions.Error as error:
+        sys.exit(str(error))

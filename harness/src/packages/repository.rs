@@ -1,0 +1,158 @@
+//! Packages from a signed apt or dnf repository. apt and rpm themselves do the verifying, in a builder.
+
+use std::fmt;
+use std::time::Duration;
+
+use super::{PackageSet, Store};
+use crate::cache;
+use crate::command::Command;
+use crate::image::{BuildError, Builder};
+use crate::location::Location;
+use crate::platform::Manager;
+use crate::transport::Upload;
+use crate::version::Version;
+
+const DEADLINE: Duration = Duration::from_secs(1800);
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Repository {
+    pub(crate) deb: Option<String>,
+    pub(crate) rpm: Option<String>,
+    pub(crate) key: Key,
+    pub(crate) suite: Option<String>,
+    pub(crate) component: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(crate) enum Key {
+    File(Location),
+    Url(String),
+}
+
+impl fmt::Display for Repository {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut urls: Vec<_> = self.deb.iter().chain(&self.rpm).map(|url| without_login(url)).collect();
+        urls.dedup();
+        write!(f, "the repository {}", urls.join(" or "))
+    }
+}
+
+fn without_login(url: &str) -> String {
+    let (scheme, rest) = url.split_once("://").unwrap_or(("", url));
+    let host = rest.split('/').next().unwrap_or_default();
+    format!("{scheme}://{}", &rest[host.rfind('@').map_or(0, |at| at + 1)..])
+}
+
+/// One side of a repository, ready to be asked.
+struct Access {
+    manager: Manager,
+    url: String,
+    files: Vec<Upload>,
+    command: Command,
+    /// Changes with the address and the key, so that nothing verified under one key is trusted under another.
+    key: String,
+}
+
+impl Repository {
+    fn access(&self, manager: Manager, architecture: &str) -> Result<Access, BuildError> {
+        let url = if manager == Manager::Apt { &self.deb } else { &self.rpm };
+        let url =
+            url.as_ref().ok_or_else(|| BuildError::Failed(format!("{self} has no {} packages", manager.format())))?;
+        let unreadable = |file: &Location, cause| BuildError::Failed(format!("cannot read {file}: {cause}"));
+        let read = |file: &Location| file.read().map_err(|cause| unreadable(file, cause));
+        let (key_url, key) = match &self.key {
+            Key::Url(url) => (url.as_str(), None),
+            Key::File(file) => ("", Some(read(file)?)),
+        };
+        let env = [
+            ("URL", url.as_str()),
+            ("KEY_URL", key_url),
+            ("SUITE", self.suite.as_deref().unwrap_or("stable")),
+            ("COMPONENT", self.component.as_deref().unwrap_or("main")),
+        ];
+        let format = manager.format().to_string();
+        let inputs = env
+            .iter()
+            .map(|(_, value)| value.as_bytes())
+            .chain([format.as_bytes(), architecture.as_bytes()])
+            .chain(key.as_deref());
+        let (digest, mut files) =
+            (cache::key(inputs), Vec::from_iter(key.clone().map(|key| Upload::bytes("/build/key", key))));
+        for name in ["repository.sh", "rpm_repository.py"] {
+            files.push(Upload::bytes(format!("/build/{name}"), read(&Location::builtin("guest/tools").join(name))?));
+        }
+        let command = Command::argv(["bash", "/build/repository.sh", &format]).timeout(DEADLINE);
+        let command = env.into_iter().fold(command, |command, (name, value)| command.env(name, value));
+        Ok(Access { manager, url: without_login(url), files, command, key: digest })
+    }
+}
+
+impl Store {
+    pub(super) async fn repository_releases(
+        &self,
+        repository: &Repository,
+        main: &str,
+        manager: Manager,
+    ) -> Result<Vec<Version>, BuildError> {
+        let index = self.index(&repository.access(manager, &self.workshop.engine.architecture)?).await?;
+        Ok(rows(&index)
+            .filter(|[name, ..]| *name == main)
+            .map(|[_, version, _]| Version::of_package(version))
+            .collect())
+    }
+
+    /// Those of `names` that the repository has of the release.
+    pub(super) async fn download(
+        &self,
+        repository: &Repository,
+        names: &[String],
+        release: &Version,
+        manager: Manager,
+    ) -> Result<PackageSet, BuildError> {
+        let access = repository.access(manager, &self.workshop.engine.architecture)?;
+        let (index, mut set) = (self.index(&access).await?, PackageSet::default());
+        for wanted in names {
+            let builds =
+                rows(&index).filter(|[name, version, _]| name == wanted && Version::of_package(version) == *release);
+            let Some([name, version, checksum]) = builds.max_by_key(|[_, version, _]| version.parse::<Version>().ok())
+            else {
+                continue;
+            };
+            // By checksum: a staging repository may publish other bytes under the same version.
+            let entry = format!("download-{}", cache::key([&access.key, name, version, checksum]));
+            let start = self.fetcher(&access, format!("download {name} {version} from {}", access.url));
+            let get = access.command.clone().arguments(["get", name, version, checksum]);
+            set.add(self.cached_set(&entry, start, async |builder| builder.run(get).await.map(drop)).await?);
+        }
+        Ok(set)
+    }
+
+    /// Read anew in every run that may use the network.
+    async fn index(&self, access: &Access) -> Result<String, BuildError> {
+        let fetch = async {
+            let builder = self.fetcher(access, format!("list the packages of {}", access.url)).await?;
+            builder.finish(builder.run(access.command.clone().arguments(["list"])).await).await
+        };
+        self.cached_text(&format!("repository-{}", access.key), |_, _| false, fetch).await
+    }
+
+    async fn fetcher(&self, access: &Access, work: String) -> Result<Builder<'_>, BuildError> {
+        self.workshop.require_network(&work)?;
+        let builder = self.tools(access.manager, work).await?;
+        builder.put(&access.files).await?;
+        Ok(builder)
+    }
+}
+
+/// Name, package version and checksum.
+fn rows(index: &str) -> impl Iterator<Item = [&str; 3]> {
+    index.lines().filter_map(|line| line.split('\t').collect::<Vec<_>>().try_into().ok())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_login_in_an_address_is_never_shown() {
+        assert_eq!(super::without_login("https://me:p@ss@mirror.test/a@b"), "https://mirror.test/a@b");
+    }
+}

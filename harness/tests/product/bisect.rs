@@ -1,0 +1,29 @@
+use crate::project::Project;
+
+const HOP: &str = "matrix: {platform: debian-12, path: 3.0 -> 3.1, via: shell}\nknown_failures: {checks: logs, reason: bisect ignores this}";
+
+#[test]
+fn bisect_finds_the_first_bad_release_under_one_controller_and_prints_a_command_that_shows_it() {
+    let project = Project::tiny(HOP);
+    let ran = project.sh("harness bisect t --check logs --good 3.12 --bad 3.15", 0);
+    ran.says("The first bad release is 3.14. The last good one is 3.13.").says("controller=3.15");
+    let command = ran.stdout.lines().last().unwrap().split_once(": ").unwrap().1;
+    project.sh(command, 0).says("out of tea");
+}
+
+#[test]
+fn bisect_gives_a_range_where_a_release_that_cannot_be_tested_hides_the_fix() {
+    // In 3.6 a package is missing, which blocks `package-files`.
+    let ran = Project::tiny(HOP).sh("harness bisect t --check package-files --good 3.7 --bad 3.5", 0);
+    ran.says("The first fixed release is one of 3.6, 3.7: 3.6 cannot be tested.");
+}
+
+#[test]
+fn bisect_moves_the_start_on_request_and_stops_at_an_end_that_is_not_as_claimed() {
+    let project = Project::tiny(HOP);
+    project
+        .sh("harness bisect t --move start --good 3.0 --bad 3.16", 1)
+        .says("3.16..3.1")
+        .says("--bad 3.16 does not fail");
+    project.sh("harness bisect t --set via=job --set via=shell --good 3.0 --bad 3.1", 2).says("exactly one cell");
+}

@@ -1,0 +1,87 @@
+use crate::project::Project;
+
+/// Each broken release of the fixture, what its own check must say, and all the checks that it fails.
+const BROKEN: [(&str, &str, &[&str]); 14] = [
+    ("3.2", "no return", &["job-returned"]),
+    ("3.3", "exit 100", &["exit-code", "job-returned", "installed-version", "running-version", "stale-processes"]),
+    ("3.4", "half-configured", &["package-db", "job-returned", "exit-code"]),
+    ("3.5", "disk.sh", &["package-files"]),
+    ("3.6", "tiny-tools is not installed", &["installed-version"]),
+    ("3.7", "it is disabled", &["service-state"]),
+    ("3.8", "no answer", &["agent-answers"]),
+    ("3.9", "it runs 3.0", &["running-version", "stale-processes"]),
+    ("3.10", "sleep infinity", &["stale-processes"]),
+    ("3.11", "key changed", &["identity", "agent-answers"]),
+    ("3.12", "harness.yaml changed its content", &["config-kept"]),
+    ("3.13", "modules gone: clock, disk", &["loader"]),
+    ("3.14", "out of tea", &["logs"]),
+    ("3.15", "keeps crashing", &["service-state", "agent-answers", "logs"]),
+];
+
+fn sorted<'a>(ids: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
+    let mut ids: Vec<_> = ids.into_iter().collect();
+    ids.sort_unstable();
+    ids
+}
+
+#[test]
+fn each_check_fails_on_its_broken_release_and_passes_on_the_healthy_one() {
+    let project = Project::tiny("matrix: {platform: debian-12, from: 3.0, to: '<=3.15'}");
+    project.sh("harness run t", 1).says("1 passed, 14 failed").says("the package's postinst failed");
+
+    for (version, says, failing) in BROKEN {
+        let cell = project.cell(&format!("..{version}/"));
+        assert_eq!(
+            sorted(cell.fails(failing[0], says).with_status("failed")),
+            sorted(failing.iter().copied()),
+            "{version}"
+        );
+        assert_eq!(cell.checks().len(), 13);
+    }
+    let mut covered = sorted(BROKEN.map(|(_, _, failing)| failing[0]));
+    covered.dedup();
+    assert_eq!(sorted(project.cell("..3.1/").with_status("passed")), covered);
+    assert_eq!(covered.len(), 13);
+
+    assert_eq!(project.cell("..3.8/").with_status("blocked"), ["running-version", "loader"]);
+    project
+        .cell("..3.13/")
+        .fails("loader", "disk: its file is gone")
+        .fails("loader", "ships and does not load: clock needs a sundial");
+    assert_eq!(project.cell("..3.14/").0["diagnoses"], serde_json::json!([]));
+    assert_eq!(project.resources(), [""; 0]);
+}
+
+#[test]
+fn paths_of_any_length_and_direction_run_and_an_unsound_hop_ends_its_cell() {
+    let project = Project::tiny(
+        "
+matrix:
+  platform: debian-13
+  path: 3.1
+  include:
+    - {platform: debian-13, path: 3.1 -> 3.0 -> 3.1, via: detached}
+    - {platform: debian-13, path: 3.0 -> 3.4 -> 3.1, via: shell}
+    - {platform: debian-13, path: 3.14}
+verify: {remote: version}",
+    );
+    project.sh("harness run t", 1);
+    assert_eq!(project.outcomes(), ["passed", "passed", "failed", "failed"]);
+    assert_eq!(project.cell("3.1..3.0..3.1").with_status("passed").len(), 2 * 14);
+    assert_eq!(
+        project.cell("..3.4..").0["not_run"],
+        serde_json::json!(["remote version", "upgrade to 3.1", "remote version"])
+    );
+    assert_eq!(project.cell("..3.4..").with_status("not-applicable"), ["job-returned"]);
+    project.cell("/3.14").fails("logs", "out of tea");
+}
+
+#[test]
+fn a_declared_failure_is_green_only_while_it_happens_as_declared() {
+    let project = Project::tiny(
+        "matrix: {platform: debian-12, from: 3.0, to: [3.14, 3.1]}\n\
+         known_failures: {checks: logs, observed: out of tea, reason: Nobody made any.}",
+    );
+    project.sh("harness run t", 1).says("Nobody made any.").says("`logs` did not fail as scenarios/t.yaml:4 declares");
+    assert_eq!(project.outcomes(), ["known-failure", "unexpected-pass"]);
+}

@@ -1,0 +1,15 @@
+//! The binary, used as people use it. All but `architecture`, `documents` and `scenario_files` need a
+//! Docker engine, and fail without one.
+
+mod architecture;
+mod bisect;
+mod checks;
+mod cleanup;
+mod documents;
+mod faults;
+mod flags;
+mod project;
+mod salt;
+mod scenario_files;
+mod sources;
+mod steps;

@@ -1,0 +1,79 @@
+use serde_json::Value;
+
+use crate::project::{Project, repository};
+
+#[test]
+fn the_built_in_matrix_lists_its_cells_in_an_empty_folder_without_an_engine() {
+    insta::assert_snapshot!(Project::without_engine().sh("harness list upgrade-matrix", 0).stdout);
+}
+
+#[test]
+fn a_mistake_exits_2_before_the_engine_is_even_asked() {
+    let project = Project::without_engine();
+    project
+        .write("t.yml", "agent: salt\nmatrix:\n  platform: debian-12\n  path: 3006.28 -> 3006.29\n  via: detatched\n");
+    insta::assert_snapshot!(project.sh("harness run t.yml", 2).text, @r"
+    error: unknown via `detatched`
+      --> t.yml:5:8
+       5 |   via: detatched
+         |        ^^^^^^^^^
+      help: did you mean `detached`?
+    ");
+    project.sh("harness run upgrade-matrx", 2).says("did you mean `upgrade-matrix`?");
+    project.sh("harness run upgrade-matrix --set platfrom=debian-12", 2).says("did you mean `platform`?");
+}
+
+#[test]
+fn a_file_gives_the_same_cells_however_it_was_saved() {
+    let clean = "agent: salt\nmatrix:\n  platform: debian-12\n  path: 3006.9 → 3006.10\n";
+    let utf16: Vec<u8> = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let project = Project::without_engine();
+    for saved in [
+        clean.into(),
+        clean.replace('\n', "\r\n").into_bytes(),
+        format!("\u{feff}---\n# a note\n{clean}").into_bytes(),
+        utf16,
+    ] {
+        project.write("t.yaml", saved);
+        assert_eq!(project.sh("harness list t.yaml", 0).stdout, "t/debian-12/3006.9..3006.10/pkg.install\n");
+    }
+    project.write("t.yaml", "#".repeat(2 << 20));
+    project.sh("harness list t.yaml", 2).says("limit of 1 MiB");
+}
+
+#[test]
+fn init_writes_a_valid_scenario_and_never_overwrites_one() {
+    let project = Project::without_engine();
+    project.sh("harness init && harness validate", 0).says("scenarios/my-upgrade.yaml is valid");
+    project.write("scenarios/my-upgrade.yaml", "mine");
+    project.sh("harness init", 2).says("already exists");
+    assert_eq!(project.read("scenarios/my-upgrade.yaml"), "mine");
+}
+
+#[test]
+fn every_built_in_scenario_is_valid_fits_the_schema_and_says_what_its_known_failures_look_like() {
+    let project = Project::without_engine();
+    let schema = |flag: &str| {
+        jsonschema::validator_for(
+            &serde_json::from_str(&project.sh(&format!("harness schema {flag}"), 0).stdout).unwrap(),
+        )
+        .unwrap()
+    };
+    let read =
+        |path: &str| serde_yaml::from_str::<Value>(&std::fs::read_to_string(repository().join(path)).unwrap()).unwrap();
+    let (scenario, agent) = (schema(""), schema("--agent"));
+
+    let listing = project.sh("harness list", 0).stdout;
+    assert!(listing.lines().count() > 7);
+    for name in listing.lines().map(|line| line.split(' ').next().unwrap()) {
+        project.sh(&format!("harness validate {name}"), 0);
+        let mut file = read(&format!("scenarios/{name}.yaml"));
+        scenario.validate(&file).unwrap();
+        assert!(file["known_failures"].as_array().unwrap().iter().all(|known| known["observed"].is_string()), "{name}");
+        file["setup"] = serde_json::json!([{"rnu": "true"}]);
+        assert!(!scenario.is_valid(&file));
+    }
+    for definition in ["harness/agents/salt/agent.yaml", "fixtures/tiny/agent.yaml"] {
+        agent.validate(&read(definition)).unwrap();
+    }
+}

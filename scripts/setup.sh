@@ -1,0 +1,96 @@
+# shellcheck shell=bash
+# Sourced by the other scripts: installs what is missing, and says so.
+set -euo pipefail
+
+repository=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+export PATH="$PATH:$HOME/.cargo/bin:/usr/sbin:/sbin"
+
+say() { echo "setup: $*" >&2; }
+
+die() {
+    say "$@"
+    exit 3
+}
+
+as_root() { if ((EUID == 0)); then "$@"; else sudo "$@"; fi; }
+
+has() { command -v "$1" >/dev/null; }
+
+# One broken third-party source must not stop an install, which reports what it really lacks.
+apt_update() {
+    [[ -n ${apt_updated:-} ]] || as_root apt-get update --quiet --quiet >&2 || true
+    apt_updated=yes
+}
+
+apt_install() {
+    has apt-get || die "this is not Debian or Ubuntu; please install what they call: $*"
+    say "installing with apt: $*"
+    apt_update
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install --yes --quiet --quiet --no-install-recommends "$@" >&2
+}
+
+# need COMMAND PACKAGE...
+need() { has "$1" || apt_install "${@:2}"; }
+
+need_rust() {
+    local wanted have
+    need cc gcc libc6-dev
+    wanted=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' "$repository/harness/Cargo.toml")
+    have=$(cargo --version 2>/dev/null | cut -d' ' -f2) || have=0
+    [[ $(printf '%s\n' "$wanted" "$have" | sort -V | head -n 1) != "$wanted" ]] || return 0
+    say "installing Rust with rustup, into ~/.rustup and ~/.cargo"
+    if ! has rustup; then
+        need curl curl ca-certificates
+        curl --proto '=https' --fail --silent --show-error https://sh.rustup.rs | sh -s -- -y --no-modify-path --default-toolchain none >&2
+    fi
+    export PATH="$HOME/.cargo/bin:$PATH" RUSTUP_TOOLCHAIN=stable
+    rustup toolchain install stable >&2
+}
+
+engine_answers() { "$@" docker version >/dev/null 2>&1; }
+
+start_engine() {
+    need dockerd docker.io iptables
+    say "starting Docker"
+    if [[ -d /run/systemd/system ]]; then
+        as_root systemctl start docker
+    else
+        as_root sh -c 'setsid dockerd >/var/log/dockerd.log 2>&1 </dev/null &'
+    fi
+    for _ in {1..60}; do
+        ! engine_answers as_root || return 0
+        sleep 1
+    done
+    die "no Docker engine could be started; see 'journalctl -u docker' or /var/log/dockerd.log"
+}
+
+# need_engine SCRIPT ARGUMENT...: may start the script again, as a member of the group "docker".
+need_engine() {
+    has docker || apt_install docker.io iptables
+    # Debian 13 has the client in a package of its own.
+    need docker docker-cli
+    if ! engine_answers; then
+        [[ -z ${DOCKER_HOST:-} ]] || die "no Docker engine answers at DOCKER_HOST=$DOCKER_HOST"
+        has apt-get || die "no Docker engine answers; please start one"
+        engine_answers as_root || start_engine
+    fi
+    if ! engine_answers; then
+        [[ -z ${HARNESS_JOINED_DOCKER:-} ]] || die "the Docker engine refuses $(id -un)"
+        say "adding $(id -un) to the group docker"
+        as_root usermod --append --groups docker "$(id -un)"
+        HARNESS_JOINED_DOCKER=yes exec sg docker -c "exec bash $(printf "'%s' " "${@//\'/\'\\\'\'}")"
+    fi
+    # For Debian images where no registry answers.
+    if has apt-get; then
+        need mmdebstrap mmdebstrap gpg uidmap
+        [[ -e /usr/share/keyrings/debian-archive-trixie-stable.gpg || -e /usr/share/keyrings/debian-archive-trixie-stable.pgp ]] ||
+            apt_install debian-archive-keyring
+    fi
+}
+
+# Builds the binary and puts it first on the path.
+need_harness() {
+    need_rust
+    cargo build --locked --manifest-path "$repository/Cargo.toml" --target-dir "$repository/target"
+    export PATH="$repository/target/debug:$PATH"
+}
