@@ -2,7 +2,7 @@ description: Salt minions upgrade themselves through their master.
 agent: salt
 packages: source
 matrix:
-  platform: [debian-12, debian-13, ubuntu-24.04, rocky-9]
+  platform: [debian-12, debian-13, debian-12-rpm, ubuntu-24.04, rocky-9]
   path: [3006.28 -> 3006.29]
   via: [pkg.install, detached]
   include:
@@ -12,3 +12,11 @@ matrix:
     - {platform: debian-13, path: 3006.29 -> 3008.1, via: detached}
     - {platform: macos-15, path: 3006.28 -> 3006.29, via: pkg.install, packages: official}
     - {platform: windows-2022, path: 3006.28 -> 3006.29, via: pkg.install, packages: official}
+known_failures:
+  - when: {platform: [debian-12, debian-13, ubuntu-*], via: pkg.install}
+    checks: [job-returned, service-state]
+    observed: '^no return: the agent answers|^its stop timed out$'
+    reason: >-
+      The postinst's restart waits for the job, and the job waits for apt. After 90 s systemd kills the
+      job, and its return is lost.
+    reference: https://github.com/saltstack/salt/issues/63459

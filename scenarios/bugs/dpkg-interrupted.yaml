@@ -11,3 +11,11 @@ matrix:
   via: [pkg.install, pkg.upgrade, cmd.run, detached, local, shell]
   include:
     - {platform: debian-12, path: 2015.8.3 -> 2015.8.5, packages: with-killmode, via: pkg.install}
+known_failures:
+  - when: {packages: as-shipped, via: [pkg.install, pkg.upgrade, cmd.run]}
+    checks: [job-returned, exit-code, package-db, installed-version, service-state, agent-answers]
+    observed: (service|it) is inactive$|the installer was killed|dpkg was interrupted|salt-minion is at 2015.8.3
+    reason: >-
+      The old package's prerm stops the service. Its unit has no KillMode=process, so systemd also kills
+      the job and the apt that it started.
+    reference: https://github.com/saltstack/salt/issues/30937

@@ -15,3 +15,9 @@ setup:
       salt-pip install --no-index ../sitelib-1.0-py3-none-any.whl
 checks:
   loader: {require: ["extras:sitelib"]}
+known_failures:
+  - when: {from: 3006.25}
+    checks: [loader]
+    observed: "^extras gone: sitelib; required and not loaded: extras:sitelib$"
+    reason: salt-pip installs into a folder that is named after the Python version, and nothing moves it.
+    reference: https://github.com/saltstack/salt/issues/69256

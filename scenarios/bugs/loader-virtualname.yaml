@@ -11,3 +11,9 @@ setup:
   - run: ln -s /bin/true /usr/bin/psql
 checks:
   loader: {require: [postgres.user_exists]}
+known_failures:
+  - when: {to: [3006.26, 3006.27]}
+    checks: [loader]
+    observed: '^modules gone: kmod, postgres, system, timezone; required and not loaded: postgres.user_exists$'
+    reason: The loader marks a virtual name as missing when the first module that shares it declines to load.
+    reference: https://github.com/saltstack/salt/issues/69806

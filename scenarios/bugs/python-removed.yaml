@@ -21,3 +21,11 @@ setup:
           service.running:
             - require:
               - pkg: upgrade-salt
+known_failures:
+  - when: {to: 3006.27}
+    checks: [exit-code, logs]
+    observed: "^the installer succeeded, and the command that ran it ended with exit 1$|^ModuleNotFoundError: spec not found for the module 'site'$"
+    reason: >-
+      After a package changes, the state run reloads modules from a Python that is no longer on disk. The
+      packages and the new minion are sound, but the rest of the state run is lost.
+    reference: https://github.com/saltstack/salt/issues/69807

@@ -103,6 +103,42 @@ loader:
     grains: {call: grains.ls}
     extras: {run: ./python.sh extras.py, may_be_empty: true}
   explain: ./python.sh explain.py
+  intended:
+    - from: <3006.28
+      to: ">=3006.28, <3007"
+      gone: {modules: tls, states: tls}
+      reason: 3006.28 bundles a pyOpenSSL without the interfaces that tls needs, and points to x509 instead.
+    - from: <3006.28
+      to: ">=3006.28, <3007"
+      gone: {modules: ethtool, states: ethtool}
+      reason: >-
+        Its library was never bundled. It loaded because `import ethtool` found the module itself, and
+        3006.28 took Salt's own folders off the import path.
+    - from: <3008.0rc1
+      to: ">=3008.0rc1"
+      reason: 3008 moved these out of Salt, to be kept as community extensions.
+      gone:
+        modules: [bigip, btrfs, buildout, composer, consul, container_resource, django, dnsmasq, drbd, freezer,
+          gem, genesis, glassfish, google_chat, grafana4, helm, inspector, introspect, jboss7, jboss7_cli, k8s,
+          kubeadm, libcloud_compute, libcloud_dns, libcloud_loadbalancer, libcloud_storage, mandrill,
+          mattermost, modjk, msteams, nagios_rpc, namecheap_domains, namecheap_domains_dns,
+          namecheap_domains_ns, namecheap_ssl, namecheap_users, nexus, nova, nspawn, openscap, openstack_config,
+          opsgenie, pagerduty, pagerduty_util, parallels, peeringdb, pushover, random_org, rbenv, rvm, s3, s6,
+          serverdensity_device, smtp, solrcloud, statuspage, telegram, telemetry, travisci, uptime, vault,
+          vbox_guest, zabbix, zenoss]
+        functions: [nxos.add_config, nxos.cmd, nxos.show, nxos.system_info]
+        states: [alternatives, apt, artifactory, bigip, btrfs, buildout, ceph, chronos_job, composer, consul,
+          cryptdev, elasticsearch, elasticsearch_index, elasticsearch_index_template, esxdatacenter, gem,
+          glassfish, gnomedesktop, grafana4_dashboard, grafana4_datasource, grafana4_org, grafana4_user, helm,
+          incron, infoblox_a, infoblox_cname, infoblox_host_record, infoblox_range, jboss7, jenkins, junos,
+          kernelpkg, ldap, libcloud_dns, libcloud_loadbalancer, libcloud_storage, lxc, marathon_app, modjk,
+          modjk_worker, msteams, nexus, nxos, nxos_upgrade, openstack_config, opsgenie, pagerduty,
+          pagerduty_escalation_policy, pagerduty_schedule, pagerduty_service, pagerduty_user, powerpath,
+          pushover, rbenv, rvm, serverdensity_device, slack, smtp, solrcloud, sqlite3, statuspage, supervisord,
+          telemetry_alert, tuned, uptime, vault, vbox_guest, xml, zabbix_action, zabbix_host, zabbix_hostgroup,
+          zabbix_mediatype, zabbix_template, zabbix_user, zabbix_usergroup, zabbix_usermacro, zabbix_valuemap,
+          zenoss]
+        grains: [zfs_feature_flags, zfs_support]
 
 diagnoses:
   - says: "apt was killed with the service: the unit has no KillMode=process"

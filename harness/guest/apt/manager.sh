@@ -6,21 +6,6 @@ shopt -s nullglob
 installer_names='apt|apt-get|aptitude|dpkg'
 manager_logs=(/var/log/dpkg.log /var/log/apt/history.log /var/log/apt/term.log)
 
-install_system() {
-    # Container images drop documentation, which would fail `dpkg --verify`.
-    grep -rlZ '^path-exclude' /etc/dpkg/dpkg.cfg.d | xargs -0r rm || true
-    echo force-unsafe-io >/etc/dpkg/dpkg.cfg.d/harness
-    local wanted=(systemd systemd-sysv dbus procps ca-certificates)
-    if ! dpkg --status "${wanted[@]}" >/dev/null 2>&1; then
-        apt-get update --error-on=any
-        apt-get install --yes --no-install-recommends "${wanted[@]}"
-        apt-get clean
-        rm -rf /var/lib/apt/lists/*
-    fi
-    # Container images also block every restart by a package, which hides every restart bug.
-    rm -f /usr/sbin/policy-rc.d
-}
-
 describe_packages() {
     local file
     for file in *.deb; do

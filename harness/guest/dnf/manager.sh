@@ -5,19 +5,6 @@ shopt -s nullglob
 installer_names='dnf|dnf-3|yum|rpm'
 manager_logs=(/var/log/dnf.log /var/log/dnf.rpm.log)
 
-install_system() {
-    local tool missing=()
-    for tool in systemctl:systemd pgrep:procps-ng findmnt:util-linux find:findutils tar:tar awk:gawk; do
-        command -v "${tool%:*}" >/dev/null || missing+=("${tool#*:}")
-    done
-    if ((${#missing[@]})); then
-        dnf install --assumeyes --setopt=install_weak_deps=False "${missing[@]}"
-        dnf clean all
-    fi
-    # Container images leave documentation out, which a host does not.
-    sed -i '/^tsflags=nodocs/d' /etc/dnf/dnf.conf
-}
-
 describe_packages() {
     local file
     for file in *.rpm; do
@@ -82,7 +69,11 @@ transaction_history() {
     { since_mark /var/log/dnf.log; since_mark /var/log/dnf.rpm.log; } | sed -nE '/ (RPM transaction (start|over)\.|CRITICAL |ERROR )/p'
 }
 
-transaction_output() { since_mark /var/log/dnf.log | sed -nE 's/^\S+ (INFO|WARNING|ERROR|CRITICAL) ([^-].*)/\2/p'; }
+# What dnf said, then what rpm and the scriptlets said.
+transaction_output() {
+    since_mark /var/log/dnf.log | sed -nE 's/^\S+ (INFO|WARNING|ERROR|CRITICAL) ([^-].*)/\2/p'
+    transaction_log | sed -E '/^\S+ SUBDEBUG /d; s/^\S+ (INFO|ERROR) //'
+}
 
 transaction_log() { since_mark /var/log/dnf.rpm.log | sed '/--- logging initialized ---/d'; }
 

@@ -1,10 +1,8 @@
 #!/bin/bash
 # Turns a distribution's image into one that boots systemd in a container.
 set -euo pipefail
-# shellcheck source=../apt/manager.sh
-source "${0%/*}/manager.sh"
 
-install_system
+bash "${0%/*}/system.sh"
 
 # The first group would act on the host's kernel or console; the second would run the package
 # manager in the middle of a test.

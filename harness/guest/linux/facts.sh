@@ -12,7 +12,7 @@ source "${0%/*}/processes.sh"
 # shellcheck source=../apt/manager.sh
 source "${0%/*}/manager.sh"
 
-mapfile -t packages < <(printf '%s' "$PACKAGES")
+mapfile -t packages < <(printf '%s' "${PACKAGES?}")
 unit=${SERVICE%.service}.service
 
 section_packages() { list_packages; }
@@ -60,7 +60,7 @@ describe_files() {
         [[ -e $root ]] || continue
         # With the copies that a package manager leaves beside a file.
         find -H "$root" "$root".{rpm,dpkg-}* \( -type f -o -type l \) -print0 | sort -z | while read -rd '' file; do
-            if [[ -f $file ]]; then content=$(sha256sum <"$file") || exit; else content=link; fi
+            if [[ -f $file ]]; then content=$(sha256sum <"$file") || exit; else content='link'; fi
             printf '%s\t%s\t%s\n' "${content%% *}" "$(stat -c $'%U:%G\t%a' "$file")" "${file//$'\n'/ }"
         done || return
     done <<<"$1"

@@ -26,7 +26,7 @@ for ((tick = 0; ; tick++)); do
     if [[ -z $state ]]; then
         if [[ $began == yes ]] || { [[ $1 == running ]] && transaction_began; }; then state=ended; else state=waiting; fi
     fi
-    [[ $state == "$1" ]] && ((tick < $2 * 4)) || break
+    if [[ $state != "$1" ]] || ((tick >= $2 * 4)); then break; fi
     sleep 0.25
 done
 ((tick >= 4)) || activity=working

@@ -34,7 +34,8 @@ record! {
     struct Intended {
         from: Range,
         to: Range,
-        gone: Vec<NamePattern>,
+        /// Names or globs, by kind.
+        gone: IndexMap<String, Vec<NamePattern>>,
         reason: String,
     }
 }

@@ -36,7 +36,7 @@ pub(crate) fn diagnose(
         })),
     };
     let find = |clue: &Clue| {
-        text(&clue.r#in).map(|text| text.lines().find(|line| clue.matches.is_match(line)).map(super::shorten))
+        text(&clue.r#in).map(|text| text.lines().rfind(|line| clue.matches.is_match(line)).map(super::shorten))
     };
     let apply = |rule: &Rule| {
         let present = rule.evidence.iter().map(|clue| Some(format!("{}: {}", clue.r#in.value, find(clue)??)));

@@ -61,7 +61,9 @@ pub(crate) fn losses(seen: &Observation, loader: &Loader, options: &LoaderOption
             let matches = |pattern: &NamePattern| pattern.matches(kind, name);
             if options.allow.iter().any(|pattern| matches(pattern)) {
                 losses.excused.push(format!("{kind}: {name} is gone, which the scenario allows"));
-            } else if let Some(change) = intended.iter().find(|change| change.gone.iter().any(matches)) {
+            } else if let Some(change) =
+                intended.iter().find(|change| change.gone.get(kind).into_iter().flatten().any(matches))
+            {
                 losses.excused.push(format!("{kind}: {name} is gone by intent: {}", change.reason));
             } else {
                 losses.unexplained.entry(kind.clone()).or_default().insert(name.clone());

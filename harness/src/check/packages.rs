@@ -1,20 +1,18 @@
 //! What the package manager did, and what it left.
 
 use super::{Job, Observation, Trigger, unless_any, with_tail};
+use crate::command::Output;
 use crate::platform::facts::{Alteration, Aspect, Package, Probe, Transaction};
 use crate::results::Verdict;
 use crate::scenario::CheckId;
+
+const CLEAN_EXIT: &str = "the installer exits with 0 and reports no error";
 
 pub(super) fn exit_code(seen: &Observation) -> Probe<Verdict> {
     if seen.trigger.is_none() && seen.before.is_some() {
         return Ok(Verdict::not_applicable("this step ran no installer on this node"));
     }
-    let failed = |observed: String| {
-        with_tail(
-            Verdict::failed("the installer exits with 0 and reports no error", observed),
-            &seen.facts.installer_output,
-        )
-    };
+    let failed = |observed: String| with_tail(Verdict::failed(CLEAN_EXIT, observed), &seen.facts.installer_output);
     let caller = match &seen.trigger {
         Some(Trigger { overran: Some(deadline), .. }) => {
             return Ok(failed(format!("timed out: still running after {} s", deadline.as_secs())));
@@ -22,19 +20,23 @@ pub(super) fn exit_code(seen: &Observation) -> Probe<Verdict> {
         Some(Trigger { job: Job::Local(Some(output)), .. }) if !output.succeeded() => Some(output),
         _ => None,
     };
-    let verdict = match (seen.facts.transaction.clone()?, caller) {
-        (Transaction::NeverBegan, _) => failed("the installer never began a transaction".into()),
+    Ok(match (seen.facts.transaction.clone()?, caller) {
+        (Transaction::NeverBegan, Some(output)) => by_caller("the installer never began a transaction", output),
+        (Transaction::NeverBegan, None) => failed("the installer never began a transaction".into()),
         (Transaction::Unfinished, _) => failed("the installer was killed: its transaction has no end".into()),
         (Transaction::Exited { code: 0, errors }, _) if !errors.is_empty() => {
             failed(format!("exit 0, despite: {}", errors.join("; ")))
         }
         (Transaction::Exited { code: 0, .. }, None) => Verdict::passed("exit 0"),
-        (Transaction::Exited { code: 0, .. }, Some(output)) => {
-            failed(format!("the installer succeeded, but the command that ran it ended with {}", output.exit))
-        }
+        (Transaction::Exited { code: 0, .. }, Some(output)) => by_caller("the installer succeeded", output),
         (Transaction::Exited { code, errors }, _) => failed([vec![format!("exit {code}")], errors].concat().join(": ")),
-    };
-    Ok(verdict.evidence(caller.into_iter().flat_map(|output| output.last_lines())))
+    })
+}
+
+/// The failure is that of the command that ran the installer, so its own last words are the evidence.
+fn by_caller(installer: &str, output: &Output) -> Verdict {
+    Verdict::failed(CLEAN_EXIT, format!("{installer}, and the command that ran it ended with {}", output.exit))
+        .evidence(output.last_lines())
 }
 
 pub(super) fn database(seen: &Observation) -> Probe<Verdict> {

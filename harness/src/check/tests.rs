@@ -83,7 +83,8 @@ fn findings(checks: &str, change: impl FnOnce(&mut Observation)) -> Vec<String> 
 #[test]
 fn no_check_passes_on_a_probe_that_broke() {
     assert_eq!(findings("", |_| {}), [""; 0]);
-    let breakages: [(&str, fn(&mut Observation)); 12] = [
+    type Breakage = fn(&mut Observation);
+    let breakages: [(&str, Breakage); 12] = [
         ("exit-code", |seen| seen.facts.transaction = Err("x".into())),
         ("package-db", |seen| seen.facts.database = Err("x".into())),
         ("package-files", |seen| seen.facts.altered = Err("x".into())),

@@ -109,7 +109,7 @@ impl Workshop {
                 let base = self.images.get(&format!("base {platform:?}"), self.base_image(platform)).await?;
                 let mut inputs = linux::scripts(manager);
                 inputs.retain(|file| {
-                    ["bootable.sh", "init.sh", "manager.sh"].iter().any(|name| file.path.ends_with(name))
+                    ["bootable.sh", "init.sh", "system.sh"].iter().any(|name| file.path.ends_with(name))
                 });
                 self.derive(&platform.name, &base, manager, &inputs, linux::make_bootable()).await?
             }

@@ -1,9 +1,9 @@
-use crate::project::Project;
+use crate::project::{Project, RPM_PLATFORM};
 
 /// Each broken release of the fixture, what its own check must say, and all the checks that it fails.
 const BROKEN: [(&str, &str, &[&str]); 14] = [
     ("3.2", "no return", &["job-returned"]),
-    ("3.3", "exit 100", &["exit-code", "job-returned", "installed-version", "running-version", "stale-processes"]),
+    ("3.3", "exit 1", &["exit-code", "job-returned", "installed-version", "running-version", "stale-processes"]),
     ("3.4", "half-configured", &["package-db", "job-returned", "exit-code"]),
     ("3.5", "disk.sh", &["package-files"]),
     ("3.6", "tiny-tools is not installed", &["installed-version"]),
@@ -24,12 +24,13 @@ fn sorted<'a>(ids: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
     ids
 }
 
-#[test]
-fn each_check_fails_on_its_broken_release_and_passes_on_the_healthy_one() {
-    let project = Project::tiny("matrix: {platform: debian-12, from: 3.0, to: '<=3.15'}");
-    project.sh("harness run t", 1).says("1 passed, 14 failed").says("the package's postinst failed");
-
-    for (version, says, failing) in BROKEN {
+/// Runs every release after 3.0, and holds each broken one but `unlike` to the table.
+fn run_every_release(platform: &str, unlike: &str) -> Project {
+    let matrix = format!("matrix: {{platform: {platform}, from: 3.0, to: '<=3.15'}}");
+    let project =
+        Project::tiny(&format!("{RPM_PLATFORM}\ncontroller: {{version: 3.1, platform: debian-12}}\n{matrix}"));
+    project.sh("harness run t", 1).says("1 passed, 14 failed");
+    for (version, says, failing) in BROKEN.into_iter().filter(|(version, ..)| *version != unlike) {
         let cell = project.cell(&format!("..{version}/"));
         assert_eq!(
             sorted(cell.fails(failing[0], says).with_status("failed")),
@@ -38,6 +39,43 @@ fn each_check_fails_on_its_broken_release_and_passes_on_the_healthy_one() {
         );
         assert_eq!(cell.checks().len(), 13);
     }
+    assert_eq!((project.cell("..3.1/").with_status("passed").len(), project.resources()), (13, vec![]));
+    project
+}
+
+#[test]
+fn the_same_flaws_are_caught_in_rpms_where_a_failed_scriptlet_exits_0() {
+    let cell = run_every_release("rpm", "3.4").cell("..3.4/");
+    assert_eq!(cell.fails("exit-code", "exit 0, despite: Error in POSTIN").with_status("failed"), ["exit-code"]);
+    assert_eq!(cell.0["stand_ins"]["rpm"], "the RHEL family");
+}
+
+#[test]
+fn rpm_keeps_an_edited_file_beside_the_new_default_and_sees_a_new_kind_of_difference() {
+    let project = Project::tiny(&format!(
+        "{RPM_PLATFORM}
+matrix: {{platform: rpm, path: 3.1 -> 3.0}}
+steps:
+  - run: echo '# mine' >>/etc/tiny/agent.yaml
+  - upgrade: next
+  - run: chown daemon /usr/bin/tiny-agent; mv /etc/tiny/agent.yaml /etc/tiny/agent.yaml.rpmsave
+  - check: [package-files, config-kept]"
+    ));
+    project.sh("harness run t", 1);
+    let cell = project.cell("t");
+    assert!(
+        cell.checks()
+            .iter()
+            .any(|check| check["status"] == "passed" && check["evidence"].to_string().contains("agent.yaml.rpmnew"))
+    );
+    cell.fails("package-files", "has another owner").fails("config-kept", "agent.yaml.rpmsave");
+    assert_eq!(cell.with_status("failed").len(), 2);
+}
+
+#[test]
+fn each_check_fails_on_its_broken_release_and_passes_on_the_healthy_one() {
+    let project = run_every_release("debian-12", "");
+    assert_eq!(project.cell("..3.4/").0["diagnoses"][0]["says"], "the package's postinst failed");
     let mut covered = sorted(BROKEN.map(|(_, _, failing)| failing[0]));
     covered.dedup();
     assert_eq!(sorted(project.cell("..3.1/").with_status("passed")), covered);
@@ -49,7 +87,6 @@ fn each_check_fails_on_its_broken_release_and_passes_on_the_healthy_one() {
         .fails("loader", "disk: its file is gone")
         .fails("loader", "ships and does not load: clock needs a sundial");
     assert_eq!(project.cell("..3.14/").0["diagnoses"], serde_json::json!([]));
-    assert_eq!(project.resources(), [""; 0]);
 }
 
 #[test]

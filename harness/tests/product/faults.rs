@@ -1,4 +1,4 @@
-use crate::project::Project;
+use crate::project::{Project, RPM_PLATFORM};
 
 /// Runs 3.0 to 3.16, whose package scripts are slow enough for a fault to land in each phase.
 fn upgrade_after(steps: &str, code: i32) -> Project {
@@ -64,4 +64,21 @@ fn faults_that_are_lifted_leave_an_upgrade_that_passes() {
 fn a_timed_fault_whose_phase_never_comes_is_an_error() {
     let project = upgrade_after("- fault: {hold: package-lock}\n- fault: {kill: package-manager, at: unpack}", 3);
     assert!(project.cell("unpack").text("reason").contains("never reached its phase"));
+}
+
+#[test]
+fn dnf_meets_the_same_faults() {
+    let project = Project::empty();
+    project.write_tiny(&format!("{RPM_PLATFORM}\nmatrix: {{platform: rpm, path: 3.0 -> 3.16, phase: [unpack, configure]}}\nsetup: {{fault: {{kill: package-manager, at: '${{{{ matrix.phase }}}}'}}}}"));
+    project.sh("harness run t", 1);
+    project.cell("unpack").fails("package-db", "last transaction is unfinished");
+    project.cell("configure").fails("package-db", "doubled with").fails("installed-version", " and ");
+
+    for (fault, says) in [("hold: package-lock", "timed out"), ("fill: /usr/share/tiny", "space")] {
+        let deadline = if says == "timed out" { "20s" } else { "2m" };
+        let steps = format!("steps: [{{fault: {{{fault}}}}}, {{upgrade: next, timeout: {deadline}}}]");
+        let project = Project::tiny(&format!("{RPM_PLATFORM}\nmatrix: {{platform: rpm, path: 3.0 -> 3.1}}\n{steps}"));
+        project.sh("harness run t", 1);
+        project.cell("t").fails("exit-code", says).fails("installed-version", "is at 3.0-1");
+    }
 }

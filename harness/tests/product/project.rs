@@ -8,6 +8,9 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use tempfile::TempDir;
 
+/// The platform `rpm`: the stand-in, with a repository of what the fixture depends on.
+pub const RPM_PLATFORM: &str = "platforms: {rpm: {base: debian-12-rpm, prepare: tiny/rpm-dependencies.sh}}";
+
 pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
@@ -32,9 +35,13 @@ impl Project {
     /// With the scenario `t`, for the fixture agent.
     pub fn tiny(body: &str) -> Self {
         let project = Self::empty();
-        let agent = repository().join("fixtures/tiny/agent.yaml");
-        project.write("scenarios/t.yaml", format!("agent: {agent:?}\npackages: source\n{body}"));
+        project.write_tiny(body);
         project
+    }
+
+    pub fn write_tiny(&self, body: &str) {
+        self.write("scenarios/t.yaml", format!("agent: tiny/agent.yaml\npackages: source\n{body}"));
+        std::os::unix::fs::symlink(repository().join("fixtures/tiny"), self.path("scenarios/tiny")).unwrap();
     }
 
     pub fn without_engine() -> Self {

@@ -1,1 +1,96 @@
+use crate::project::{Project, RPM_PLATFORM, repository};
+use crate::server::Server;
 
+/// Builds releases of the fixture on the host, as a user's own CI would, into the folder `out`.
+fn build(project: &Project, versions: &str) {
+    let recipe = repository().join("fixtures/tiny/recipe");
+    let one = format!("mkdir $v.$f && cd $v.$f && bash {recipe:?}/build.sh $v $f >log 2>&1 && cp out/* \"$OUT\"");
+    let all = format!(
+        "export OUT=$PWD/out; mkdir -p out; cd $(mktemp -d); for v in {versions}; do for f in deb rpm; do ({one}) || exit; done; done; rm -r $PWD"
+    );
+    project.sh(&all, 0);
+}
+
+fn publish(project: &Project, site: &str) {
+    project.sh(&format!("bash {:?} out {site} project api/key/public", repository().join("fixtures/publish.sh")), 0);
+}
+
+fn serve(project: &Project) -> Server {
+    Server::start(|port| {
+        let mut command = project.program("python3");
+        command.args(["-m", "http.server", "--bind", "127.0.0.1", &port.to_string()]);
+        command
+    })
+}
+
+#[test]
+fn official_packages_are_listed_verified_and_cached_and_mix_with_a_candidate_from_a_folder() {
+    let project = Project::tiny(&format!(
+        "{RPM_PLATFORM}\nmatrix: {{platform: [debian-12, rpm], path: 3.0 -> latest -> 3.16@rc}}"
+    ));
+    build(&project, "3.0 3.1");
+    publish(&project, "site");
+    project.sh("rm -r out", 0);
+    build(&project, "3.16");
+    let server = serve(&project);
+    let project = project.env("HARNESS_OFFICIAL_URL", &format!("http://{}/site", server.address));
+    let run = "harness run t --packages official --source 'rc={dir: out}'";
+
+    project.sh(&format!("{run} --offline"), 3).says("--offline forbids the network");
+    project.sh(&format!("{run} --set 'path=3.0 -> 3.2'"), 2).says("the nearest are 3.0, 3.1");
+    project.sh(run, 0).says("2 passed").says("project-deb").says("the folder out");
+    assert!(
+        project
+            .cells()
+            .iter()
+            .all(|cell| cell.checks()[7]["observed"] == "3.1" && cell.checks()[20]["observed"] == "3.16")
+    );
+
+    drop(server);
+    project.sh(&format!("{run} --offline debian-12"), 0);
+    project.sh(run, 3).says("cannot list the packages of http://127.0.0.1");
+    assert_eq!(project.outcomes(), ["error", "error"]);
+}
+
+#[test]
+fn a_wrong_key_a_changed_package_and_a_missing_signature_are_each_an_error() {
+    let project = Project::empty();
+    build(&project, "3.0");
+    for site in ["other", "changed", "unsigned"] {
+        publish(&project, site);
+    }
+    project.sh(
+        "for file in changed/*/pool/*.deb changed/*/*.rpm; do printf x | dd of=$file bs=1 seek=900 conv=notrunc; done",
+        0,
+    );
+    project.sh("cp out/*.rpm unsigned/project-rpm && createrepo_c unsigned/project-rpm && rm unsigned/*/dists/stable/InRelease", 0);
+    let server = serve(&project);
+    let source = |site: &str, signer: &str| {
+        let url = format!("http://{}/{site}/project", server.address);
+        format!("{{repo: {{deb: '{url}-deb', rpm: '{url}-rpm'}}, key: ../{signer}/api/key/public}}")
+    };
+    let sources = format!(
+        "{{wrong-key: {}, changed: {}, unsigned: {}}}",
+        source("other", "changed"),
+        source("changed", "changed"),
+        source("unsigned", "unsigned")
+    );
+    project.write_tiny(&format!("{RPM_PLATFORM}\nsources: {sources}\nmatrix: {{platform: [debian-12, rpm], path: 3.0, packages: [wrong-key, changed, unsigned]}}"));
+    project.sh("harness run t", 3).says("6 error");
+    let causes =
+        ["NO_PUBKEY", "Hash Sum mismatch", "Release file", "no good signature", "checksum", "no good signature"];
+    for (cell, cause) in project.cells().iter().zip(causes) {
+        assert!(cell.text("reason").contains(cause), "{cause}: {}", cell.0);
+    }
+}
+
+#[test]
+fn dev_is_the_working_tree_as_it_is_now_without_what_git_ignores() {
+    let project = Project::tiny(
+        "matrix: {platform: debian-12, path: 3.0 -> dev}\nverify: {remote: modules, expect: {contains: '${{ secrets.MODULE }}', absent: ignored}}",
+    );
+    project.sh("git init -q tree && echo ignored.sh >tree/.gitignore && touch tree/ignored.sh tree/first.sh", 0);
+    project.sh("MODULE=first harness run t --packages '{checkout: tree}'", 0).says("the checkout tree");
+    project.sh("touch tree/second.sh && MODULE=second harness run t --source 'mine={checkout: tree}'", 0);
+    project.sh("MODULE=x harness run t", 2).says("`dev` needs exactly one checkout");
+}

@@ -1,0 +1,64 @@
+use crate::project::Project;
+use crate::server::Server;
+
+fn registry(project: &Project, with_login: bool) -> Server {
+    Server::start(|port| {
+        let auth = if with_login { "auth: {htpasswd: {realm: test, path: htpasswd}}" } else { "" };
+        let name = format!("registry-{port}.yml");
+        project.write(&name, format!("version: 0.1\nstorage: {{filesystem: {{rootdirectory: storage}}}}\nhttp: {{addr: '127.0.0.1:{port}'}}\n{auth}"));
+        let mut command = project.program("docker-registry");
+        command.args(["serve", &name]);
+        command
+    })
+}
+
+/// Removes the images that a test gave names to.
+struct Tags<'a>(&'a Project, String);
+
+impl Drop for Tags<'_> {
+    fn drop(&mut self) {
+        self.0.program("sh").args(["-c", &format!("docker rmi {}", self.1)]).output().ok();
+    }
+}
+
+#[test]
+fn a_platform_of_ones_own_is_pulled_with_or_without_a_login_or_built_and_is_made_bootable() {
+    let project = Project::empty();
+    let config = project.path("docker-config");
+    let project = project.env("DOCKER_CONFIG", config.to_str().unwrap());
+    project.sh("htpasswd -Bbc htpasswd me secret", 0);
+    let (open, closed) = (registry(&project, false), registry(&project, true));
+    let [public, private] = [&open, &closed].map(|server| format!("{}/distribution:1", server.address));
+    let _tags = Tags(&project, format!("{public} {private}"));
+
+    // Like a distribution's own image: no systemd, and a policy that blocks every restart.
+    let policy = r##"printf "#!/bin/sh\nexit 101" >"$1/usr/sbin/policy-rc.d""##;
+    project.sh(
+        &format!("mmdebstrap --quiet --variant=apt --customize-hook='{policy}' bookworm - | docker import - {public}"),
+        0,
+    );
+    project.sh(&format!("docker push --quiet {public} && docker rmi {public}"), 0);
+
+    project.write("scenarios/image/Dockerfile", format!("FROM {public}\nCOPY marker /\n"));
+    project.write("scenarios/image/marker", "built");
+    project.write_tiny(&format!(
+        "platforms:
+  public: {{packages: deb, image: '{public}'}}
+  private: {{packages: deb, image: '{private}'}}
+  built: {{packages: deb, dockerfile: image/Dockerfile}}
+matrix: {{platform: [public, private, built], path: 3.0 -> 3.1}}
+verify:
+  - run: test ! -e /usr/sbin/policy-rc.d && test ${{{{ matrix.platform }}}} != built -o -e /marker"
+    ));
+    project.sh("harness run t /private/", 4).says("cannot be pulled").says("no basic auth credentials");
+    project.sh(&format!("echo secret | docker login --username me --password-stdin {}", closed.address), 0);
+    project.sh("harness run t /private/ /public/", 0).says("2 passed").says(&format!("pull {public}"));
+    project.sh("harness run t /built/", 0);
+}
+
+#[test]
+fn a_platform_of_another_architecture_is_skipped() {
+    let other = if cfg!(target_arch = "aarch64") { "amd64" } else { "arm64" };
+    let project = Project::tiny(&format!("matrix: {{platform: debian-12-{other}, path: 3.0}}"));
+    project.sh("harness run t", 4).says("needs an engine on");
+}
