@@ -156,8 +156,13 @@ diagnoses:
       - {in: journal, matches: State '\S+' timed out}
       - {in: job-returned, matches: ^no return}
   - says: another process held the package manager's lock
+    failed: [exit-code]
     evidence:
-      - {in: job, matches: Could not get lock}
+      - {in: installer-output, matches: Could not get lock}
+  - says: another process held the package manager's lock, and Salt went on trying
+    failed: [installed-version]
+    evidence:
+      - {in: agent-log, matches: Could not get lock}
   - says: the disk is full
     evidence:
       - {in: installer-output, matches: No space left on device}

@@ -28,7 +28,9 @@ def loaders() -> dict[str, Any]:
 
 def sources(loader: Any, name: str) -> dict[str, str]:
     """The text of each file that could load under `name`, by its own name."""
-    virtual = re.compile(rf"^__virtualname__ = [\"']{re.escape(name)}[\"']", re.M)
+    virtual = re.compile(
+        rf"^__virtualname__ = [\"']{re.escape(name)}[\"']", re.MULTILINE
+    )
     found = {}
     for own_name, (path, *_) in loader.file_mapping.items():
         file = Path(path) / "__init__.py" if Path(path).is_dir() else Path(path)
@@ -47,7 +49,7 @@ def explain_module(loader: Any, name: str) -> Explanation:
 
 def explain_function(loader: Any, name: str) -> Explanation:
     module, function = name.split(".", 1)
-    defined = re.compile(rf"^def {re.escape(function)}_?\(", re.M)
+    defined = re.compile(rf"^def {re.escape(function)}_?\(", re.MULTILINE)
     ships = any(defined.search(text) for text in sources(loader, module).values())
     return {"ships": ships, "reason": explain_module(loader, module)["reason"]}
 

@@ -20,7 +20,7 @@ section_database() { audit_database; }
 section_files() { verify_files "${packages[@]}"; }
 section_pristine() { pristine_config "${packages[@]}"; }
 section_history() { transaction_history; }
-section_installer_output() { transaction_output; }
+section_installer_output() { transaction_output && { [[ ! -e $marks/errors ]] || cat "$marks/errors"; }; }
 section_package_log() { transaction_log; }
 section_installer() { [[ ! -e $marks/installer ]] || cat "$marks/installer"; }
 section_service() { systemctl show "$unit" --property=LoadState,ActiveState,SubState,UnitFileState,MainPID; }

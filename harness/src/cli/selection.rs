@@ -54,7 +54,7 @@ impl Selection {
         }
         for source in &overrides.sources {
             let (name, spec) = pair("--source", source)?;
-            scenario.file.sources.insert(name, spec.decode()?);
+            scenario.sources.insert(name, spec.decode()?);
         }
         if let Some(packages) = &overrides.packages {
             let value = value("--packages", packages)?;

@@ -19,7 +19,7 @@ use serde_json::Value;
 use crate::agent::{Definition, RoleName};
 use crate::platform::{Catalogue, Entry};
 use crate::secrets::Secrets;
-use crate::template::Template;
+use crate::template::{Template, Variables};
 use crate::yaml::{self, Decode, Located, Mistake, Node, Place, record};
 
 pub(crate) use checks::{CheckId, Checks, KnownFailure, LoaderOptions};
@@ -40,7 +40,7 @@ record! {
         /// Where packages come from.
         packages: Option<Template<SourceSpec>>,
         /// More sources by name, for `VERSION@NAME` and `packages: NAME`.
-        sources: IndexMap<String, SourceSpec>,
+        sources: Option<Template<IndexMap<String, SourceSpec>>>,
         /// The project's own platforms.
         platforms: IndexMap<String, Located<Entry>>,
         controller: Option<Template<Controller>>,
@@ -105,6 +105,7 @@ pub(crate) struct Scenario {
     pub(crate) file: File,
     pub(crate) place: Place,
     pub(crate) agent: Arc<Definition>,
+    pub(crate) sources: IndexMap<String, SourceSpec>,
     pub(crate) platforms: Catalogue,
     pub(crate) secrets: Secrets,
 }
@@ -118,11 +119,14 @@ impl Scenario {
         let file: File = node.decode()?;
         let agent = Definition::load(&file.agent)?;
         checks::validate_rules(&agent.diagnoses)?;
+        let secrets = Secrets::named_in(node);
+        let sources = file.sources.as_ref().map(|sources| sources.fill(&secrets.add_to(Variables::default())));
         Ok(Self {
+            sources: sources.transpose()?.unwrap_or_default(),
             name: name.into(),
             agent: Arc::new(agent),
             platforms: Catalogue::with(&file.platforms)?,
-            secrets: Secrets::named_in(node),
+            secrets,
             place: node.place.clone(),
             file,
         })

@@ -44,8 +44,8 @@ record! {
 
 impl Scenario {
     pub(crate) fn named_source(&self, name: &str, place: &Place) -> Result<Source, Mistake> {
-        match (name, self.file.sources.get(name)) {
-            (_, Some(spec)) if spec.name.as_ref().is_some_and(|other| self.file.sources.contains_key(&other.value)) => {
+        match (name, self.sources.get(name)) {
+            (_, Some(spec)) if spec.name.as_ref().is_some_and(|other| self.sources.contains_key(&other.value)) => {
                 Err(place
                     .mistake(format!("the source `{name}` only names another entry of `sources`"))
                     .help("write that source out"))
@@ -56,7 +56,7 @@ impl Scenario {
             _ => Err(place.unknown(
                 "source",
                 name,
-                self.file.sources.keys().map(String::as_str).chain(["official", "source"]),
+                self.sources.keys().map(String::as_str).chain(["official", "source"]),
             )),
         }
     }
@@ -89,8 +89,7 @@ impl Scenario {
             (Source::Checkout { recipe, .. }, false) => Ok(Arc::new(Source::Recipe(recipe.clone()))),
             (Source::Checkout { .. }, true) | (_, false) => Ok(source),
             (_, true) => {
-                let mut trees =
-                    self.file.sources.values().filter(|spec| spec.checkout.is_some() && pick.source.is_none());
+                let mut trees = self.sources.values().filter(|spec| spec.checkout.is_some() && pick.source.is_none());
                 match (trees.next(), trees.next()) {
                     (Some(only), None) => self.source(only, place).map(Arc::new),
                     _ => Err(place

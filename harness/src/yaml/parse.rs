@@ -44,11 +44,26 @@ pub(crate) fn parse(name: &str, location: Location, text: String) -> Result<Node
         Err(error) => {
             let message = error.render_with_formatter(&UserMessageFormatter);
             Err(match error.location() {
-                Some(at) => place(at, &document).mistake(message.split(" at line ").next().unwrap_or(&message)),
+                Some(at) => {
+                    let mistake = place(at, &document).mistake(message.split(" at line ").next().unwrap_or(&message));
+                    usual_cause(&document.text, at.line() as usize).into_iter().fold(mistake, Mistake::help)
+                }
                 None => Mistake::new(format!("{name}: {message}")),
             })
         }
     }
+}
+
+/// Causes of a syntax error that the parser's words and a look at the line do not give away.
+fn usual_cause(text: &str, line: usize) -> Option<String> {
+    let lines: Vec<_> = text.lines().take(line).collect();
+    if let Some(index) = lines.iter().rposition(|line| line.contains('\u{a0}')) {
+        return Some(format!(
+            "line {} has a no-break space, as text from a web page often does; type a plain one",
+            index + 1
+        ));
+    }
+    lines.last()?.contains("${{").then(|| "inside [ ] or { }, put quotes round a value with `${{ }}`".into())
 }
 
 fn place(at: serde_saphyr::Location, document: &Arc<Document>) -> Place {
@@ -153,6 +168,12 @@ mod tests {
         let value = read("é: &a {v: 3006.10, w: &w 3.0}\r\nb: {<<: *a, n: 7}\r\nc: [*w, 0644, true, no]").unwrap();
         assert_eq!(value["b"], json!({"v": "3006.10", "w": 3.0, "n": 7}));
         assert_eq!(value["c"], json!([3.0, "0644", true, "no"]));
+    }
+
+    #[test]
+    fn a_syntax_error_with_an_invisible_or_unexpected_cause_names_it() {
+        assert!(read("a:\u{a0}1\nb: 2").unwrap_err().to_string().contains("line 1 has a no-break space"));
+        assert!(read("a: {b: ${{ matrix.c }}}").unwrap_err().to_string().contains("put quotes round"));
     }
 
     #[test]

@@ -4,9 +4,7 @@ use crate::project::{Project, repository};
 #[test]
 fn every_yaml_example_in_the_documents_is_valid() {
     let project = Project::without_engine();
-    for file in
-        ["dist/x.deb", "files/upgrade.sls", "files/x.sh", "salt/pyproject.toml", "staging.asc", "images/Dockerfile"]
-    {
+    for file in ["dist/x.deb", "files/upgrade.sls", "files/x.sh", "salt/setup.py", "staging.asc", "images/Dockerfile"] {
         project.write(file, "\n");
     }
     let pages = std::fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());

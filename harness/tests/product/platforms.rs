@@ -12,12 +12,13 @@ fn registry(project: &Project, with_login: bool) -> Server {
     })
 }
 
-/// Removes the images that a test gave names to.
-struct Tags<'a>(&'a Project, String);
+/// Removes the images with a label, which the harness's own inherit from the one that they are made of.
+struct Labelled<'a>(&'a Project, String);
 
-impl Drop for Tags<'_> {
+impl Drop for Labelled<'_> {
     fn drop(&mut self) {
-        self.0.program("sh").args(["-c", &format!("docker rmi {}", self.1)]).output().ok();
+        let list = format!("docker images --filter label={} --format '{{{{.Repository}}}}:{{{{.Tag}}}}'", self.1);
+        self.0.program("sh").args(["-c", &format!("{list} | xargs docker rmi")]).output().ok();
     }
 }
 
@@ -29,12 +30,13 @@ fn a_platform_of_ones_own_is_pulled_with_or_without_a_login_or_built_and_is_made
     project.sh("htpasswd -Bbc htpasswd me secret", 0);
     let (open, closed) = (registry(&project, false), registry(&project, true));
     let [public, private] = [&open, &closed].map(|server| format!("{}/distribution:1", server.address));
-    let _tags = Tags(&project, format!("{public} {private}"));
+    let label = format!("harness.test={}", open.address);
+    let _images = Labelled(&project, label.clone());
 
     // Like a distribution's own image: no systemd, and a policy that blocks every restart.
     let policy = r##"printf "#!/bin/sh\nexit 101" >"$1/usr/sbin/policy-rc.d""##;
     project.sh(
-        &format!("mmdebstrap --quiet --variant=apt --customize-hook='{policy}' bookworm - | docker import - {public}"),
+        &format!("mmdebstrap --quiet --variant=apt --customize-hook='{policy}' bookworm - | docker import --change 'LABEL {label}' - {public}"),
         0,
     );
     project.sh(&format!("docker push --quiet {public} && docker rmi {public}"), 0);

@@ -69,7 +69,10 @@ fn every_built_in_scenario_is_valid_fits_the_schema_and_says_what_its_known_fail
         project.sh(&format!("harness validate {name}"), 0);
         let mut file = read(&format!("scenarios/{name}.yaml"));
         scenario.validate(&file).unwrap();
-        assert!(file["known_failures"].as_array().unwrap().iter().all(|known| known["observed"].is_string()), "{name}");
+        assert!(
+            file["known_failures"].as_array().into_iter().flatten().all(|known| known["observed"].is_string()),
+            "{name}"
+        );
         file["setup"] = serde_json::json!([{"rnu": "true"}]);
         assert!(!scenario.is_valid(&file));
     }

@@ -46,6 +46,17 @@ fn official_packages_are_listed_verified_and_cached_and_mix_with_a_candidate_fro
             .all(|cell| cell.checks()[7]["observed"] == "3.1" && cell.checks()[20]["observed"] == "3.16")
     );
 
+    // The server also serves as the proxy, for a name that exists nowhere else.
+    project.sh("mkdir -p http:/mirror.invalid && cp -r site http:/mirror.invalid", 0);
+    let proxied = format!(
+        "http_proxy=http://{} HARNESS_OFFICIAL_URL=http://mirror.invalid/site harness list t --packages official",
+        server.address
+    );
+    for platform in ["debian-12", "rpm"] {
+        let cells = project.sh(&format!("{proxied} --set platform={platform} --set from=3.* --set to=3.*"), 0).stdout;
+        assert_eq!(cells, format!("t/{platform}/3.0..3.1/job\n"));
+    }
+
     drop(server);
     project.sh(&format!("{run} --offline debian-12"), 0);
     project.sh(run, 3).says("cannot list the packages of http://127.0.0.1");
