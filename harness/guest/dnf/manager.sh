@@ -50,8 +50,8 @@ audit_database() {
     said=$(dnf --quiet --disablerepo='*' check --dependencies 2>&1) || echo "dnf check: ${said//$'\n'/ }"
     said=$(dnf --quiet --disablerepo='*' history info last) || return
     grep -q '^Return-Code' <<<"$said" || return
-    # A transaction that ended has an end time, even if it failed.
-    grep -qE '^End rpmdb *: *[^ ]' <<<"$said" || echo "dnf's last transaction is unfinished ($(sed -n 's/^Return-Code *: //p' <<<"$said"))"
+    # A transaction that ended has the database's checksum, even if it failed.
+    grep -qE '^End rpmdb *: *[0-9a-f]' <<<"$said" || echo "dnf's last transaction is unfinished ($(sed -n 's/^Return-Code *: //p' <<<"$said"))"
 }
 
 # rpm exits with 1 both for a difference and for a failure, so the packages are looked for first.
@@ -80,14 +80,17 @@ transaction_log() { since_mark /var/log/dnf.rpm.log | sed '/--- logging initiali
 transaction_began() { [[ $(transaction_history) == *'RPM transaction start.'* ]]; }
 
 # rpm logs no phases, so they are told from what it is doing. It holds a package open from its %pre to
-# the end of its %post, and dnf logs the package's name in between, as the unpacking starts.
+# the end of its %post, and enters it in the database in between, once its files are on disk.
 in_phase() {
     local pid file package phase=unpack
     for pid in $(pgrep -x "$installer_names"); do
         file=$(find "/proc/$pid/fd" -lname '*.rpm' -printf '%l' -quit 2>/dev/null)
         if [[ -z $file ]] || ! transaction_began; then continue; fi
         package=$(rpm --query --nosignature --package --queryformat '%{NEVRA}' "$file")
-        if [[ -n $(pgrep -P "$pid") && $(transaction_log) == *": $package"* ]]; then phase=configure; fi
+        if timeout 5 rpm --query --quiet "$package"; then
+            pgrep -P "$pid" >/dev/null || continue
+            phase=configure
+        fi
         echo "$phase $package"
         [[ $phase == "$1" ]]
         return

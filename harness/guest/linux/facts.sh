@@ -55,11 +55,13 @@ describe_process() {
 section_processes() { each_process describe_process; }
 
 describe_files() {
-    local root file content
+    local root paths file content
     while read -r root; do
-        [[ -e $root ]] || continue
         # With the copies that a package manager leaves beside a file.
-        find -H "$root" "$root".{rpm,dpkg-}* \( -type f -o -type l \) -print0 | sort -z | while read -rd '' file; do
+        paths=("$root".{rpm,dpkg-}*)
+        [[ ! -e $root ]] || paths+=("$root")
+        if [[ -z $root ]] || ((${#paths[@]} == 0)); then continue; fi
+        find -H "${paths[@]}" \( -type f -o -type l \) -print0 | sort -z | while read -rd '' file; do
             if [[ -f $file ]]; then content=$(sha256sum <"$file") || exit; else content='link'; fi
             printf '%s\t%s\t%s\n' "${content%% *}" "$(stat -c $'%U:%G\t%a' "$file")" "${file//$'\n'/ }"
         done || return

@@ -50,7 +50,7 @@ release_lock() { systemctl stop harness-lock; }
 
 # fill FOLDER FREE: moves the folder to a filesystem in memory that has FREE left.
 fill() {
-    local free staging
+    local free size staging
     free=$(numfmt --from=iec "$2")
     mkdir -p "$1"
     if [[ $(findmnt --noheadings --output FSTYPE --mountpoint "$1") != tmpfs ]]; then
@@ -60,8 +60,9 @@ fill() {
         mount --bind "$staging" "$1"
         umount "$staging"
     fi
+    size=$(($(df --block-size=1 --output=used "$1" | tail -n 1) + free))
     # A size of zero would mean no limit.
-    mount -o "remount,size=$(($(df --block-size=1 --output=used "$1" | tail -n 1) + free + 1))" "$1"
+    mount -o "remount,size=$((size > 0 ? size : 1))" "$1"
     echo "$1" >>"$filled"
     df -h "$1"
 }

@@ -52,7 +52,7 @@ list)
     ;;
 get)
     cd /build/out
-    apt-get download --quiet --quiet "$3=$4"
+    apt-get download --quiet --quiet "$3=$4" 2>&1 | sed -n '/^[EW]:/p' >&2
     if [[ $5 != *$(sha256sum ./*.deb | cut -d' ' -f1)* && $5 != *$(sha512sum ./*.deb | cut -d' ' -f1) ]]; then
         echo "$3 $4 changed in the repository during this run" >&2
         exit 1

@@ -125,6 +125,11 @@ fn look_up<'a>(value: &'a Value, path: &str) -> Option<&'a Value> {
     child(path).or_else(|| path.match_indices('.').find_map(|(dot, _)| look_up(child(&path[..dot])?, &path[dot + 1..])))
 }
 
+/// Without the final newline, after which a pattern such as `^$` would always match.
+fn plain(value: &Value) -> String {
+    as_text(value).trim_end_matches(['\r', '\n']).into()
+}
+
 /// Scalars compare as text, so a version is the same whether or not it was quoted.
 fn same(actual: &Value, wanted: &Value) -> bool {
     match (actual, wanted) {
@@ -134,7 +139,7 @@ fn same(actual: &Value, wanted: &Value) -> bool {
         (Value::Object(entries), Value::Object(wanted_entries)) => {
             entries.len() == wanted_entries.len() && contains(actual, wanted)
         }
-        _ => as_text(actual).trim_end_matches(['\r', '\n']) == as_text(wanted).trim_end_matches(['\r', '\n']),
+        _ => plain(actual) == plain(wanted),
     }
 }
 
@@ -168,7 +173,7 @@ fn test(subject: &str, matcher: &Matcher, actual: Option<&Value>) -> Vec<Verdict
         misses.push(miss(format!("contains {}", show(wanted)), &wanted.place));
     }
     if let Some(pattern) =
-        matcher.matches.as_ref().filter(|pattern| !actual.is_some_and(|actual| pattern.is_match(&as_text(actual))))
+        matcher.matches.as_ref().filter(|pattern| !actual.is_some_and(|actual| pattern.is_match(&plain(actual))))
     {
         misses.push(miss(format!("matches {}", pattern.value), &pattern.place));
     }

@@ -43,7 +43,7 @@ fn a_link_that_is_cut_during_the_upgrade_leaves_the_agent_silent_and_the_package
 #[test]
 fn an_agent_that_is_stopped_beforehand_is_not_upgraded_and_not_helped_up() {
     let cell = upgrade_after("- fault: {stop: tiny-agent}", 1).cell("unpack");
-    assert_eq!(cell.fails("step:upgrade to 3.16", "its service is inactive").checks().len(), 1);
+    assert_eq!(cell.fails("step:upgrade to 3.16", "no answer").checks().len(), 1);
 }
 
 #[test]

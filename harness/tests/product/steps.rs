@@ -57,7 +57,7 @@ steps:
     expect:
       exit: 0
       stdout: "a\nc"
-      stderr: {matches: ^$^}
+      stderr: {matches: ^$}
   - name: node
     expect:
       file: [/nowhere, {path: /etc/passwd, mode: 600}, {path: /etc, exists: false}]

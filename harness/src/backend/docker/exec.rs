@@ -13,7 +13,6 @@ use futures_util::TryStreamExt;
 use tokio::io::{AsyncRead, AsyncWriteExt};
 
 use super::{Docker, describe};
-use crate::backend::Backend;
 use crate::command::{Command, Exit, Output, Program};
 use crate::transport::{Content, Transport, TransportError, Upload};
 
@@ -111,9 +110,14 @@ impl Exec {
             .await
             .map_err(|_| self.error(operation, "the engine stopped answering"))?
             .map_err(|error| self.error(operation, describe(&error)))?;
-        // A container's death looks like a failure of the command that was running in it.
-        if matches!(output.exit, Exit::Code(126..)) && !self.docker.is_running(&self.container).await.unwrap_or(false) {
-            return Err(self.error(operation, "the container is no longer running"));
+        // A container's death looks like a failure of the command that was running in it, and the engine
+        // goes on calling it running for a moment. Only another command tells.
+        if matches!(output.exit, Exit::Code(126..)) {
+            let probe = Command::argv(["true"]);
+            let answer = tokio::time::timeout(ENGINE_GRACE, self.exchange(&probe, tokio::io::empty(), None)).await;
+            if !matches!(answer, Ok(Ok(output)) if output.succeeded()) {
+                return Err(self.error(operation, "the container is no longer running"));
+            }
         }
         Ok(output)
     }
