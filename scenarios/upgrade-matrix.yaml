@@ -20,3 +20,10 @@ known_failures:
       The postinst's restart waits for the job, and the job waits for apt. After 90 s systemd kills the
       job, and its return is lost.
     reference: https://github.com/saltstack/salt/issues/63459
+  - when: {platform: [debian-12-rpm, rocky-*], via: pkg.install}
+    checks: [job-returned, service-state, exit-code, package-db]
+    observed: "^no return: the agent answers|^its stop timed out$|BrokenPipeError|^dnf's last transaction is unfinished"
+    reason: >-
+      The old package's %postun restarts the minion, which waits for the job that is running dnf. After 90 s
+      systemd kills the job, and dnf dies on its next line of output.
+    reference: https://github.com/saltstack/salt/issues/69656

@@ -152,7 +152,7 @@ diagnoses:
   - says: the restart waited for the job that was running it
     failed: [job-returned, service-state]
     evidence:
-      - {in: installer-output, matches: Setting up salt-minion}
+      - {in: package-log, matches: '(status half-configured|Upgraded?:) salt-minion'}
       - {in: journal, matches: State '\S+' timed out}
       - {in: job-returned, matches: ^no return}
   - says: another process held the package manager's lock
