@@ -26,6 +26,7 @@ mod shell;
 mod state;
 mod template;
 mod transport;
+mod tree;
 mod version;
 mod yaml;
 

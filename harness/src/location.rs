@@ -97,19 +97,28 @@ impl Location {
         Ok(bytes)
     }
 
-    /// Every file below this folder, as sorted relative paths with `/` between the parts.
-    pub(crate) fn files(&self) -> io::Result<Vec<String>> {
-        let names: Vec<String> = match self {
-            Self::Disk(path) => {
-                std::fs::read_dir(path)?.map(|entry| Ok(name_of(&entry?.path()))).collect::<io::Result<_>>()?
-            }
+    pub(crate) fn size(&self) -> io::Result<u64> {
+        match self {
+            Self::Disk(path) => Ok(path.metadata()?.len()),
+            Self::Builtin(path) => Ok(embedded_file(path).ok_or(io::ErrorKind::NotFound)?.len() as u64),
+        }
+    }
+
+    /// What this folder holds.
+    pub(crate) fn names(&self) -> io::Result<Vec<String>> {
+        match self {
+            Self::Disk(path) => std::fs::read_dir(path)?.map(|entry| Ok(name_of(&entry?.path()))).collect(),
             Self::Builtin(path) => {
                 let folder = embedded_dir(path).ok_or(io::ErrorKind::NotFound)?;
-                folder.entries().iter().map(|entry| name_of(entry.path())).collect()
+                Ok(folder.entries().iter().map(|entry| name_of(entry.path())).collect())
             }
-        };
+        }
+    }
+
+    /// Every file below this folder, as sorted relative paths with `/` between the parts.
+    pub(crate) fn files(&self) -> io::Result<Vec<String>> {
         let mut files = Vec::new();
-        for name in names {
+        for name in self.names()? {
             let child = self.join(&name);
             if child.is_dir() {
                 files.extend(child.files()?.into_iter().map(|below| format!("{name}/{below}")));

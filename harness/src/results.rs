@@ -68,6 +68,8 @@ pub(crate) struct CellResult {
     pub(crate) axes: IndexMap<String, String>,
     pub(crate) checks: Vec<CheckResult>,
     pub(crate) diagnoses: Vec<Diagnosis>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) applied: Vec<Applied>,
     /// Steps that were left out because an earlier one ended the cell.
     pub(crate) not_run: Vec<String>,
     pub(crate) switched_off: Vec<String>,
@@ -101,8 +103,16 @@ impl CellResult {
         });
         let of_diagnoses =
             self.diagnoses.iter_mut().flat_map(|found| found.evidence.iter_mut().chain([&mut found.step]));
-        for text in
-            of_checks.chain(of_diagnoses).chain(&mut self.reason).chain(&mut self.not_run).chain(&mut self.notes)
+        let of_states = self.applied.iter_mut().flat_map(|applied| {
+            let states = applied.states.iter_mut();
+            states.flat_map(|state| [&mut state.id, &mut state.comment, &mut state.changes]).chain([&mut applied.step])
+        });
+        for text in of_checks
+            .chain(of_diagnoses)
+            .chain(of_states)
+            .chain(&mut self.reason)
+            .chain(&mut self.not_run)
+            .chain(&mut self.notes)
         {
             *text = rewrite(text);
         }
@@ -121,6 +131,43 @@ pub(crate) struct CheckResult {
     /// The declaration that covers this failure.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) known: Option<Known>,
+}
+
+impl CheckResult {
+    pub(crate) fn new(id: String, node: &str, step: &str, verdict: Verdict) -> Self {
+        Self { id, node: node.into(), step: step.into(), verdict, hop: None, known: None }
+    }
+}
+
+/// One application of a tree on one node.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Applied {
+    pub(crate) node: String,
+    pub(crate) step: String,
+    /// 2 for the one that tests idempotence.
+    pub(crate) round: u32,
+    pub(crate) states: Vec<StateResult>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct StateResult {
+    pub(crate) id: String,
+    /// Such as file.managed.
+    #[serde(default)]
+    pub(crate) kind: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) file: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) line: Option<u32>,
+    pub(crate) ok: bool,
+    pub(crate) changed: bool,
+    /// It did not run, because one that it needs failed.
+    #[serde(default)]
+    pub(crate) skipped: bool,
+    #[serde(default)]
+    pub(crate) comment: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub(crate) changes: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use etcetera::BaseStrategy;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 pub(crate) const FORMAT: u32 = 1;
 
@@ -56,6 +57,29 @@ pub(crate) struct Kept {
     pub(crate) project: PathBuf,
     pub(crate) since: String,
     pub(crate) nodes: Vec<KeptNode>,
+    /// Set when `up` made it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) lasting: Option<Lasting>,
+}
+
+/// What a later command needs to plan the cell again, and how far it got.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Lasting {
+    /// This and the next three are as the command line had them.
+    pub(crate) scenario: String,
+    pub(crate) settings: Vec<String>,
+    pub(crate) packages: Option<String>,
+    pub(crate) sources: Vec<String>,
+    pub(crate) axes: Vec<(String, String)>,
+    /// A digest of what only a new `up` can change.
+    pub(crate) shape: String,
+    /// Every node got its agent and was enrolled.
+    pub(crate) is_enrolled: bool,
+    /// The last run of its steps was.
+    pub(crate) is_green: bool,
+    /// Steps that `up` did not get to and that `provision` does not run.
+    pub(crate) never_run: Vec<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -123,15 +147,47 @@ impl State {
         Ok((dead, live))
     }
 
-    pub(crate) fn keep(&self, group: &str, cell: &str, nodes: Vec<KeptNode>) -> Result<(), StateError> {
-        let path = self.kept_path(group);
-        let keep = || {
-            let (engine, project, since) =
-                (self.engine.clone(), std::env::current_dir()?, format!("{:.0}", jiff::Timestamp::now()));
-            let kept = Kept { format: FORMAT, engine, group: group.into(), cell: cell.into(), project, since, nodes };
-            write_atomically(&path, &serde_json::to_vec_pretty(&kept)?)
+    pub(crate) fn keep(
+        &self,
+        group: &str,
+        cell: &str,
+        nodes: Vec<KeptNode>,
+        lasting: Option<Lasting>,
+    ) -> Result<(), StateError> {
+        let project = std::env::current_dir().map_err(at(Path::new("the working folder")))?;
+        let (engine, since) = (self.engine.clone(), format!("{:.0}", jiff::Timestamp::now()));
+        self.save(&Kept {
+            format: FORMAT,
+            engine,
+            group: group.into(),
+            cell: cell.into(),
+            project,
+            since,
+            nodes,
+            lasting,
+        })
+    }
+
+    pub(crate) fn save(&self, kept: &Kept) -> Result<(), StateError> {
+        let path = self.kept_path(&kept.group);
+        let save = || write_atomically(&path, &serde_json::to_vec_pretty(kept)?);
+        save().map_err(at(&path))
+    }
+
+    /// The sole right to change the lasting nodes of a scenario in the working folder. `None` while
+    /// another process has it.
+    pub(crate) fn lock_project(&self, scenario: &str) -> Result<Option<File>, StateError> {
+        let lock = || {
+            let project = std::env::current_dir()?.join(scenario);
+            let name = hex::encode(&Sha256::digest(project.as_os_str().as_encoded_bytes())[..8]);
+            let file = File::create(self.root.join("kept").join(name + ".lock"))?;
+            match file.try_lock() {
+                Ok(()) => Ok(Some(file)),
+                Err(TryLockError::WouldBlock) => Ok(None),
+                Err(TryLockError::Error(cause)) => Err(cause),
+            }
         };
-        keep().map_err(at(&path))
+        lock().map_err(at(&self.root))
     }
 
     /// Oldest first.
@@ -159,7 +215,7 @@ impl State {
             if path.extension().is_none_or(|extension| extension != "json") {
                 continue;
             }
-            match fs::read(&path).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?)) {
+            match fs::read(&path).and_then(|bytes| parse_record(&bytes)) {
                 Ok(record) => records.push((path, record)),
                 // Its run has just ended.
                 Err(cause) if cause.kind() == io::ErrorKind::NotFound => {}
@@ -167,6 +223,17 @@ impl State {
             }
         }
         Ok(records)
+    }
+}
+
+/// A record that this release would misread could make it remove nodes that were meant to stay.
+fn parse_record<T: DeserializeOwned>(bytes: &[u8]) -> io::Result<T> {
+    let record: serde_json::Value = serde_json::from_slice(bytes)?;
+    match record["format"].as_u64() {
+        Some(format) if format > FORMAT.into() => {
+            Err(io::Error::other(format!("a newer harness wrote it, in format {format}")))
+        }
+        _ => Ok(serde_json::from_value(record)?),
     }
 }
 

@@ -5,7 +5,8 @@ official:
   key: api/security/keypair/SaltProjectKey/public
   deb: saltproject-deb
   rpm: saltproject-rpm/
-files: [python.sh, channel.py, explain.py, extras.py]
+files: [python.sh, channel.py, apply.py, loaders.py, explain.py, extras.py, overrides.py, overrides.sh]
+python: ./python.sh
 
 # The upgrade deadline leaves room for systemd's 90 s stop time-out on top of a slow install.
 timeouts: {upgrade: 8m, answer: 2m, settle: 6s}
@@ -24,10 +25,12 @@ agent:
       acceptance_wait_time: 1
       enable_fqdns_grains: false
       metadata_server_grains: false
+    alone: {master_type: disable, file_client: local}
     platforms:
       # Salt picks its package manager by these grains, and would pick apt.
       debian-12-rpm:
         grains: {os: debian-12-rpm, os_family: RedHat, osmajorrelease: 9, osarch: "${{ node.architecture }}"}
+  grains: /etc/salt/grains
   config: [/etc/salt/minion, /etc/salt/minion.d, /etc/salt/grains]
   identity: [/etc/salt/pki/minion, /etc/salt/minion_id]
   logs: [/var/log/salt/minion]
@@ -43,6 +46,8 @@ controller:
     path: /etc/salt/master.d/harness.conf
     values:
       worker_threads: 3
+      # Otherwise an error in a pillar file reaches the minion without its line.
+      pillar_safe_render_error: false
       enable_fqdns_grains: false
       metadata_server_grains: false
   config: [/etc/salt/master, /etc/salt/master.d]
@@ -64,6 +69,16 @@ channel:
   sls:
     path: /srv/salt/${{ sls.name }}.sls
     apply: {call: state.sls, args: ["${{ sls.name }}"]}
+
+apply:
+  tree: /srv/salt
+  pillar: /srv/pillar
+  # The master remembers its list of files for 20 s, and fetches from gitfs once a minute.
+  synced: |
+    if grep -rqs '^gitfs_remotes' /etc/salt/master /etc/salt/master.d; then salt-run fileserver.update; fi
+    find /var/cache/salt/master -path '*/file_lists/*' -name '*.p' -delete
+  on_controller: ./python.sh apply.py
+  masterless: ./python.sh apply.py
 
 via:
   - name: pkg.install
@@ -102,7 +117,9 @@ loader:
     states: {call: sys.list_state_modules}
     grains: {call: grains.ls}
     extras: {run: ./python.sh extras.py, may_be_empty: true}
+    overrides: {run: ./overrides.sh list, may_be_empty: true}
   explain: ./python.sh explain.py
+  audit: ./overrides.sh audit
   intended:
     - from: <3006.28
       to: ">=3006.28, <3007"
@@ -166,3 +183,12 @@ diagnoses:
   - says: the disk is full
     evidence:
       - {in: installer-output, matches: No space left on device}
+
+known_failures:
+  - when: {from: ">=3006.25, <3007"}
+    checks: [logs]
+    observed: "^AttributeError: 'Minion' object has no attribute 'schedule'$"
+    intermittent: true
+    reason: >-
+      A stopping minion deletes its scheduler, waits for a channel to close, and only then stops its timers.
+      Now and then the clean-up timer fires in between. The minion still stops.

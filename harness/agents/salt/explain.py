@@ -8,22 +8,10 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import salt.config
-import salt.loader
+from loaders import loaders
+from overrides import overrides
 
 Explanation = dict[str, Any]
-
-
-def loaders() -> dict[str, Any]:
-    opts = salt.config.minion_config("/etc/salt/minion")
-    opts.update(file_client="local", pillar={})
-    opts["grains"] = salt.loader.grains(opts)
-    utils = salt.loader.utils(opts)
-    modules = salt.loader.minion_mods(opts, utils=utils)
-    states = salt.loader.states(opts, modules, utils, salt.loader.serializers(opts))
-    for loader in (modules, states):
-        loader._load_all()
-    return {"modules": modules, "states": states}
 
 
 def sources(loader: Any, name: str) -> dict[str, str]:
@@ -62,13 +50,23 @@ def explain_extra(name: str) -> Explanation:
     return {"ships": bool(where), "reason": reason}
 
 
+def explain_override(loaded: dict[str, Any], name: str) -> Explanation:
+    for each in overrides(loaded):
+        if f"{each.kind}.{each.name}" == name:
+            return {"ships": True, "reason": each.describe()}
+    return {"ships": False, "reason": None}
+
+
 def explain(missing: dict[str, list[str]]) -> dict[str, dict[str, Explanation]]:
     loaded = loaders()
+    for loader in loaded.values():
+        loader._load_all()
     ways: dict[str, Any] = {
         "modules": lambda name: explain_module(loaded["modules"], name),
         "states": lambda name: explain_module(loaded["states"], name),
         "functions": lambda name: explain_function(loaded["modules"], name),
         "extras": explain_extra,
+        "overrides": lambda name: explain_override(loaded, name),
     }
     return {
         kind: {name: ways[kind](name) for name in names}

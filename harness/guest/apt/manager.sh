@@ -23,16 +23,18 @@ fetch_requirements() {
     find "$archives" -name '*.deb' -exec mv -t . {} +
 }
 
+forget_repositories() { rm -rf /etc/apt/sources.list /etc/apt/sources.list.d/* /var/lib/apt/lists/*; }
+
 use_repository() {
-    local file
+    local file list=/etc/apt/sources.list.d/harness.list
     cd "$1" || return
     for file in *.deb; do
         dpkg-deb --field "$file"
         printf 'Filename: ./%s\nSize: %s\nSHA256: %s\n\n' "$file" "$(stat -c %s "$file")" "$(sha256sum <"$file" | cut -d' ' -f1)"
     done >Packages
-    rm -rf /etc/apt/sources.list.d/* /var/lib/apt/lists/*
-    echo "deb [trusted=yes] file:$1 ./" >/etc/apt/sources.list
-    apt-get update --quiet --quiet
+    rm -f /var/lib/apt/lists/*harness*
+    echo "deb [trusted=yes] file:$1 ./" >"$list"
+    apt-get update --quiet --quiet --no-list-cleanup -o "Dir::Etc::SourceList=$list" -o Dir::Etc::SourceParts=-
 }
 
 install_pinned() {

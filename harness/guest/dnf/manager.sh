@@ -24,9 +24,10 @@ fetch_requirements() {
         dnf install --assumeyes --downloadonly --downloaddir="$PWD" --setopt=install_weak_deps=False "${missing[@]}"
 }
 
+forget_repositories() { rm -f /etc/yum.repos.d/*.repo; }
+
 # The index comes with the packages: a node has no createrepo.
 use_repository() {
-    rm -f /etc/yum.repos.d/*.repo
     mkdir -p /etc/yum.repos.d
     printf '[harness]\nname=harness\nbaseurl=file://%s\ngpgcheck=0\nmetadata_expire=0\n' "$1" >/etc/yum.repos.d/harness.repo
     rm -rf /var/cache/dnf/harness*

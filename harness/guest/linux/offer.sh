@@ -1,7 +1,8 @@
 #!/bin/bash
-# offer.sh: makes the folder "repository" the only place that the node installs from.
+# offer.sh sealed|open: has the node install from the folder "repository", and if sealed, from nowhere else.
 set -euo pipefail
 # shellcheck source=../apt/manager.sh
 source "${0%/*}/manager.sh"
 
+[[ $1 == open ]] || forget_repositories
 use_repository /var/lib/harness/repository

@@ -13,6 +13,9 @@ record! {
         lists: IndexMap<String, Located<Listing>>,
         /// Runs on the node: reads the missing names by kind as JSON, and prints for each `ships` and `reason`.
         explain: Option<String>,
+        /// Runs on the node after each hop and `apply`: prints as JSON the `problems` of the code that the
+        /// agent got from a tree, and `notes` on whose code is loaded.
+        audit: Option<String>,
         intended: Vec<Intended>,
     }
 }
@@ -41,6 +44,10 @@ record! {
 }
 
 impl Loader {
+    pub(crate) fn needs_channel(&self) -> bool {
+        self.lists.values().any(|list| list.call.is_some())
+    }
+
     pub(super) fn validate(&self) -> Result<(), Mistake> {
         for list in self.lists.values() {
             if list.call.is_some() == list.run.is_some() {

@@ -1,25 +1,25 @@
 //! Agents are data. This is the format of a definition, the same for built-in agents and a user's own.
 
+pub(crate) mod apply;
 pub(crate) mod channel;
 mod loader;
+mod role;
 mod via;
 
 use std::time::Duration;
 
-use indexmap::IndexMap;
 use regex::Regex;
-use serde_json::{Value, json};
 
 use crate::command::Command;
 use crate::location::Location;
-use crate::platform::facts::Subject;
-use crate::platform::{Format, linux};
-use crate::template::{Template, Variables};
+use crate::platform::linux;
 use crate::transport::Upload;
-use crate::yaml::{self, Decode, Located, Mistake, Node, decode_from_str, record};
+use crate::yaml::{self, Located, Mistake, Node, record};
 
+use apply::Applier;
 pub(crate) use channel::{Call, Channel};
 pub(crate) use loader::{Loader, NamePattern};
+pub(crate) use role::{PackageNames, Role, RoleName, Situation};
 pub(crate) use via::{Route, Via, upgrade_variables};
 
 record! {
@@ -33,14 +33,21 @@ record! {
         files: Vec<Location>,
         timeouts: Timeouts,
         agent: Role,
-        controller: Role,
-        channel: Channel,
+        /// Left out for an agent that has none, with `channel`.
+        controller: Option<Role>,
+        channel: Option<Channel>,
+        /// How a tree of states is applied.
+        apply: Option<Located<Applier>>,
+        /// The command that starts the agent's own Python, for which `serve.wheels` are chosen.
+        python: Option<String>,
         /// The ways to send an upgrade. The first is the default.
         via: Vec<Via>,
         /// A line of a log or the journal that matches is a crash.
         crashes: Regex,
         loader: Option<Loader>,
         diagnoses: Vec<Rule>,
+        /// As in a scenario, for races that can strike in any. Each is `intermittent` and has `observed`.
+        known_failures: Vec<Node>,
     }
 }
 
@@ -72,35 +79,6 @@ record! {
 }
 
 record! {
-    struct Role {
-        /// The name of a node of this role, where the scenario gives none.
-        node: String,
-        service: String,
-        /// Package names: a list, or one for each package format. The first has the agent's version.
-        packages: PackageNames,
-        settings: Settings,
-        /// Files and folders that `config-kept` compares.
-        config: Vec<String>,
-        /// Files that `identity` compares.
-        identity: Vec<String>,
-        logs: Vec<String>,
-        /// Folders that a container may keep in memory, for speed.
-        in_memory: Vec<String>,
-    }
-}
-
-record! {
-    struct Settings {
-        /// The drop-in file that the harness writes, as YAML.
-        path: String,
-        /// May use `node.id`, `node.architecture` and `controller.address`. A node's `config` goes on top.
-        values: Template<IndexMap<String, Value>>,
-        /// More values for a platform, and for those based on it.
-        platforms: IndexMap<String, Template<IndexMap<String, Value>>>,
-    }
-}
-
-record! {
     struct Rule {
         /// The cause, in a sentence.
         says: String,
@@ -121,48 +99,6 @@ record! {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum RoleName {
-    Agent,
-    Controller,
-}
-
-impl std::str::FromStr for RoleName {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        yaml::keyword("role", text, &[("agent", Self::Agent), ("controller", Self::Controller)])
-    }
-}
-
-decode_from_str!(RoleName);
-
-#[derive(Debug, Clone)]
-pub(crate) struct PackageNames(Vec<(Option<Format>, Vec<String>)>);
-
-impl PackageNames {
-    pub(crate) fn of(&self, format: Format) -> &[String] {
-        self.0.iter().find(|(only, _)| only.is_none_or(|only| only == format)).map_or(&[], |(_, names)| names)
-    }
-}
-
-impl Decode for PackageNames {
-    fn decode(node: &Node) -> Result<Self, Mistake> {
-        if !node.is_map() {
-            return Ok(Self(vec![(None, node.decode()?)]));
-        }
-        let by_format = node
-            .entries()?
-            .iter()
-            .map(|(key, names)| Ok((Some(Node::text(key, key.place.clone()).decode()?), names.decode()?)));
-        by_format.collect::<Result<_, _>>().map(Self)
-    }
-
-    fn schema() -> Value {
-        json!({"anyOf": [Vec::<String>::schema(), IndexMap::<String, Vec<String>>::schema()]})
-    }
-}
-
 impl Definition {
     /// `name` is a built-in agent or the path of a definition.
     pub(crate) fn load(name: &Located<String>) -> Result<Self, Mistake> {
@@ -179,11 +115,13 @@ impl Definition {
                 files.iter().filter_map(|file| file.strip_suffix("/agent.yaml")),
             ));
         };
-        let definition: Self = yaml::load(&location)?.decode()?;
-        for role in [&definition.agent, &definition.controller] {
-            let platforms: Vec<_> = role.settings.platforms.keys().map(String::as_str).collect();
-            role.settings_file(&settings_variables("id", "x86_64", "address"), &platforms, &IndexMap::new())?;
+        let definition: Located<Self> = yaml::load(&location)?.decode()?;
+        if definition.controller.is_some() != definition.channel.is_some() {
+            return Err(definition.place.mistake("a definition has both `controller` and `channel`, or neither"));
         }
+        let definition = definition.value;
+        definition.controller.iter().chain([&definition.agent]).try_for_each(Role::validate)?;
+        definition.apply.iter().try_for_each(apply::validate)?;
         for via in &definition.via {
             definition.check_via(via)?;
         }
@@ -194,7 +132,9 @@ impl Definition {
     pub(crate) fn role(&self, name: RoleName) -> &Role {
         match name {
             RoleName::Agent => &self.agent,
-            RoleName::Controller => &self.controller,
+            RoleName::Controller => {
+                self.controller.as_ref().expect("only a cell of an agent with a controller has one")
+            }
         }
     }
 
@@ -208,48 +148,7 @@ impl Definition {
     }
 }
 
-pub(crate) fn settings_variables(node_id: &str, architecture: &str, controller: &str) -> Variables {
-    Variables::default()
-        .with("node.id", node_id)
-        .with("node.architecture", architecture)
-        .with("controller.address", controller)
-}
-
 /// One of a definition's shell commands, about the node with this id.
 pub(crate) fn command(script: &str, node_id: &str) -> Command {
     Command::sh(script).folder(linux::AGENT_FILES).env("NODE_ID", node_id)
-}
-
-impl Role {
-    /// `platforms` names the node's platform and its bases.
-    pub(crate) fn settings_file(
-        &self,
-        variables: &Variables,
-        platforms: &[&str],
-        config: &IndexMap<String, Value>,
-    ) -> Result<Upload, Mistake> {
-        let mut values = self.settings.values.fill(variables)?;
-        for (_, more) in self.settings.platforms.iter().filter(|(name, _)| platforms.contains(&name.as_str())) {
-            values.extend(more.fill(variables)?);
-        }
-        for (key, value) in config {
-            match (values.get_mut(key), value) {
-                (Some(Value::Object(entries)), Value::Object(more)) => entries.extend(more.clone()),
-                _ => drop(values.insert(key.clone(), value.clone())),
-            }
-        }
-        let text = serde_yaml::to_string(&Value::Object(values.into_iter().collect()))
-            .map_err(|cause| Mistake::new(cause.to_string()))?;
-        Ok(Upload::bytes(&self.settings.path, text))
-    }
-
-    pub(crate) fn subject(&self, format: Format) -> Subject {
-        Subject {
-            service: self.service.clone(),
-            packages: self.packages.of(format).to_vec(),
-            config: self.config.clone(),
-            identity: self.identity.clone(),
-            logs: self.logs.clone(),
-        }
-    }
 }

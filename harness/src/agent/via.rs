@@ -84,8 +84,8 @@ impl Definition {
             (None, Some(sls), None) => {
                 let state = self
                     .channel
-                    .sls
                     .as_ref()
+                    .and_then(|channel| channel.sls.as_ref())
                     .ok_or_else(|| place.mistake(format!("{} has no state files", self.name)).help("use `call`"))?;
                 let mut text = sls.fill(variables)?;
                 if !text.contains('\n') {

@@ -1,4 +1,4 @@
-//! Makes and removes nodes. A group is the nodes of one cell with the sealed network between them.
+//! Makes and removes nodes. A group is the nodes of one cell with the network between them.
 
 pub(crate) mod docker;
 
@@ -15,13 +15,19 @@ pub(crate) struct BackendError {
     pub(crate) cause: String,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct NodeSpec {
     /// The name by which the rest of the group reaches it.
     pub(crate) name: String,
     pub(crate) image: String,
     /// Folders that may be kept in memory, for speed.
     pub(crate) in_memory: Vec<String>,
+    /// A limit, in bytes.
+    pub(crate) memory: Option<u64>,
+    /// Each TCP port on the host's loopback, with the node's port that it leads to.
+    pub(crate) ports: Vec<(u16, u16)>,
+    /// As its group is.
+    pub(crate) is_open: bool,
 }
 
 /// A group's id is its run's id, a dash and a number.
@@ -29,10 +35,14 @@ pub(crate) struct NodeSpec {
 pub(crate) trait Backend: Send + Sync {
     fn name(&self) -> &'static str;
 
-    async fn create_group(&self, group: &str) -> Result<(), BackendError>;
+    /// The nodes of an open group reach what the host can; others reach only one another.
+    async fn create_group(&self, group: &str, is_open: bool) -> Result<(), BackendError>;
 
     /// Starts a node and returns its handle. It may still be booting.
     async fn create_node(&self, group: &str, spec: &NodeSpec) -> Result<String, BackendError>;
+
+    /// Starts a node that has stopped, and leaves a running one alone.
+    async fn start_node(&self, handle: &str) -> Result<(), BackendError>;
 
     fn transport(&self, handle: &str) -> Arc<dyn Transport>;
 

@@ -6,8 +6,6 @@ use crate::results::Verdict;
 use crate::scenario::CheckId;
 use crate::template::as_text;
 
-const NOT_AN_AGENT: &str = "a controller is not asked; its agents are";
-
 pub(super) fn job_returned(seen: &Observation) -> Verdict {
     let expected = "the controller receives the job's return, and it reports success";
     let silence = |observed| with_service_events(Verdict::failed(expected, observed), seen);
@@ -27,7 +25,7 @@ pub(super) fn job_returned(seen: &Observation) -> Verdict {
 pub(super) fn agent_answers(seen: &Observation) -> Verdict {
     let expected = "the agent answers through the controller, unaided";
     match &seen.answer {
-        Answer::NotAsked => Verdict::not_applicable(NOT_AN_AGENT),
+        Answer::NotAsked(why) => Verdict::not_applicable(*why),
         Answer::Given(reply) if reply.success => Verdict::passed("it answers"),
         Answer::Given(reply) => {
             Verdict::failed(expected, format!("it answers with an error: {}", shorten(&as_text(&reply.value))))
@@ -40,7 +38,7 @@ pub(super) fn agent_answers(seen: &Observation) -> Verdict {
 
 pub(super) fn running_version(seen: &Observation) -> Verdict {
     match &seen.answer {
-        Answer::NotAsked => Verdict::not_applicable(NOT_AN_AGENT),
+        Answer::NotAsked(why) => Verdict::not_applicable(*why),
         Answer::Given(reply) if reply.success => match as_text(&reply.value) {
             running if running == seen.version.as_str() => Verdict::passed(running),
             running => Verdict::failed(

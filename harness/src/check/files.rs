@@ -1,15 +1,19 @@
 //! Files that an upgrade must leave alone.
 
 use super::{NO_BASELINE, Observation, unless_any};
+use crate::agent::Role;
 use crate::platform::facts::{FileState, Probe};
 use crate::results::Verdict;
 
 /// Where a package manager puts a new default that it did not install, or the file that it replaced.
 const SET_ASIDE: [&str; 4] = [".rpmnew", ".rpmsave", ".dpkg-dist", ".dpkg-old"];
 
-pub(super) fn identity(seen: &Observation) -> Probe<Verdict> {
+pub(super) fn identity(seen: &Observation, role: &Role) -> Probe<Verdict> {
     let Some(before) = &seen.before else { return Ok(Verdict::not_applicable(NO_BASELINE)) };
     let (old, now) = (before.facts.identity.as_ref()?, seen.facts.identity.as_ref()?);
+    if role.identity.is_empty() && seen.trusted_key.is_none() {
+        return Ok(Verdict::not_applicable("the definition names no identity files"));
+    }
     if old.is_empty() {
         return Err("none of the definition's identity files existed before the change".into());
     }
@@ -26,10 +30,13 @@ pub(super) fn identity(seen: &Observation) -> Probe<Verdict> {
     ))
 }
 
-pub(super) fn config_kept(seen: &Observation) -> Probe<Verdict> {
+pub(super) fn config_kept(seen: &Observation, role: &Role) -> Probe<Verdict> {
     let Some(before) = &seen.before else { return Ok(Verdict::not_applicable(NO_BASELINE)) };
     let (old, pristine, now) =
         (before.facts.config.as_ref()?, before.facts.pristine.as_ref()?, seen.facts.config.as_ref()?);
+    if role.config.is_empty() {
+        return Ok(Verdict::not_applicable("the definition names no configuration files"));
+    }
     if old.is_empty() {
         return Err("none of the definition's configuration files existed before the change".into());
     }

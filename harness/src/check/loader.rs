@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use super::{Answer, NO_BASELINE, Observation};
+use super::{NO_BASELINE, Observation};
 use crate::agent::{Definition, Loader, NamePattern};
 use crate::platform::facts::Probe;
-use crate::results::Verdict;
+use crate::results::{Status, Verdict};
 use crate::scenario::{CheckId, LoaderOptions};
 
 /// The names of each kind.
@@ -32,6 +32,16 @@ pub(crate) enum Loaded {
     Refused(String),
     /// The probe broke, which is not.
     Unknown(String),
+    /// For this reason.
+    NotAsked(&'static str),
+}
+
+/// The agent definition's own look at the code that came from a tree.
+#[derive(Debug, Clone, Deserialize)]
+pub(crate) struct Audit {
+    problems: Vec<String>,
+    #[serde(default)]
+    notes: Vec<String>,
 }
 
 #[derive(Debug, Default)]
@@ -73,19 +83,37 @@ pub(crate) fn losses(seen: &Observation, loader: &Loader, options: &LoaderOption
     losses
 }
 
+const EXPECTED: &str = "nothing that loaded before is gone, and what is required or came with a tree loads";
+
 pub(super) fn judge(seen: &Observation, agent: &Definition, options: &LoaderOptions) -> Probe<Verdict> {
-    let expected = "nothing that loaded before is gone, and what is required loads";
     let Some(loader) = &agent.loader else {
         return Ok(Verdict::not_applicable(format!("{} loads nothing", agent.name)));
     };
+    let compared = compare(seen, loader, options)?;
+    match &seen.audit {
+        Some(audit) if compared.status != Status::Blocked => with_audit(compared, audit),
+        _ => Ok(compared),
+    }
+}
+
+pub(crate) fn with_audit(mut verdict: Verdict, audit: &Probe<Audit>) -> Probe<Verdict> {
+    let Audit { problems, notes } = audit.as_ref()?;
+    if !problems.is_empty() {
+        let earlier = verdict.observed.filter(|_| verdict.status == Status::Failed);
+        let problems: Vec<_> = earlier.into_iter().chain(problems.iter().map(|text| super::shorten(text))).collect();
+        let failed = super::unless_any(&problems, EXPECTED, "");
+        verdict = failed.evidence(verdict.evidence);
+    }
+    Ok(verdict.evidence(notes.iter().cloned()))
+}
+
+fn compare(seen: &Observation, loader: &Loader, options: &LoaderOptions) -> Probe<Verdict> {
     let now = match (&seen.answer, &seen.loaded) {
-        (Answer::NotAsked, _) => return Ok(Verdict::not_applicable("a controller is not asked; its agents are")),
-        (Answer::Given(reply), Loaded::Listed(now)) if reply.success => now,
-        (Answer::Given(reply), Loaded::Refused(why)) if reply.success => {
-            return Ok(Verdict::failed(expected, super::shorten(why)));
-        }
-        (Answer::Given(reply), Loaded::Unknown(cause)) if reply.success => return Err(cause.clone()),
-        _ => return Ok(Verdict::blocked(CheckId::AgentAnswers.name())),
+        (_, Loaded::NotAsked(why)) => return Ok(Verdict::not_applicable(*why)),
+        (answer, _) if answer.is_failure() => return Ok(Verdict::blocked(CheckId::AgentAnswers.name())),
+        (_, Loaded::Listed(now)) => now,
+        (_, Loaded::Refused(why)) => return Ok(Verdict::failed(EXPECTED, super::shorten(why))),
+        (_, Loaded::Unknown(cause)) => return Err(cause.clone()),
     };
     if seen.before.is_none() && options.require.is_empty() {
         return Ok(Verdict::not_applicable(NO_BASELINE));
@@ -115,7 +143,7 @@ pub(super) fn judge(seen: &Observation, agent: &Definition, options: &LoaderOpti
     evidence.extend(
         seen.explanations.as_ref().err().map(|cause| format!("the loader's reasons could not be read: {cause}")),
     );
-    Ok(Verdict::failed(expected, problems.join("; ")).evidence(evidence).evidence(excused))
+    Ok(Verdict::failed(EXPECTED, problems.join("; ")).evidence(evidence).evidence(excused))
 }
 
 fn explain(kind: &str, name: &str, why: &Explanation) -> String {

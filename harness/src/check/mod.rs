@@ -2,6 +2,7 @@
 //!
 //! A check never passes on a probe that failed: `?` on a [`Probe`] makes its verdict an error.
 
+pub(crate) mod apply;
 mod channel;
 pub(crate) mod diagnosis;
 pub(crate) mod expect;
@@ -14,8 +15,8 @@ mod tests;
 
 use std::time::Duration;
 
-use crate::agent::Definition;
 use crate::agent::channel::Reply;
+use crate::agent::{Definition, RoleName};
 use crate::command::Output;
 use crate::platform::facts::{Facts, Probe};
 use crate::platform::linux::Settled;
@@ -25,7 +26,7 @@ use crate::version::Version;
 
 pub(crate) use packages::wrong_versions;
 
-use loader::{Explanations, Inventory, Loaded};
+use loader::{Audit, Explanations, Inventory, Loaded};
 
 /// A node before a change.
 #[derive(Debug, Clone)]
@@ -39,6 +40,7 @@ pub(crate) struct Baseline {
 /// A node after a change, and how the change went.
 #[derive(Debug, Clone)]
 pub(crate) struct Observation {
+    pub(crate) role: RoleName,
     pub(crate) before: Option<Baseline>,
     /// Set when this very step upgraded the node.
     pub(crate) trigger: Option<Trigger>,
@@ -49,10 +51,11 @@ pub(crate) struct Observation {
     pub(crate) pins: Vec<(String, String)>,
     pub(crate) settled: Probe<Settled>,
     pub(crate) answer: Answer,
-    /// `None` for a controller.
+    /// `None` for a controller, and in a cell without one.
     pub(crate) trusted_key: Option<Probe<String>>,
     pub(crate) loaded: Loaded,
     pub(crate) explanations: Explanations,
+    pub(crate) audit: Option<Probe<Audit>>,
     pub(crate) facts: Facts,
 }
 
@@ -78,8 +81,14 @@ pub(crate) enum Answer {
     /// The reply to the question for its version.
     Given(Reply),
     Silent(String),
-    /// The node is the controller.
-    NotAsked,
+    /// For this reason.
+    NotAsked(&'static str),
+}
+
+impl Answer {
+    pub(crate) fn is_failure(&self) -> bool {
+        matches!(self, Self::Silent(_) | Self::Given(Reply { success: false, .. }))
+    }
 }
 
 impl Observation {
@@ -110,8 +119,8 @@ pub(crate) fn judge(
         CheckId::AgentAnswers => Ok(channel::agent_answers(seen)),
         CheckId::RunningVersion => Ok(channel::running_version(seen)),
         CheckId::StaleProcesses => service::stale_processes(seen),
-        CheckId::Identity => files::identity(seen),
-        CheckId::ConfigKept => files::config_kept(seen),
+        CheckId::Identity => files::identity(seen, agent.role(seen.role)),
+        CheckId::ConfigKept => files::config_kept(seen, agent.role(seen.role)),
         CheckId::Loader => loader::judge(seen, agent, &options.loader),
         CheckId::Logs => service::logs(seen, &agent.crashes),
     };

@@ -48,6 +48,7 @@ fn healthy() -> Observation {
     let (reply, loaded) =
         (Reply { success: true, value: "3006.29".into() }, inventory(&["a", "b"], &["a.x", "a.y", "b.x"]));
     Observation {
+        role: RoleName::Agent,
         before: Some(Baseline {
             version: "3006.28".parse().unwrap(),
             facts: facts(10),
@@ -63,6 +64,7 @@ fn healthy() -> Observation {
         trusted_key: Some(Ok("k".into())),
         loaded: Loaded::Listed(loaded),
         explanations: Ok(Default::default()),
+        audit: None,
         facts: facts(20),
     }
 }
@@ -119,6 +121,14 @@ fn a_vanished_module_stands_for_its_functions_and_can_be_allowed() {
         findings("loader: {allow: [b, a.y], require: b.x}", lose),
         ["loader Failed: required and not loaded: b.x"]
     );
+}
+
+#[test]
+fn a_problem_that_the_audit_finds_fails_the_loader_though_nothing_vanished() {
+    let audit = |text: &str| Some(serde_json::from_str(text).map_err(|cause| cause.to_string()));
+    assert_eq!(findings("", |seen| seen.audit = audit(r#"{"problems": [], "notes": ["n"]}"#)), [""; 0]);
+    assert_eq!(findings("", |seen| seen.audit = audit(r#"{"problems": ["p"]}"#)), ["loader Failed: p"]);
+    assert!(findings("", |seen| seen.audit = audit("{}"))[0].starts_with("loader Error"));
 }
 
 #[test]

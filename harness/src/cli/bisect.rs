@@ -10,7 +10,7 @@ use crate::packages::Listing;
 use crate::plan::{Bisection, Cell, Combination, Plan, Releases};
 use crate::report::summary;
 use crate::results::{CellResult, Outcome, Status};
-use crate::run::{Keep, Options, Task};
+use crate::run::{Options, Task};
 use crate::scenario::{CheckId, Pick, UpgradePath};
 use crate::version::{Version, Wanted};
 use crate::yaml::{Mistake, Node, Place};
@@ -109,8 +109,12 @@ impl Search<'_> {
         let (older, newer, seeks_fix) = (good.min(bad), good.max(bad), good > bad);
         let (at_older, at_newer) = (self.cell_at(older).await?.1, self.cell_at(newer).await?.1);
         // A controller that follows the path would be a second thing that changes.
-        if at_older.releases_of(Cell::CONTROLLER).next() != at_newer.releases_of(Cell::CONTROLLER).next() {
-            let pinned = at_newer.releases_of(Cell::CONTROLLER).next().map_or(newer, |release| &release.version);
+        let controller_of = |cell: &Cell| {
+            let controller = cell.controller().filter(|node| cell.nodes[*node].twin.is_none())?;
+            cell.releases_of(controller).next().map(|release| release.version.clone())
+        };
+        if let Some(pinned) = &controller_of(&at_newer).filter(|newer| Some(newer) != controller_of(&at_older).as_ref())
+        {
             self.combination.set("controller", &selection::value("--bad", &self.pick(pinned).to_string())?)?;
         }
 
@@ -134,7 +138,10 @@ impl Search<'_> {
         }
 
         let source = at_older.path[self.moving.min(at_older.path.len() - 1)].source.clone();
-        let manager = at_newer.nodes[Cell::CONTROLLER + 1].platform.manager().map_err(Failure::testbed)?;
+        let manager = at_newer.nodes[at_newer.controller().map_or(0, |node| node + 1)]
+            .platform
+            .manager()
+            .map_err(Failure::testbed)?;
         let main = at_newer.agent.agent.packages.of(manager.format());
         let releases = self.session.store.releases(&Listing { source, manager }, main, None).await?;
         let mut search = Bisection::new(older.clone(), newer.clone(), &releases);
@@ -193,8 +200,8 @@ impl Search<'_> {
     async fn try_release(&self, version: &Version) -> Result<Trial, Failure> {
         let planned = self.cell_at(version).await?;
         let output = self.arguments.output.join("bisect").join(version.as_str());
-        let options = Options { jobs: 1, keep: Keep::Never, shell_on_failure: false, fail_fast: false, output };
-        let task = Task { cell: &planned.1, attempt: None, rerun: self.command(&planned) };
+        let options = Options::one_at_a_time(output);
+        let task = Task { cell: &planned.1, attempt: None, rerun: self.command(&planned), kept: None };
         let result = self.session.execute(&self.selection.scenario, &[task], options).await?.cells.remove(0);
         if self.session.interrupt.is_cancelled() {
             return Err(Failure::interrupted());

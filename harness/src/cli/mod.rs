@@ -7,12 +7,15 @@ mod doctor;
 mod exit;
 mod init;
 mod kept;
+mod lasting;
 mod list;
+mod provision;
 mod run;
 mod selection;
 mod session;
 mod shell;
 mod status;
+mod up;
 mod validate;
 
 use std::io::Write;
@@ -28,6 +31,7 @@ Examples:
   harness run upgrade-matrix
   harness run upgrade-matrix --set platform=debian-12 --set 'path=3006.28 -> 3006.29'
   harness run bugs/dpkg-interrupted --shell-on-failure
+  harness up managed-master
   harness bisect bugs/loader-virtualname 3006.27 --check loader --good 3006.25 --bad 3006.27";
 
 /// Upgrades an agent through its own remote channel and checks that the node is healthy afterwards.
@@ -56,7 +60,11 @@ enum Verb {
         #[arg(long)]
         agent: bool,
     },
-    /// List the nodes that runs in this folder have kept
+    /// Run one cell and leave its nodes up
+    Up(up::Arguments),
+    /// Sync the tree to nodes that are up, and apply it again
+    Provision(provision::Arguments),
+    /// List the nodes that are up or kept from this folder
     Status(status::Arguments),
     /// Open a shell on a kept node
     Shell(shell::ShellArguments),
@@ -87,6 +95,8 @@ async fn dispatch(verb: Verb) -> Result<Exit, Failure> {
         Verb::Bisect(arguments) => bisect::run(arguments).await,
         Verb::Init(arguments) => init::run(&arguments),
         Verb::Schema { agent } => print(&format!("{:#}", crate::scenario::schema(agent))).map(|()| Exit::SUCCESS),
+        Verb::Up(arguments) => up::run(arguments).await,
+        Verb::Provision(arguments) => provision::run(arguments).await,
         Verb::Status(arguments) => status::run(&arguments).await,
         Verb::Shell(arguments) => shell::shell(&arguments).await,
         Verb::Exec(arguments) => shell::exec(&arguments).await,

@@ -73,14 +73,11 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
     let nothing_picked = || {
         let why = match &again {
             Some(ids) if ids.is_empty() => "no cell was red or cancelled in the last run".into(),
-            _ => {
-                format!("no cell matches; `harness list {}` shows their ids", crate::shell::quote(&arguments.scenario))
-            }
+            _ => selection.nothing_matches(),
         };
         Failure::new(if arguments.require.is_empty() { Exit::NOTHING_RAN } else { Exit::ERROR }, why)
     };
     let first = plan(&Releases::default())?;
-    first.warnings.iter().for_each(|warning| super::tell("warning", warning));
     if first.cells.is_empty() && first.matrix_wants.is_empty() {
         return Err(nothing_picked());
     }
@@ -90,9 +87,10 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
         if plan.cells.is_empty() {
             return Err(nothing_picked());
         }
+        plan.warnings().iter().for_each(|warning| super::tell("warning", warning));
         let attempts: Vec<_> = arguments.repeat.map_or(vec![None], |count| (1..=count).map(Some).collect());
         let tasks = plan.cells.iter().flat_map(|(_, cell)| {
-            attempts.iter().map(|&attempt| Task { cell, attempt, rerun: selection.rerun(&[], &cell.id) })
+            attempts.iter().map(|&attempt| Task { cell, attempt, rerun: selection.rerun(&[], &cell.id), kept: None })
         });
         let options = Options {
             jobs: if arguments.shell_on_failure {
@@ -104,6 +102,7 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
             shell_on_failure: arguments.shell_on_failure,
             fail_fast: arguments.fail_fast,
             output: arguments.output.clone(),
+            lasting: None,
         };
         tracing::debug!(backend = arguments.backend, ?options, "the run starts");
         let results = session.execute(scenario, &tasks.collect::<Vec<_>>(), options).await?;

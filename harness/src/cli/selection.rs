@@ -1,7 +1,7 @@
 //! The arguments that say which cells are meant.
 
 use crate::location::Location;
-use crate::plan::{self, Plan, Releases, Setting};
+use crate::plan::{self, Combination, Plan, Releases, Setting};
 use crate::scenario::{self, Scenario};
 use crate::template::Template;
 use crate::yaml::{self, Mistake, Node, Place};
@@ -68,6 +68,22 @@ impl Selection {
 
     pub(super) fn plan(&self, filters: &[String], releases: &Releases) -> Result<Plan, Mistake> {
         plan::plan(&self.scenario, &self.settings, filters, releases)
+    }
+
+    /// The matrix's own entry for a cell, or where a range has hidden or dropped it, one made of its `axes`.
+    pub(super) fn combination(&self, id: &str, axes: &[(String, String)]) -> Result<Combination, Mistake> {
+        let cells = self.plan(&[], &Releases::default())?.cells;
+        if let Some((combination, _)) = cells.into_iter().find(|(_, cell)| cell.id == id) {
+            return Ok(combination);
+        }
+        let mut combination = Combination::default();
+        axes.iter()
+            .try_for_each(|(axis, label)| combination.set(axis, &Node::text(label, Place::argument(axis, label))))?;
+        Ok(combination)
+    }
+
+    pub(super) fn nothing_matches(&self) -> String {
+        format!("no cell matches; `harness list {}` shows their ids", crate::shell::quote(&self.argument))
     }
 
     /// The command that runs the cell `id` alone. `settings` replace any that name the same axis.

@@ -16,6 +16,7 @@ use crate::run::sweep::{sweep, sweep_dead_runs};
 use crate::run::{Options, Runner, Task};
 use crate::scenario::Scenario;
 use crate::state::State;
+use crate::tree::Trees;
 use crate::yaml::Mistake;
 
 /// A cell's controller and agent, with room to spare.
@@ -24,7 +25,7 @@ const MEMORY_PER_CELL: u64 = 3 << 29;
 pub(super) struct Session {
     pub(super) store: Store,
     pub(super) interrupt: CancellationToken,
-    state: State,
+    pub(super) state: State,
     reporter: Reporter,
 }
 
@@ -90,12 +91,21 @@ impl Session {
         }
     }
 
+    /// Hold it while the scenario's lasting nodes are made or changed.
+    pub(super) fn lock_project(&self, scenario: &Scenario) -> Result<std::fs::File, Failure> {
+        self.state.lock_project(&scenario.name)?.ok_or_else(|| {
+            Failure::testbed(format!("another harness is at work on {} in this folder; wait for it", scenario.name))
+        })
+    }
+
     pub(super) async fn execute(
         &self,
         scenario: &Scenario,
         tasks: &[Task<'_>],
         options: Options,
     ) -> Result<Results, Failure> {
+        let trees =
+            Trees::read(tasks.iter().filter(|task| task.cell.skip.is_none()).flat_map(|task| task.cell.roots()))?;
         self.reporter.begin(
             &scenario.name,
             &self.store.workshop.run,
@@ -103,8 +113,15 @@ impl Session {
             &options.output,
         )?;
         let (backend, events) = (Arc::new(self.store.workshop.docker.clone()), self.reporter.events());
-        let runner =
-            Runner { store: &self.store, backend, state: &self.state, events, secrets: &scenario.secrets, options };
+        let runner = Runner {
+            store: &self.store,
+            backend,
+            state: &self.state,
+            events,
+            secrets: &scenario.secrets,
+            trees,
+            options,
+        };
         runner.run(tasks, &self.interrupt).await;
         Ok(self.reporter.finish()?)
     }

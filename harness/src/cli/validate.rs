@@ -4,6 +4,7 @@ use super::exit::{Exit, Failure};
 use crate::location::Location;
 use crate::plan::{self, Releases};
 use crate::scenario::{self, Found, Scenario};
+use crate::tree::Trees;
 use crate::yaml::Mistake;
 
 #[derive(clap::Args, Debug)]
@@ -37,7 +38,8 @@ pub(super) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
 
 fn validate(found: &Found) -> Result<String, Mistake> {
     let plan = plan::plan(&Scenario::load(found)?, &[], &[], &Releases::default())?;
-    plan.warnings.iter().for_each(|warning| super::tell("warning", warning));
+    Trees::read(plan.cells.iter().flat_map(|(_, cell)| cell.roots()))?;
+    plan.warnings().iter().for_each(|warning| super::tell("warning", warning));
     let size = match plan.cells.len() {
         _ if !plan.matrix_wants.is_empty() => "its cells depend on the published releases".into(),
         1 => "1 cell".into(),

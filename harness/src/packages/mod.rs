@@ -5,6 +5,7 @@ mod folder;
 mod recipe;
 mod repository;
 mod set;
+mod wheels;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
@@ -23,6 +24,7 @@ use crate::version::Version;
 
 pub(crate) use repository::{Key, Repository};
 use set::PackageSet;
+pub(crate) use wheels::Wheels;
 
 /// Where a builder leaves packages.
 const OUT: &str = "/build/out";
@@ -124,11 +126,12 @@ impl Store {
         })
     }
 
-    /// The packages `names` of a release, with everything they need that `image` lacks.
+    /// The packages `names` of a release and the distribution's `extras`, with everything they need that `image` lacks.
     pub(crate) async fn offer(
         &self,
         release: &Release,
         names: &[String],
+        extras: &[String],
         image: &Image,
         manager: Manager,
     ) -> Result<Offer, BuildError> {
@@ -154,7 +157,8 @@ impl Store {
         let lacks = |name| {
             BuildError::Failed(format!("{source} has no {} package {name} of version {version}", manager.format()))
         };
-        let selection = set.select(names, &version).map_err(lacks)?;
+        let mut selection = set.select(names, &version).map_err(lacks)?;
+        selection.outside.extend(extras.iter().cloned());
         let mut files = selection.files;
         if !selection.outside.is_empty() {
             files.extend(self.requirements(selection.outside, image, manager).await?.paths());

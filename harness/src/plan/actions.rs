@@ -6,9 +6,9 @@ use crate::scenario::{CheckId, Expect, Step, Wait};
 use crate::transport::{Content, Upload};
 use crate::yaml::{Located, Mistake};
 
-const ACTIONS: &str = "install, upgrade, run, remote, write, copy, check, wait, fault";
+const ACTIONS: &str = "install, upgrade, apply, run, remote, write, copy, check, wait, fault";
 
-/// The step's default name and its action; `None` for `install` and `upgrade`.
+/// The step's default name and its action; `None` for `install`, `upgrade` and `apply`.
 pub(super) fn plain_action(step: &Located<Step>) -> Result<Option<(String, Action)>, Mistake> {
     let mut actions = Vec::new();
     let probe = |probe: Probe| (describe(&probe), Action::Probe(probe));
@@ -43,7 +43,8 @@ pub(super) fn plain_action(step: &Located<Step>) -> Result<Option<(String, Actio
     }
     actions.extend(step.fault.clone().map(|fault| (fault.effect.to_string(), Action::Fault(fault))));
 
-    let action = match actions.len() + usize::from(step.install.is_some()) + usize::from(step.upgrade.is_some()) {
+    let others = [step.install.is_some(), step.upgrade.is_some(), step.apply.is_some()];
+    let action = match actions.len() + others.into_iter().filter(|is_there| *is_there).count() {
         0 if step.expect.is_some() => Some(probe(Probe::Look)),
         0 => return Err(step.place.mistake("this step has no action").help(format!("add one of {ACTIONS}"))),
         1 => actions.pop(),
@@ -59,7 +60,7 @@ pub(super) fn plain_action(step: &Located<Step>) -> Result<Option<(String, Actio
             Some((_, Action::Probe(probe) | Action::Wait(probe))) => probe,
             _ => &Probe::Look,
         };
-        validate_expect(expect, probe)?;
+        validate_expect(expect, probe, step.apply.is_some())?;
     }
     Ok(action)
 }
@@ -80,7 +81,7 @@ fn waited_for(wait: &Located<Wait>) -> Result<Probe, Mistake> {
     }
 }
 
-fn uploads(from: &Location, to: &str, mode: Option<u32>) -> std::io::Result<Vec<Upload>> {
+pub(super) fn uploads(from: &Location, to: &str, mode: Option<u32>) -> std::io::Result<Vec<Upload>> {
     let files = if from.is_dir() {
         from.files()?.iter().map(|name| (from.join(name), format!("{}/{name}", to.trim_end_matches('/')))).collect()
     } else {
@@ -97,7 +98,7 @@ fn uploads(from: &Location, to: &str, mode: Option<u32>) -> std::io::Result<Vec<
 }
 
 /// An expectation that could never be looked at would pass without a word, so it is refused.
-fn validate_expect(expect: &Located<Expect>, probe: &Probe) -> Result<(), Mistake> {
+fn validate_expect(expect: &Located<Expect>, probe: &Probe, applies: bool) -> Result<(), Mistake> {
     let refuse = |message: &str, help: &str| Err(expect.place.mistake(message).help(help));
     if let Some(empty) = expect.matchers().find(|matcher| matcher.is_empty()) {
         return Err(empty.place.mistake("this tests nothing").help("add equals, contains, matches or absent"));
@@ -114,8 +115,14 @@ fn validate_expect(expect: &Located<Expect>, probe: &Probe) -> Result<(), Mistak
     if expect.looks_at_result() && matches!(probe, Probe::Look) {
         return refuse("this step has no result to look at", "it can expect a file, a service or a package");
     }
-    let tests_something =
-        expect.looks_at_process() || expect.looks_at_result() || expect.looks_at_node() || expect.success.is_some();
+    if expect.looks_at_report() && !applies {
+        return refuse("only `apply` has `changes`", "a script has `exit`, and a call `success`");
+    }
+    let tests_something = expect.looks_at_report()
+        || expect.looks_at_process()
+        || expect.looks_at_result()
+        || expect.looks_at_node()
+        || expect.success.is_some();
     if !tests_something || expect.path.is_some() && expect.matcher().is_empty() {
         return refuse("this tests nothing", "add equals, contains, matches or absent");
     }

@@ -3,16 +3,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 
 use super::Want;
-use crate::agent::{Call, Definition, RoleName, Timeouts, Via};
-use crate::packages::Release;
-use crate::platform::Platform;
-use crate::scenario::{CheckId, Checks, Expect, Fault, KnownFailure};
+use crate::agent::{Call, Definition, PackageNames, RoleName, Timeouts, Via};
+use crate::packages::{Release, Wheels};
+use crate::platform::{Format, Platform};
+use crate::scenario::{CheckId, Checks, Expect, Fault, KnownFailure, Memory, Network, Port};
 use crate::transport::Upload;
-use crate::yaml::{Located, Place};
+use crate::tree::Root;
+use crate::yaml::{Located, Mistake, Place};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Cell {
@@ -22,37 +23,79 @@ pub(crate) struct Cell {
     /// The versions that the path stands for.
     pub(crate) path: Vec<Release>,
     pub(crate) agent: Arc<Definition>,
-    /// The controller is the first.
+    /// A controller is the first.
     pub(crate) nodes: Vec<NodePlan>,
     pub(crate) steps: Vec<Step>,
+    pub(crate) network: Network,
+    /// What nodes can install beside the agent.
+    pub(crate) packages: Option<PackageNames>,
+    pub(crate) wheels: Wheels,
     pub(crate) checks: Checks,
     pub(crate) known: Vec<Located<KnownFailure>>,
     pub(crate) timeouts: Timeouts,
     /// Why it cannot run.
     pub(crate) skip: Option<String>,
+    pub(crate) warnings: Vec<Mistake>,
     /// What it asked of the lists of releases.
     pub(crate) wants: Vec<Want>,
 }
 
 impl Cell {
-    pub(crate) const CONTROLLER: usize = 0;
+    pub(crate) fn controller(&self) -> Option<usize> {
+        self.nodes.iter().position(|node| node.role == RoleName::Controller)
+    }
 
-    /// Each release that a node gets, in order.
-    pub(crate) fn releases_of(&self, node: usize) -> impl Iterator<Item = &Release> {
-        self.steps.iter().filter(move |step| step.nodes.contains(&node)).filter_map(|step| match &step.action {
-            Action::Install(release) | Action::Upgrade { to: release, .. } => Some(release),
+    /// The nodes that have a machine of their own.
+    pub(crate) fn machines(&self) -> impl Iterator<Item = (usize, &NodePlan)> {
+        self.nodes.iter().enumerate().filter(|(index, node)| node.machine(*index) == *index)
+    }
+
+    /// Each release that a machine gets, in order.
+    pub(crate) fn releases_of(&self, machine: usize) -> impl Iterator<Item = &Release> {
+        self.steps.iter().filter(move |step| step.nodes.contains(&machine)).filter_map(|step| step.action.release())
+    }
+
+    /// The agent's packages for all the roles of a machine.
+    pub(crate) fn packages_of(&self, machine: usize, format: Format) -> Vec<String> {
+        let roles = self.nodes[machine].with_twin(machine).map(|node| self.agent.role(self.nodes[node].role));
+        roles.flat_map(|role| role.packages.of(format)).cloned().collect::<IndexSet<_>>().into_iter().collect()
+    }
+
+    /// The folders and revisions that its steps apply.
+    pub(crate) fn roots(&self) -> impl Iterator<Item = &Located<Root>> {
+        let applications = self.steps.iter().filter_map(|step| match &step.action {
+            Action::Deliver(application) => Some(application),
             _ => None,
-        })
+        });
+        applications.flat_map(Application::deliveries).flat_map(|delivery| &delivery.roots)
     }
 }
 
+/// A machine in one role. One with both roles is two nodes of one name.
 #[derive(Debug, Clone)]
 pub(crate) struct NodePlan {
     pub(crate) name: String,
     pub(crate) id: String,
     pub(crate) role: RoleName,
+    /// The node of the other role on the same machine.
+    pub(crate) twin: Option<usize>,
     pub(crate) platform: Platform,
     pub(crate) config: IndexMap<String, Value>,
+    pub(crate) grains: IndexMap<String, Value>,
+    pub(crate) memory: Option<Memory>,
+    pub(crate) ports: Vec<Located<Port>>,
+    pub(crate) place: Place,
+}
+
+impl NodePlan {
+    /// The node that stands for its machine, given its own index.
+    pub(crate) fn machine(&self, index: usize) -> usize {
+        self.twin.map_or(index, |twin| twin.min(index))
+    }
+
+    pub(crate) fn with_twin(&self, index: usize) -> impl Iterator<Item = usize> + use<> {
+        [index].into_iter().chain(self.twin)
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -64,11 +107,26 @@ pub(crate) struct Step {
     pub(crate) timeout: Option<Duration>,
     pub(crate) action: Action,
     pub(crate) expect: Option<Expect>,
+    /// It runs at the same time as the step before it.
+    pub(crate) with_previous: bool,
+    /// Any check that fails in it ends the cell.
+    pub(crate) is_gate: bool,
+}
+
+impl Step {
+    pub(crate) fn new(name: String, action: Action, nodes: Vec<usize>, place: &Place) -> Self {
+        let place = place.clone();
+        Self { name, place, nodes, timeout: None, action, expect: None, with_previous: false, is_gate: false }
+    }
 }
 
 #[derive(Debug, Clone)]
 pub(crate) enum Action {
-    Install(Release),
+    Install {
+        release: Release,
+        /// In place of the package manager.
+        script: Option<Script>,
+    },
     /// Starts the service, has the controller trust the node, and waits until it answers.
     Enrol,
     /// Records what a later `check` step compares with. An upgrade takes its own.
@@ -77,11 +135,69 @@ pub(crate) enum Action {
         to: Release,
         via: Box<Via>,
     },
+    /// Puts an application's files on the node that serves them.
+    Deliver(Application),
+    Apply(Application),
     Probe(Probe),
     Wait(Probe),
     Put(Vec<Upload>),
     Check(Vec<CheckId>),
     Fault(Fault),
+}
+
+impl Action {
+    pub(crate) fn release(&self) -> Option<&Release> {
+        match self {
+            Self::Install { release, .. } | Self::Upgrade { to: release, .. } => Some(release),
+            _ => None,
+        }
+    }
+
+    /// Whether it is a part of an `apply` step that leads up to the step's own application.
+    pub(super) fn only_prepares(&self) -> bool {
+        matches!(self, Self::Deliver(_) | Self::Apply(Application { is_previous: true, .. }))
+    }
+
+    pub(super) fn needs_enrolment(&self) -> bool {
+        match self {
+            Self::Baseline | Self::Upgrade { .. } | Self::Check(_) => true,
+            Self::Probe(probe) | Self::Wait(probe) => matches!(probe, Probe::Remote(_)),
+            Self::Deliver(application) | Self::Apply(application) => !application.masterless,
+            Self::Install { .. } | Self::Enrol | Self::Put(_) | Self::Fault(_) => false,
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Script {
+    pub(crate) text: String,
+    pub(crate) args: Vec<String>,
+}
+
+/// One revision of a tree, and how to apply it.
+#[derive(Debug, Clone)]
+pub(crate) struct Application {
+    pub(crate) tree: Delivery,
+    /// Also without roots, so that the data of an earlier application is taken away.
+    pub(crate) pillar: Option<Delivery>,
+    pub(crate) states: Vec<String>,
+    pub(crate) options: IndexMap<String, Value>,
+    pub(crate) masterless: bool,
+    pub(crate) idempotent: bool,
+    pub(crate) is_previous: bool,
+}
+
+impl Application {
+    pub(crate) fn deliveries(&self) -> impl Iterator<Item = &Delivery> {
+        [&self.tree].into_iter().chain(&self.pillar)
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Delivery {
+    pub(crate) roots: Vec<Located<Root>>,
+    /// A folder on the node.
+    pub(crate) to: String,
 }
 
 /// Something whose result `expect` can look at.

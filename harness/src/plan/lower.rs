@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::steps::Flow;
-use super::{Cell, Combination, Releases, nodes};
+use super::flow::Flow;
+use super::{Cell, Combination, Releases, actions, nodes};
 use crate::agent::{Definition, Timeouts};
-use crate::packages::Source;
-use crate::scenario::{Checks, Controller, Scenario, SourceSpec, TimeoutOverrides, UpgradePath};
+use crate::packages::{Source, Wheels};
+use crate::platform::linux;
+use crate::scenario::{Checks, Controller, Network, Scenario, Serve, SourceSpec, TimeoutOverrides, UpgradePath};
 use crate::template::{Template, Variables};
 use crate::yaml::{Decode, Mistake, Node};
 
@@ -39,13 +40,8 @@ pub(super) fn lower(scenario: &Scenario, combination: &Combination, releases: &R
     let variables = &variables(scenario, &axes);
     let axis = |name: &str| combination.0.get(name).map(|value| &value.node);
 
-    let mut controller = filled(&file.controller, variables)?.unwrap_or_default();
-    if let Some(Controller { version, platform, config }) =
-        filled(&axis("controller").cloned().map(Template::new), variables)?
-    {
-        (controller.version, controller.platform) = (version.or(controller.version), platform.or(controller.platform));
-        controller.config.extend(config);
-    }
+    let controller = controller(scenario, axis("controller"), variables)?;
+    let has_controller = controller.is_some();
     let written = filled(&file.nodes, variables)?.unwrap_or_default();
     let members = nodes::members(scenario, written, controller, axis("platform").map(Node::decode).transpose()?)?;
 
@@ -58,7 +54,12 @@ pub(super) fn lower(scenario: &Scenario, combination: &Combination, releases: &R
     let lowered = flow.lower(filled(&file.steps, variables)?, &setup, &verify)?;
 
     let checks: Checks = filled(&file.checks, variables)?.unwrap_or_default();
-    validate_loader_options(&scenario.agent, &checks)?;
+    validate_loader_options(&scenario.agent, &checks, has_controller)?;
+    let (network, serve) =
+        (filled(&file.network, variables)?.unwrap_or_default(), filled(&file.serve, variables)?.unwrap_or_default());
+    if let Some(port) = members.iter().flat_map(|member| &member.plan.ports).find(|_| network == Network::Sealed) {
+        return Err(port.place.mistake("the host cannot reach a sealed node").help("add `network: open`"));
+    }
     let TimeoutOverrides { upgrade, answer, settle } = filled(&file.timeouts, variables)?.unwrap_or_default();
     let usual = scenario.agent.timeouts;
 
@@ -80,6 +81,9 @@ pub(super) fn lower(scenario: &Scenario, combination: &Combination, releases: &R
         agent: scenario.agent.clone(),
         nodes: members.into_iter().map(|member| member.plan).collect(),
         steps: lowered.steps,
+        network,
+        wheels: wheels(&serve)?,
+        packages: serve.packages,
         checks,
         known: file.known_failures.clone(),
         timeouts: Timeouts {
@@ -88,16 +92,57 @@ pub(super) fn lower(scenario: &Scenario, combination: &Combination, releases: &R
             settle: settle.unwrap_or(usual.settle),
         },
         skip: no_platform.or(lowered.pointless),
+        warnings: lowered.warnings,
         wants: lowered.wants,
     })
 }
 
-fn validate_loader_options(agent: &Definition, checks: &Checks) -> Result<(), Mistake> {
+/// The key `controller` with the axis of that name on top. `None` for a cell that has none.
+fn controller(scenario: &Scenario, axis: Option<&Node>, variables: &Variables) -> Result<Option<Controller>, Mistake> {
+    let mut controller = scenario.agent.controller.as_ref().map(|_| Controller::default());
+    for node in scenario.file.controller.iter().map(|key| &key.0).chain(axis) {
+        let node = variables.fill(node)?;
+        if node.scalar().is_some_and(|text| text.eq_ignore_ascii_case("none")) {
+            controller = None;
+            continue;
+        }
+        if scenario.agent.controller.is_none() {
+            return Err(node.place.mistake(format!("{} has no controller", scenario.agent.name)));
+        }
+        let (Controller { version, platform, config }, mut below) = (node.decode()?, controller.unwrap_or_default());
+        below.config.extend(config);
+        controller =
+            Some(Controller { version: version.or(below.version), platform: platform.or(below.platform), ..below });
+    }
+    Ok(controller)
+}
+
+fn wheels(serve: &Serve) -> Result<Wheels, Mistake> {
+    let mut wheels =
+        Wheels { pythons: serve.python.iter().map(|version| version.0.clone()).collect(), ..Wheels::default() };
+    for entry in &serve.wheels {
+        if entry.ends_with(".whl") {
+            let file = Node::text(entry, entry.place.clone()).decode()?;
+            let uploads = actions::uploads(&file, &format!("{}/", linux::WHEELS), Some(0o644));
+            wheels.files.extend(uploads.map_err(|cause| entry.place.mistake(format!("cannot read {file}: {cause}")))?);
+        } else if entry.starts_with(|c: char| c.is_ascii_alphanumeric()) && !entry.contains(['\n', '/']) {
+            wheels.requirements.push(entry.value.clone());
+        } else {
+            return Err(entry.place.mistake("a wheel is a requirement, such as `pygit2==1.15.1`, or a `.whl` file"));
+        }
+    }
+    Ok(wheels)
+}
+
+fn validate_loader_options(agent: &Definition, checks: &Checks, has_controller: bool) -> Result<(), Mistake> {
     for pattern in checks.loader.require.iter().chain(&checks.loader.allow) {
         let loader = agent
             .loader
             .as_ref()
             .ok_or_else(|| pattern.place.mistake(format!("the definition of {} has no loader", agent.name)))?;
+        if loader.needs_channel() && !has_controller {
+            return Err(pattern.place.mistake("the loader is asked through the controller, and this cell has none"));
+        }
         if let Some(kind) = pattern.kind.as_ref().filter(|kind| !loader.lists.contains_key(*kind)) {
             return Err(pattern.place.unknown("kind", kind, loader.lists.keys()));
         }

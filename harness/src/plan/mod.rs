@@ -6,17 +6,18 @@ mod cell;
 mod combination;
 mod expand;
 mod filter;
+mod flow;
 mod known;
+mod lasting;
 mod lower;
 mod nodes;
 mod releases;
 mod select;
-mod steps;
 #[cfg(test)]
 pub(crate) mod tests;
 
 pub(crate) use bisection::Bisection;
-pub(crate) use cell::{Action, Cell, NodePlan, Probe, Step};
+pub(crate) use cell::{Action, Application, Cell, Delivery, NodePlan, Probe, Script, Step};
 pub(crate) use combination::Combination;
 pub(crate) use expand::Setting;
 pub(crate) use filter::Filters;

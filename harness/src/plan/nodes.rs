@@ -18,18 +18,17 @@ pub(super) struct Member {
     pub(super) version: Option<Located<Pick>>,
 }
 
-/// The controller comes first. One of each role is added where the scenario names none.
+/// The controller comes first, then its twin. One of each role is added where the scenario names none.
 pub(super) fn members(
     scenario: &Scenario,
     mut written: IndexMap<String, Located<NodeSpec>>,
-    controller: Controller,
+    controller: Option<Controller>,
     cell_platform: Option<Located<String>>,
 ) -> Result<Vec<Member>, Mistake> {
-    let role_of = |spec: &NodeSpec| spec.role.unwrap_or(RoleName::Agent);
-    for role in [RoleName::Agent, RoleName::Controller] {
+    for role in [RoleName::Agent].into_iter().chain(controller.as_ref().map(|_| RoleName::Controller)) {
         let name = &scenario.agent.role(role).node;
-        if written.values().all(|spec| role_of(spec) != role) {
-            let added = scenario.place.holds(NodeSpec { role: Some(role), ..NodeSpec::default() });
+        if written.values().all(|spec| !spec.has(role)) {
+            let added = scenario.place.holds(NodeSpec { role: vec![role], ..NodeSpec::default() });
             if let Some(taken) = written.insert(name.clone(), added) {
                 return Err(taken
                     .place
@@ -38,38 +37,69 @@ pub(super) fn members(
             }
         }
     }
-
-    let mut members: Vec<Member> = Vec::new();
-    let (controllers, agents): (Vec<_>, Vec<_>) =
-        written.into_iter().partition(|(_, spec)| role_of(spec) == RoleName::Controller);
-    for (family, spec) in agents {
-        let name = spec.platform.as_ref().or(cell_platform.as_ref());
-        let name = name.ok_or_else(|| {
+    let platform_of = |family: &str, spec: &Located<NodeSpec>| {
+        let missing = || {
             spec.place
                 .mistake(format!("the node `{family}` has no platform"))
                 .help("add `matrix: {platform: debian-12}`")
-        })?;
-        add(&mut members, &family, &spec, scenario.platforms.find(name)?)?;
+        };
+        scenario.platforms.find(spec.platform.as_ref().or(cell_platform.as_ref()).ok_or_else(missing)?)
+    };
+
+    let mut members: Vec<Member> = Vec::new();
+    let (controllers, agents): (Vec<_>, Vec<_>) =
+        written.into_iter().partition(|(_, spec)| spec.has(RoleName::Controller));
+    for (family, spec) in agents {
+        add(&mut members, &family, &spec, RoleName::Agent, platform_of(&family, &spec)?)?;
     }
-    for (family, mut spec) in controllers {
-        if members[0].plan.role == RoleName::Controller || spec.count.is_some() {
+    for (number, (family, mut spec)) in controllers.into_iter().enumerate() {
+        let Some(controller) = &controller else {
+            return Err(spec.place.mistake("this cell has no controller").help("give the node the role `agent`"));
+        };
+        if number > 0 || spec.count.is_some() {
             return Err(spec.place.mistake("a cell has one controller"));
         }
         spec.value.version = controller.version.clone().or(spec.value.version);
-        spec.value.config.extend(controller.config.clone());
-        let platform = match controller.platform.as_ref().or(spec.platform.as_ref()) {
-            Some(name) => scenario.platforms.find(name)?,
-            None => Some(members[0].plan.platform.clone())
+        spec.value.platform = controller.platform.clone().or(spec.value.platform);
+        let platform = match members.first() {
+            Some(agent) if spec.platform.is_none() => Some(agent.plan.platform.clone())
                 .filter(|platform| platform.manager().is_ok())
                 .unwrap_or_else(Platform::default_linux),
+            _ => platform_of(&family, &spec)?,
         };
-        add(&mut members, &family, &spec, platform)?;
+        add(&mut members, &family, &spec, RoleName::Controller, platform)?;
         members.rotate_right(1);
+        if spec.has(RoleName::Agent) {
+            let plan = NodePlan { role: RoleName::Agent, twin: Some(0), ..members[0].plan.clone() };
+            members.insert(1, Member { plan, family, version: None });
+            (members[0].plan.twin, members[0].plan.config) = (Some(1), IndexMap::new());
+        }
+        members[0].plan.config.extend(controller.config.clone());
     }
+    members.iter().try_for_each(|member| has_a_place_for_its_settings(scenario, &member.plan))?;
     Ok(members)
 }
 
-fn add(members: &mut Vec<Member>, family: &str, spec: &Located<NodeSpec>, platform: Platform) -> Result<(), Mistake> {
+fn has_a_place_for_its_settings(scenario: &Scenario, node: &NodePlan) -> Result<(), Mistake> {
+    let role = scenario.agent.role(node.role);
+    let has_twin_for_them = node.twin.is_some() && node.role == RoleName::Controller;
+    let key = match () {
+        () if !node.config.is_empty() && role.settings.is_none() => "config",
+        () if !node.grains.is_empty() && role.grains.is_none() && !has_twin_for_them => "grains",
+        () => return Ok(()),
+    };
+    let message =
+        format!("`{}` has `{key}`, and the definition of {} names no file for that", node.name, scenario.agent.name);
+    Err(node.place.mistake(message).help("use a `write` step"))
+}
+
+fn add(
+    members: &mut Vec<Member>,
+    family: &str,
+    spec: &Located<NodeSpec>,
+    role: RoleName,
+    platform: Platform,
+) -> Result<(), Mistake> {
     let is_host_name = family.len() <= 50
         && family.starts_with(|c: char| c.is_ascii_alphanumeric())
         && family.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
@@ -89,12 +119,21 @@ fn add(members: &mut Vec<Member>, family: &str, spec: &Located<NodeSpec>, platfo
         if members.iter().any(|other| other.plan.name == name || other.plan.id == id) {
             return Err(spec.place.mistake(format!("two nodes have the name `{name}` or the id `{id}`")));
         }
+        let taken: Vec<_> = members.iter().flat_map(|other| &other.plan.ports).map(|port| port.host).collect();
+        if let Some(port) = spec.ports.iter().find(|port| taken.contains(&port.host)) {
+            return Err(port.place.mistake(format!("two nodes would have the host's port {}", port.host)));
+        }
         let plan = NodePlan {
             name,
             id,
-            role: spec.role.unwrap_or(RoleName::Agent),
+            role,
+            twin: None,
             platform: platform.clone(),
             config: spec.config.clone(),
+            grains: spec.grains.clone(),
+            memory: spec.memory,
+            ports: spec.ports.clone(),
+            place: spec.place.clone(),
         };
         members.push(Member { plan, family: family.into(), version: spec.version.clone() });
     }

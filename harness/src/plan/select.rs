@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use indexmap::IndexSet;
+
 use super::expand::expand;
 use super::lower::lower;
 use super::{Cell, Combination, Filters, Releases, Setting, Want};
@@ -13,13 +15,19 @@ pub(crate) struct Plan {
     pub(crate) cells: Vec<(Combination, Cell)>,
     /// What decides which cells there are.
     pub(crate) matrix_wants: Vec<Want>,
-    pub(crate) warnings: Vec<Mistake>,
+    matrix_warnings: Vec<Mistake>,
 }
 
 impl Plan {
     pub(crate) fn of_one(scenario: &Scenario, combination: Combination, releases: &Releases) -> Result<Self, Mistake> {
         let cell = lower(scenario, &combination, releases)?;
         Ok(Self { cells: vec![(combination, cell)], ..Self::default() })
+    }
+
+    /// Each once, however many cells it is about.
+    pub(crate) fn warnings(&self) -> IndexSet<String> {
+        let of_cells = self.cells.iter().filter(|(_, cell)| cell.skip.is_none()).flat_map(|(_, cell)| &cell.warnings);
+        self.matrix_warnings.iter().chain(of_cells).map(ToString::to_string).collect()
     }
 
     /// Everything that must be looked up before the cells can run.
@@ -52,5 +60,5 @@ pub(crate) fn plan(
             cells.push((combination, cell));
         }
     }
-    Ok(Plan { cells, matrix_wants: expansion.wants, warnings: expansion.warnings })
+    Ok(Plan { cells, matrix_wants: expansion.wants, matrix_warnings: expansion.warnings })
 }

@@ -122,6 +122,37 @@ fn written_steps_reach_the_nodes_that_they_name() {
 }
 
 #[test]
+fn installs_overlap_and_an_agent_that_comes_before_its_controller_is_enrolled_after_it() {
+    let rounds = |body: &str| {
+        let cell = &cells(&format!("matrix: {{platform: debian-12, path: 3006.28}}\n{body}"), &[]).unwrap()[0];
+        let name = |step: &Step| format!("{} {}", step.name.split(' ').next().unwrap(), cell.nodes[step.nodes[0]].name);
+        let round = |round: &[Step]| round.iter().map(name).collect::<Vec<_>>().join(" & ");
+        cell.steps.chunk_by(|_, next| next.with_previous).map(round).collect::<Vec<_>>().join(", ")
+    };
+    assert_eq!(rounds(""), "install master & install minion, enrol master, enrol minion, check minion");
+    assert_eq!(
+        rounds("steps: [{run: a}, {install: 3006.28, node: master}]"),
+        "install minion, run minion, install master, enrol master, enrol minion"
+    );
+    assert_eq!(rounds("controller: none"), "install minion, enrol minion, check minion");
+}
+
+#[test]
+fn a_fleet_goes_up_controller_first_and_down_controller_last() {
+    let body = "matrix: {platform: debian-12, path: 3006.28 -> 3006.29 -> 3006.25}\n\
+                nodes: {boss: {role: [controller, agent]}, web: {count: 3}}\nsteps: [{upgrade: {batch: 2}}, {upgrade: next}]";
+    insta::assert_snapshot!(steps(body).join("\n"), @r"
+    boss+web-1+web-2+web-3: install 3006.28
+    boss: upgrade boss to 3006.29
+    web-1+web-2: upgrade web-1, web-2 to 3006.29
+    web-3: upgrade web-3 to 3006.29
+    web-1+web-2+web-3: upgrade web-1, web-2, web-3 to 3006.25
+    boss: upgrade boss to 3006.25
+    ");
+    assert!(cells(body, &[]).unwrap()[0].warnings.is_empty());
+}
+
+#[test]
 fn a_cell_that_cannot_run_or_would_prove_nothing_is_skipped_with_the_reason() {
     let skip = |matrix: &str| cells(&format!("matrix: {matrix}"), &[]).unwrap().remove(0).skip.unwrap();
     assert!(skip("{platform: windows-2022, path: 3006.28 -> 3006.99}").contains("cannot run in a container"));
@@ -153,6 +184,15 @@ fn each_mistake_gets_its_line_and_a_way_out() {
         format!("{hop}verify: {{fault: {{kill: package-manager, at: unpack}}}}"),
         format!("{hop}steps: {{run: 'true'}}"),
         format!("{hop}steps: {{upgrade: next, node: minoin}}"),
+        format!("{hop}steps: {{upgrade: {{batch: 0}}}}"),
+        format!("{hop}controller: none"),
+        format!("{hop}setup: {{apply: ., node: master}}"),
+        format!("{hop}setup: {{apply: {{tree: ., start: previous}}}}"),
+        format!("{hop}setup: {{run: a, expect: {{changes: []}}}}"),
+        format!("{hop}nodes: {{web: {{ports: 80}}}}"),
+        format!("{hop}nodes: {{web: {{memory: 512}}}}"),
+        format!("{hop}serve: {{wheels: --index-url=x}}"),
+        format!("{hop}steps: [{{upgrade: next}}, {{install: 3006.29, node: master}}]"),
     ];
     let messages: Vec<_> = bodies.iter().map(|body: &String| cells(body, &[]).unwrap_err().to_string()).collect();
     insta::assert_snapshot!(messages.join("\n\n"));

@@ -9,6 +9,7 @@ use crate::transport::Upload;
 
 const SCRIPTS: &str = "/var/lib/harness/bin";
 pub(crate) const REPOSITORY: &str = "/var/lib/harness/repository";
+pub(crate) const WHEELS: &str = "/var/lib/harness/wheels";
 /// Where an agent definition's files are, and where its commands start.
 pub(crate) const AGENT_FILES: &str = "/var/lib/harness/agent";
 
@@ -55,8 +56,23 @@ pub(crate) fn empty_repository() -> Command {
     Command::argv(["rm", "-rf", REPOSITORY])
 }
 
-pub(crate) fn use_repository() -> Command {
-    bare_script("offer")
+/// A sealed node loses the distribution's repositories, which it could only wait for.
+pub(crate) fn use_repository(is_sealed: bool) -> Command {
+    script("offer", [if is_sealed { "sealed" } else { "open" }])
+}
+
+pub(crate) fn pip_settings(is_sealed: bool) -> Upload {
+    Upload::bytes("/etc/pip.conf", format!("[global]\nfind-links = {WHEELS}\nno-index = {is_sealed}\n"))
+}
+
+/// A script that prints MAJOR.MINOR for the system's Python and for `own`, where they exist.
+pub(crate) fn python_versions(own: Option<&str>) -> String {
+    let ask = |python| format!("{python} --version 2>/dev/null | grep -oE '3\\.[0-9]+' | head -n 1\n");
+    own.into_iter().chain(["python3"]).map(ask).collect()
+}
+
+pub(crate) fn make_way_for_tree<'a>(folder: &str, files: impl Iterator<Item = &'a str>) -> Command {
+    script("tree", [folder]).stdin(files.flat_map(|file| [file, "\0"]).collect::<String>())
 }
 
 /// `pins` holds each package's name and version.

@@ -8,13 +8,12 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use super::supplies::Supplies;
-use super::testbed::Testbed;
+use super::testbed::{Findings, Testbed};
 use super::transcript::Transcript;
-use super::{Keep, Runner, Stop, Task, outcome};
+use super::{Keep, Runner, Stop, Task, keep, outcome};
 use crate::event::Event;
 use crate::platform::linux;
 use crate::results::{CellResult, Outcome, Status};
-use crate::state::KeptNode;
 
 pub(super) async fn run(
     runner: &Runner<'_>,
@@ -52,7 +51,10 @@ async fn attempt(
     result: &mut CellResult,
 ) -> Option<Result<(), Stop>> {
     let prepare = async {
-        let supplies = Supplies::gather(runner.store, task.cell).await?;
+        let supplies = match task.kept {
+            Some(_) => Supplies::default(),
+            None => Supplies::gather(runner.store, task.cell).await?,
+        };
         let slot = slots.acquire().await;
         // Flat, so that replacing one cell's logs never removes those of a cell whose id is longer.
         let folder = format!("logs/{}", result.title().replace(" #", "+").replace('/', "+"));
@@ -65,7 +67,8 @@ async fn attempt(
         Err(stop) => return Some(Err(stop)),
     };
 
-    let (started, group) = (Instant::now(), runner.store.workshop.new_group());
+    let started = Instant::now();
+    let group = task.kept.map_or_else(|| runner.store.workshop.new_group(), |kept| kept.group.clone());
     let mut testbed = Testbed {
         runner,
         cell: task.cell,
@@ -77,7 +80,7 @@ async fn attempt(
         lifts: Mutex::default(),
     };
     let end = cancel.run_until_cancelled(async {
-        testbed.boot(&transcript).await?;
+        testbed.boot(&transcript, task.kept).await?;
         let stepped = steps(&testbed, result).await;
         let saved = join_all(testbed.nodes.iter().map(|node| node.save_logs())).await;
         saved.into_iter().fold(stepped, Result::and)
@@ -88,8 +91,8 @@ async fn attempt(
     let troubled = matches!(end, Some(Err(_)))
         || result.checks.iter().any(|check| matches!(check.verdict.status, Status::Failed | Status::Error));
     let wanted = runner.options.keep == Keep::Always || runner.options.keep == Keep::Failed && troubled;
-    let closed = if wanted && end.is_some() && !testbed.nodes.is_empty() {
-        keep(&testbed, result)
+    let closed = if task.kept.is_some() || wanted && end.is_some() && !testbed.nodes.is_empty() {
+        keep::record(&testbed, task.kept, matches!(end, Some(Ok(()))), result)
     } else {
         remove(&testbed).await
     };
@@ -97,15 +100,19 @@ async fn attempt(
 }
 
 async fn steps(testbed: &Testbed<'_>, result: &mut CellResult) -> Result<(), Stop> {
-    let mut steps = testbed.cell.steps.iter();
+    let mut rounds = testbed.cell.steps.chunk_by(|_, next| next.with_previous);
     let mut outcome = Ok(());
-    for step in steps.by_ref() {
-        let (findings, stepped) = testbed.step(step).await;
+    for round in rounds.by_ref() {
+        let mut findings = Findings::default();
+        for (found, stepped) in join_all(round.iter().map(|step| testbed.step(step))).await {
+            findings.add(found);
+            outcome = outcome.and(stepped);
+        }
         let failed_on =
             findings.checks.iter().find(|check| check.verdict.status == Status::Failed).map(|check| check.node.clone());
         result.checks.extend(findings.checks);
         result.diagnoses.extend(findings.diagnoses);
-        outcome = stepped;
+        result.applied.extend(findings.applied);
         if let Some(node) = failed_on.filter(|_| testbed.runner.options.shell_on_failure && outcome.is_ok()) {
             outcome = open_shell(testbed, &node, result).await;
         }
@@ -113,7 +120,7 @@ async fn steps(testbed: &Testbed<'_>, result: &mut CellResult) -> Result<(), Sto
             break;
         }
     }
-    result.not_run = steps.map(|step| step.name.clone()).collect();
+    result.not_run = rounds.flatten().map(|step| step.name.clone()).collect();
     outcome
 }
 
@@ -125,18 +132,6 @@ async fn open_shell(testbed: &Testbed<'_>, name: &str, so_far: &CellResult) -> R
     let ended = node.transport.attach(&linux::interactive_shell(), true).kill_on_drop(true).status().await;
     runner.events.send(Event::ShellClosed);
     ended.map(drop).map_err(|cause| node.broken("open a shell with the docker command", cause))
-}
-
-fn keep(testbed: &Testbed<'_>, result: &mut CellResult) -> Result<(), Stop> {
-    let nodes = testbed.nodes.iter().map(|node| KeptNode {
-        name: node.plan.name.clone(),
-        platform: node.plan.platform.name.clone(),
-        is_agent: node.is_agent(),
-        handle: node.handle.clone(),
-    });
-    testbed.runner.state.keep(&testbed.group, &result.id, nodes.collect())?;
-    result.kept = testbed.nodes.iter().map(|node| format!("{}/{}", testbed.group, node.plan.name)).collect();
-    Ok(())
 }
 
 async fn remove(testbed: &Testbed<'_>) -> Result<(), Stop> {

@@ -23,8 +23,8 @@ impl Testbed<'_> {
         wait: Duration,
         delivery: Delivery,
     ) -> Result<Vec<Option<Reply>>, Stop> {
-        let controller = self.controller();
-        let output = controller.run(&self.cell.agent.channel.request(&node.plan.id, calls, wait, delivery)).await?;
+        let (controller, channel) = self.channel();
+        let output = controller.run(&channel.request(&node.plan.id, calls, wait, delivery)).await?;
         parse_replies(&output, calls.len())
             .map_err(|cause| controller.broken(&format!("reach {}", node.plan.name), cause))
     }
@@ -48,16 +48,39 @@ impl Testbed<'_> {
         Ok(stopped.then_some(service.active))
     }
 
+    pub(super) fn why_not_asked(&self, node: &Node) -> Option<&'static str> {
+        match self.controller() {
+            None => Some("this cell has no controller to ask through"),
+            Some(_) => (!node.is_agent()).then_some("a controller is not asked; its agents are"),
+        }
+    }
+
+    /// Waits until the controller serves, and says why if it does not.
+    pub(super) async fn why_not_serving(&self) -> Result<Option<String>, Stop> {
+        let (controller, channel) = self.channel();
+        let ready = agent::command(&channel.ready, &controller.plan.id).timeout(self.cell.timeouts.answer);
+        let why = match self.stopped_for_good(controller).await? {
+            Some(state) => Some(format!("its service is {state}")),
+            None => Some(controller.run(&ready).await?)
+                .filter(|output| !output.succeeded())
+                .map(|output| output.describe_failure()),
+        };
+        if why.is_some() {
+            controller.rule_out_starvation("the controller to serve").await?;
+        }
+        Ok(why)
+    }
+
     pub(super) async fn ask_version(&self, node: &Node) -> Result<Answer, Stop> {
-        if !node.is_agent() {
-            return Ok(Answer::NotAsked);
+        if let Some(why) = self.why_not_asked(node) {
+            return Ok(Answer::NotAsked(why));
         }
         let (limit, started) = (self.cell.timeouts.answer, Instant::now());
         loop {
             // A stopped service is still asked once: the verdict rests on the channel, not on systemd.
             let stopped = self.stopped_for_good(node).await?;
             let wait = if stopped.is_some() { Duration::from_secs(2) } else { PATIENCE.min(limit) };
-            match (self.call(node, &self.cell.agent.channel.version, wait, Delivery::UntilAnswered).await?, stopped) {
+            match (self.call(node, &self.channel().1.version, wait, Delivery::UntilAnswered).await?, stopped) {
                 (Some(reply), _) => return Ok(Answer::Given(reply)),
                 (None, Some(state)) => return Ok(Answer::Silent(format!("no answer: its service is {state}"))),
                 (None, None) if started.elapsed() < limit => {}
@@ -69,13 +92,13 @@ impl Testbed<'_> {
         }
     }
 
-    /// `None` for the controller itself.
+    /// `None` for a node that no controller knows.
     pub(super) async fn trusted_key(&self, node: &Node) -> Result<Option<Probe<String>>, Stop> {
-        if !node.is_agent() {
+        if self.why_not_asked(node).is_some() {
             return Ok(None);
         }
-        let output =
-            self.controller().run(&agent::command(&self.cell.agent.channel.trusted_key, &node.plan.id)).await?;
+        let (controller, channel) = self.channel();
+        let output = controller.run(&agent::command(&channel.trusted_key, &node.plan.id)).await?;
         Ok(Some(if output.succeeded() {
             Ok(output.stdout.trim().into())
         } else {
@@ -86,7 +109,10 @@ impl Testbed<'_> {
     pub(super) async fn list_loaded(&self, node: &Node, loader: &Loader) -> Result<Loaded, Stop> {
         let _core = self.core().await;
         let calls: Vec<_> = loader.lists.values().filter_map(|list| list.call.as_ref()).collect();
-        let mut replies = self.call_all(node, &calls, self.cell.timeouts.answer, Delivery::Once).await?.into_iter();
+        let mut replies = match calls.is_empty() {
+            true => Vec::new().into_iter(),
+            false => self.call_all(node, &calls, self.cell.timeouts.answer, Delivery::Once).await?.into_iter(),
+        };
         let mut inventory = Inventory::new();
         for (kind, list) in &loader.lists {
             let names = match &list.run {

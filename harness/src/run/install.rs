@@ -1,66 +1,112 @@
 //! A node's first install and its enrolment. These are set-up: the harness may start the service.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use super::Stop;
 use super::node::{Installed, Node};
 use super::testbed::Testbed;
-use crate::agent;
-use crate::check::Answer;
+use crate::agent::{self, Situation};
+use crate::check::{self, Answer};
 use crate::command::{Command, Exit};
-use crate::packages::{Offer, Release};
+use crate::packages::Release;
+use crate::plan::Script;
+use crate::platform::facts::Scope;
 use crate::platform::linux;
 use crate::results::Verdict;
 use crate::transport::Upload;
 
 impl Testbed<'_> {
-    /// Makes `release` the only thing that the node's repository offers.
-    pub(super) async fn offer(&self, node: &Node, release: &Release) -> Result<&Offer, Stop> {
-        let offer = self.supplies.offer(node.index, release);
-        let upload =
-            |(name, file): &(String, PathBuf)| Upload::host_file(format!("{}/{name}", linux::REPOSITORY), file.clone());
-        node.must("empty the repository", &linux::empty_repository()).await?;
-        node.put(&offer.files.iter().map(upload).collect::<Vec<_>>()).await?;
-        node.must("index the repository", &linux::use_repository()).await?;
-        Ok(offer)
-    }
-
-    pub(super) async fn install(&self, node: &Node, release: &Release, timeout: Option<Duration>) -> Result<(), Stop> {
-        let _core = self.core().await;
-        let architecture = &self.runner.store.workshop.engine.architecture;
-        let variables = agent::settings_variables(&node.plan.id, architecture, &self.controller().plan.name);
-        let platforms: Vec<_> = node.plan.platform.lineage().map(|platform| platform.name.as_str()).collect();
-        let settings = [node.role.settings_file(&variables, &platforms, &node.plan.config)?];
+    pub(super) async fn install(
+        &self,
+        node: &Node,
+        release: &Release,
+        script: Option<&Script>,
+        timeout: Option<Duration>,
+    ) -> Result<(), Stop> {
+        let core = self.core().await;
+        let settings = self.settings_files(node)?;
         // Before, so that the agent never starts without its controller's address.
         node.put(&settings).await?;
         let installed = Installed::new(release, self.offer(node, release).await?);
-        node.mark_logs().await?;
-        let install = linux::install(&installed.pins).timeout(timeout.unwrap_or(self.cell.timeouts.upgrade));
-        self.set_up(node, node, &format!("{} installs", release.version), &install).await?;
+        self.mark_logs(node).await?;
+        let limit = timeout.unwrap_or(self.cell.timeouts.upgrade);
+        match script {
+            Some(script) => self.install_by_script(node, script, &installed, limit).await?,
+            None => {
+                let install = linux::install(&installed.pins).timeout(limit);
+                self.set_up(node, node, &format!("{} installs", release.version), &install).await?;
+            }
+        }
         // And after, as an administrator would write it: a first install may give away files that it finds.
         node.put(&settings).await?;
-        node.history().installed = Some(installed);
-        Ok(())
+        self.with_twin(node).for_each(|node| node.history().installed = Some(installed.clone()));
+        drop(core);
+        self.serve_wheels(node).await
+    }
+
+    fn settings_files(&self, machine: &Node) -> Result<Vec<Upload>, Stop> {
+        let mut files = Vec::new();
+        for Node { plan, role, .. } in self.with_twin(machine) {
+            files.extend(role.settings_files(&Situation {
+                id: &plan.id,
+                architecture: &self.runner.store.workshop.engine.architecture,
+                controller: self.controller().map(|controller| controller.plan.name.as_str()),
+                platforms: plan.platform.lineage().map(|platform| platform.name.as_str()).collect(),
+                config: &plan.config,
+                grains: &plan.grains,
+            })?);
+        }
+        Ok(files)
+    }
+
+    /// The script is what is being tested, so its failure is a finding on a controller too.
+    async fn install_by_script(
+        &self,
+        node: &Node,
+        script: &Script,
+        wanted: &Installed,
+        limit: Duration,
+    ) -> Result<(), Stop> {
+        const PATH: &str = "/var/lib/harness/bootstrap";
+        node.put(&[Upload::bytes(PATH, script.text.as_str()).mode(0o755)]).await?;
+        let command = Command::argv([PATH])
+            .arguments(script.args.iter().map(String::as_str))
+            .env("NODE_ID", &node.plan.id)
+            .env("CONTROLLER", self.controller().map_or("", |controller| &controller.plan.name))
+            .env("VERSION", wanted.version.as_str())
+            .env("PACKAGE_VERSION", &wanted.pins[0].1)
+            .env("DEBIAN_FRONTEND", "noninteractive")
+            .timeout(limit);
+        let (output, expected) = (node.run(&command).await?, format!("the script installs {}", wanted.version));
+        if output.exit == Exit::TimedOut {
+            node.rule_out_starvation("the script").await?;
+        }
+        let packages =
+            node.survey(Scope::Packages).await?.packages.map_err(|cause| node.broken("list the packages", cause))?;
+        let observed = match output.succeeded() {
+            true => check::wrong_versions(&packages, &wanted.pins).join("; "),
+            false => output.exit.to_string(),
+        };
+        if observed.is_empty() {
+            Ok(())
+        } else {
+            Err(Verdict::failed(expected, observed).evidence(output.last_lines()).into())
+        }
     }
 
     pub(super) async fn enrol(&self, node: &Node) -> Result<(), Stop> {
         let _core = self.core().await;
-        let (channel, wait) = (&self.cell.agent.channel, self.cell.timeouts.answer);
         self.set_up(node, node, "the service starts", &linux::start_service(&node.role.service)).await?;
-        if !node.is_agent() {
-            return self
-                .set_up(
-                    node,
-                    node,
-                    "the controller serves",
-                    &agent::command(&channel.ready, &node.plan.id).timeout(wait),
-                )
-                .await;
+        if self.controller().is_none() {
+            return Ok(());
         }
-        let enrol = agent::command(&channel.enrol, &node.plan.id).timeout(wait);
-        self.set_up(node, self.controller(), "the agent presents its key and the controller accepts it", &enrol)
-            .await?;
+        let (controller, channel) = self.channel();
+        let command = |script| agent::command(script, &node.plan.id).timeout(self.cell.timeouts.answer);
+        if !node.is_agent() {
+            return self.set_up(node, node, "the controller serves", &command(&channel.ready)).await;
+        }
+        let expected = "the agent presents its key and the controller accepts it";
+        self.set_up(node, controller, expected, &command(&channel.enrol)).await?;
         match self.ask_version(node).await? {
             Answer::Silent(why) => Err(Verdict::failed("the agent answers once it is enrolled", why).into()),
             _ => Ok(()),

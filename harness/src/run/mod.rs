@@ -1,13 +1,17 @@
 //! Runs cells: schedules them, carries out their steps, and removes what they made.
 
+mod apply;
+mod boot;
 mod cell;
 mod channel;
 mod fault;
 mod install;
+mod keep;
 mod node;
 mod observe;
 mod outcome;
 mod probe;
+mod serve;
 mod supplies;
 pub(crate) mod sweep;
 mod testbed;
@@ -31,8 +35,9 @@ use crate::packages::Store;
 use crate::plan::Cell;
 use crate::results::{CellResult, Verdict};
 use crate::secrets::Secrets;
-use crate::state::State;
+use crate::state::{Kept, Lasting, State};
 use crate::transport::TransportError;
+use crate::tree::Trees;
 use crate::yaml::Mistake;
 
 /// How many cells beyond the running ones may get their packages ready.
@@ -53,6 +58,14 @@ pub(crate) struct Options {
     pub(crate) shell_on_failure: bool,
     pub(crate) fail_fast: bool,
     pub(crate) output: PathBuf,
+    /// Set for nodes that later commands go on with.
+    pub(crate) lasting: Option<Lasting>,
+}
+
+impl Options {
+    pub(crate) fn one_at_a_time(output: PathBuf) -> Self {
+        Self { jobs: 1, keep: Keep::Never, shell_on_failure: false, fail_fast: false, output, lasting: None }
+    }
 }
 
 /// One execution of a cell.
@@ -60,6 +73,8 @@ pub(crate) struct Task<'a> {
     pub(crate) cell: &'a Cell,
     pub(crate) attempt: Option<u32>,
     pub(crate) rerun: String,
+    /// The nodes to run on, in place of new ones.
+    pub(crate) kept: Option<&'a Kept>,
 }
 
 impl Task<'_> {
@@ -88,6 +103,7 @@ pub(crate) struct Runner<'a> {
     pub(crate) state: &'a State,
     pub(crate) events: Events,
     pub(crate) secrets: &'a Secrets,
+    pub(crate) trees: Trees,
     pub(crate) options: Options,
 }
 

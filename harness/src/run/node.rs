@@ -86,6 +86,9 @@ impl Node {
     }
 
     pub(super) async fn put(&self, files: &[Upload]) -> Result<(), Stop> {
+        if files.is_empty() {
+            return Ok(());
+        }
         let paths: Vec<_> = files.iter().map(|file| file.path.as_str()).collect();
         self.transcript.note(&format!("{} receives {}", self.plan.name, paths.join(" ")))?;
         Ok(self.transport.put(files).await?)
@@ -99,10 +102,6 @@ impl Node {
     pub(super) async fn survey_of(&self, subject: &Subject, scope: Scope) -> Result<Facts, Stop> {
         let survey = Survey::new(self.manager, subject, scope);
         Ok(survey.parse(&self.run(&survey.command).await?))
-    }
-
-    pub(super) async fn mark_logs(&self) -> Result<(), Stop> {
-        self.must("mark the end of the logs", &linux::mark_logs(&self.role.logs)).await.map(drop)
     }
 
     /// Call when a deadline has passed, before the agent is blamed for it.

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use super::Stop;
 use super::node::{Installed, Node};
 use super::testbed::{Findings, Testbed};
-use crate::agent;
-use crate::check::loader::{self, Explanations, Inventory, Loaded};
+use crate::agent::{self, Loader};
+use crate::check::loader::{self, Audit, Explanations, Inventory, Loaded};
 use crate::check::{self, Answer, Baseline, Observation, Trigger, diagnosis};
 use crate::plan::Step;
 use crate::platform::facts::{Probe, Scope};
@@ -32,6 +32,7 @@ impl Testbed<'_> {
         }
         let loaded = match self.loaded(node).await? {
             Loaded::Listed(loaded) => loaded,
+            Loaded::NotAsked(_) => Inventory::new(),
             Loaded::Refused(cause) | Loaded::Unknown(cause) => return Err(unusable(&cause)),
         };
         let may_be_empty =
@@ -51,7 +52,7 @@ impl Testbed<'_> {
         if !wrong.is_empty() {
             return Err(not_ready(wrong.join("; ")));
         }
-        node.mark_logs().await?;
+        self.mark_logs(node).await?;
         let mut history = node.history();
         history.baseline = Some(Baseline { version, facts, trusted_key: trusted_key.unwrap_or_default(), loaded });
         history.upgraded_since_baseline = false;
@@ -59,12 +60,26 @@ impl Testbed<'_> {
     }
 
     async fn loaded(&self, node: &Node) -> Result<Loaded, Stop> {
-        match &self.cell.agent.loader {
-            Some(loader) if node.is_agent() && !self.cell.checks.off.contains(&CheckId::Loader) => {
-                self.list_loaded(node, loader).await
-            }
-            _ => Ok(Loaded::Listed(Inventory::new())),
+        let Some(loader) = self.loader() else { return Ok(Loaded::NotAsked("nothing is to be listed")) };
+        match self.why_not_asked(node).filter(|_| !node.is_agent() || loader.needs_channel()) {
+            Some(why) => Ok(Loaded::NotAsked(why)),
+            None => self.list_loaded(node, loader).await,
         }
+    }
+
+    fn loader(&self) -> Option<&Loader> {
+        self.cell.agent.loader.as_ref().filter(|_| !self.cell.checks.off.contains(&CheckId::Loader))
+    }
+
+    /// `None` where there is nothing to audit with.
+    pub(super) async fn audit_loader(&self, node: &Node) -> Result<Option<Probe<Audit>>, Stop> {
+        let Some(script) = self.loader().and_then(|loader| loader.audit.as_ref()).filter(|_| node.is_agent()) else {
+            return Ok(None);
+        };
+        let _core = self.core().await;
+        let output = node.run(&agent::command(script, &node.plan.id)).await?;
+        let audit = serde_json::from_str(&output.stdout).ok().filter(|_| output.succeeded());
+        Ok(Some(audit.ok_or_else(|| format!("cannot audit the loader: {}", output.describe_failure()))))
     }
 
     pub(super) async fn settle(&self, node: &Node) -> Result<Probe<Settled>, Stop> {
@@ -99,11 +114,9 @@ impl Testbed<'_> {
     ) -> Result<Observation, Stop> {
         let settled = self.settle(node).await?;
         let answer = self.ask_version(node).await?;
-        let answers = matches!(&answer, Answer::Given(reply) if reply.success);
-        let loaded = if answers && with_loader {
-            self.loaded(node).await?
-        } else {
-            Loaded::Unknown("the agent was not asked".into())
+        let (loaded, audit) = match with_loader && !answer.is_failure() {
+            true => (self.loaded(node).await?, self.audit_loader(node).await?),
+            false => (Loaded::Unknown("the agent was not asked".into()), None),
         };
         let trusted_key = self.trusted_key(node).await?;
         // Last, so that it also shows what the questions above did to the agent.
@@ -115,6 +128,7 @@ impl Testbed<'_> {
             (history.baseline.clone(), history.upgraded_since_baseline)
         };
         let mut seen = Observation {
+            role: node.plan.role,
             before,
             trigger,
             upgraded,
@@ -125,6 +139,7 @@ impl Testbed<'_> {
             trusted_key,
             loaded,
             explanations: Ok(BTreeMap::new()),
+            audit,
             facts,
         };
         seen.explanations = self.explain_losses(node, &seen).await?;
@@ -155,12 +170,8 @@ impl Testbed<'_> {
         let (node, step) = (&node.plan.name, &step.name);
         let diagnoses = diagnosis::diagnose(&self.cell.agent.diagnoses, seen, &verdicts).into_iter();
         let result = |(id, verdict): (CheckId, _)| CheckResult {
-            id: id.to_string(),
-            node: node.clone(),
-            step: step.clone(),
-            verdict,
             hop: hop.cloned(),
-            known: None,
+            ..CheckResult::new(id.to_string(), node, step, verdict)
         };
         Findings {
             diagnoses: diagnoses
@@ -168,6 +179,7 @@ impl Testbed<'_> {
                 .collect(),
             checks: verdicts.into_iter().map(result).collect(),
             ends_cell: hop.is_some() && seen.is_beyond_testing(),
+            ..Findings::default()
         }
     }
 }

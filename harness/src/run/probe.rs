@@ -85,7 +85,7 @@ fn findings(step: &Step, node: &Node, misses: Vec<Verdict>, a_miss_ends_cell: bo
     Findings { ends_cell: a_miss_ends_cell, ..Findings::of_step(step, node, misses) }
 }
 
-async fn look_at_node(node: &Node, expect: &Expect) -> Result<Vec<Verdict>, Stop> {
+pub(super) async fn look_at_node(node: &Node, expect: &Expect) -> Result<Vec<Verdict>, Stop> {
     let mut misses = Vec::new();
     let or_error = |found: Result<Vec<Verdict>, String>| found.unwrap_or_else(|cause| vec![Verdict::error(cause)]);
     for file in &expect.file {

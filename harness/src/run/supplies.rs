@@ -6,11 +6,11 @@ use super::Stop;
 use crate::image::Image;
 use crate::packages::{Offer, Release, Store};
 use crate::plan::Cell;
-use crate::platform::Manager;
 
+#[derive(Default)]
 pub(super) struct Supplies {
     /// By node.
-    pub(super) images: Vec<(Image, Manager)>,
+    pub(super) images: Vec<Image>,
     offers: Vec<(usize, Release, Offer)>,
 }
 
@@ -19,16 +19,14 @@ impl Supplies {
         let mut images = Vec::new();
         // Agents first: theirs is the platform that may not be had, and then nothing more is built.
         for node in cell.nodes.iter().rev() {
-            images.insert(
-                0,
-                (store.workshop.node_image(&node.platform).await?, node.platform.manager().map_err(Stop::Unavailable)?),
-            );
+            images.insert(0, store.workshop.node_image(&node.platform).await?);
         }
-        let wanted = (0..cell.nodes.len()).flat_map(|node| cell.releases_of(node).map(move |release| (node, release)));
+        let wanted = cell.machines().flat_map(|(node, _)| cell.releases_of(node).map(move |release| (node, release)));
         let offers = join_all(wanted.map(async |(node, release)| {
-            let (image, manager) = &images[node];
-            let names = cell.agent.role(cell.nodes[node].role).packages.of(manager.format());
-            Ok((node, release.clone(), store.offer(release, names, image, *manager).await?))
+            let manager = cell.nodes[node].platform.manager().map_err(Stop::Unavailable)?;
+            let names = cell.packages_of(node, manager.format());
+            let extras = cell.packages.as_ref().map_or(&[][..], |packages| packages.of(manager.format()));
+            Ok((node, release.clone(), store.offer(release, &names, extras, &images[node], manager).await?))
         }));
         let offers = offers.await.into_iter().collect::<Result<_, Stop>>()?;
         Ok(Self { images, offers })
@@ -44,7 +42,7 @@ impl Supplies {
             .nodes
             .iter()
             .zip(&self.images)
-            .map(|(node, (image, _))| format!("{}: {}", node.platform.name, image.origin));
+            .map(|(node, image)| format!("{}: {}", node.platform.name, image.origin));
         let packages = self.offers.iter().flat_map(|(_, release, offer)| {
             std::iter::once(format!("from {}", release.source))
                 .chain(offer.notes.iter().cloned())

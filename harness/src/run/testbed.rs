@@ -7,14 +7,13 @@ use tokio::task::JoinSet;
 
 use super::node::Node;
 use super::supplies::Supplies;
-use super::transcript::Transcript;
 use super::{Runner, Stop};
-use crate::backend::NodeSpec;
+use crate::agent::Channel;
 use crate::cores::{Core, Cores};
 use crate::event::Event;
 use crate::plan::{Action, Cell, Step};
 use crate::platform::linux;
-use crate::results::{CheckResult, Diagnosis, Verdict};
+use crate::results::{Applied, CheckResult, Diagnosis, Status, Verdict};
 use crate::scenario::CheckId;
 
 pub(super) struct Testbed<'a> {
@@ -35,33 +34,46 @@ pub(super) struct Testbed<'a> {
 pub(super) struct Findings {
     pub(super) checks: Vec<CheckResult>,
     pub(super) diagnoses: Vec<Diagnosis>,
+    pub(super) applied: Vec<Applied>,
     /// Later steps would mean nothing.
     pub(super) ends_cell: bool,
 }
 
 impl Findings {
     pub(super) fn of_step(step: &Step, node: &Node, verdicts: impl IntoIterator<Item = Verdict>) -> Self {
-        let result = |verdict: Verdict| CheckResult {
-            id: format!("{}{}", CheckId::STEP, step.name),
-            node: node.plan.name.clone(),
-            step: step.name.clone(),
-            verdict: verdict.at(&step.place),
-            hop: None,
-            known: None,
-        };
+        let id = format!("{}{}", CheckId::STEP, step.name);
+        let result =
+            |verdict: Verdict| CheckResult::new(id.clone(), &node.plan.name, &step.name, verdict.at(&step.place));
         Self { checks: verdicts.into_iter().map(result).collect(), ..Self::default() }
     }
 
     pub(super) fn add(&mut self, other: Self) {
         self.checks.extend(other.checks);
         self.diagnoses.extend(other.diagnoses);
+        self.applied.extend(other.applied);
         self.ends_cell |= other.ends_cell;
     }
 }
 
 impl Testbed<'_> {
-    pub(super) fn controller(&self) -> &Node {
-        &self.nodes[Cell::CONTROLLER]
+    pub(super) fn controller(&self) -> Option<&Node> {
+        self.cell.controller().map(|index| self.nodes[index].as_ref())
+    }
+
+    /// The controller and the way to its agents.
+    pub(super) fn channel(&self) -> (&Node, &Channel) {
+        self.controller().zip(self.cell.agent.channel.as_ref()).expect("planning gives a controller to what needs one")
+    }
+
+    /// The nodes on one machine.
+    pub(super) fn with_twin(&self, node: &Node) -> impl Iterator<Item = &Node> {
+        node.plan.with_twin(node.index).map(|index| self.nodes[index].as_ref())
+    }
+
+    /// A machine has one set of marks, so both its roles' logs are marked together.
+    pub(super) async fn mark_logs(&self, node: &Node) -> Result<(), Stop> {
+        let logs: Vec<_> = self.with_twin(node).flat_map(|node| node.role.logs.clone()).collect();
+        node.must("mark the end of the logs", &linux::mark_logs(&logs)).await.map(drop)
     }
 
     pub(super) fn announce(&self, phase: &str) {
@@ -72,42 +84,11 @@ impl Testbed<'_> {
         self.runner.store.workshop.cores.acquire(Cores::BUILD + 1 + self.position).await
     }
 
-    pub(super) async fn boot(&mut self, transcript: &Arc<Transcript>) -> Result<(), Stop> {
-        self.announce("boot");
-        let (backend, agent) = (&self.runner.backend, &self.cell.agent);
-        let core = self.core().await;
-        backend.create_group(&self.group).await?;
-        let nodes = join_all(self.cell.nodes.iter().enumerate().map(async |(index, plan)| {
-            let ((image, manager), role) = (&self.supplies.images[index], agent.role(plan.role).clone());
-            let spec = NodeSpec { name: plan.name.clone(), image: image.id.clone(), in_memory: role.in_memory.clone() };
-            let handle = backend.create_node(&self.group, &spec).await?;
-            let (transport, transcript) = (backend.transport(&handle), transcript.clone());
-            let node = Node {
-                index,
-                plan: plan.clone(),
-                role,
-                manager: *manager,
-                handle,
-                transport,
-                transcript,
-                history: Mutex::default(),
-            };
-            let files = agent.uploads().map_err(|cause| node.broken("read the agent definition's files", cause))?;
-            node.put(&[linux::scripts(*manager), files].concat()).await?;
-            node.must("boot systemd", &linux::await_boot()).await?;
-            Ok(Arc::new(node))
-        }));
-        let nodes = nodes.await.into_iter().collect::<Result<_, Stop>>()?;
-        drop(core);
-        self.nodes = nodes;
-        Ok(())
-    }
-
     /// Runs a step on all its nodes at once. What was found is kept even if the testbed then broke.
     pub(super) async fn step(&self, step: &Step) -> (Findings, Result<(), Stop>) {
         self.announce(&step.name);
         let (mut findings, mut outcome) =
-            (Findings::default(), self.controller().transcript.note(&format!("== {}", step.name)));
+            (Findings::default(), self.nodes[0].transcript.note(&format!("== {}", step.name)));
         let nodes = || step.nodes.iter().map(|index| &self.nodes[*index]);
         for (node, result) in nodes().zip(join_all(nodes().map(|node| Box::pin(self.step_on(step, node)))).await) {
             match result {
@@ -118,6 +99,8 @@ impl Testbed<'_> {
                 Err(stop) => outcome = Err(stop),
             }
         }
+        let is_unhealthy = |check: &CheckResult| matches!(check.verdict.status, Status::Failed | Status::Error);
+        findings.ends_cell |= step.is_gate && findings.checks.iter().any(is_unhealthy);
         let mut lifts = self.lifts.lock().unwrap_or_else(PoisonError::into_inner);
         while let Some(lifted) = lifts.try_join_next() {
             outcome =
@@ -128,7 +111,9 @@ impl Testbed<'_> {
 
     async fn step_on(&self, step: &Step, node: &Arc<Node>) -> Result<Findings, Stop> {
         match &step.action {
-            Action::Install(release) => self.install(node, release, step.timeout).await?,
+            Action::Install { release, script } => self.install(node, release, script.as_ref(), step.timeout).await?,
+            Action::Deliver(application) => self.deliver(node, application).await?,
+            Action::Apply(application) => return self.apply(step, node, application).await,
             Action::Enrol => self.enrol(node).await?,
             Action::Baseline => self.take_baseline(node).await?,
             Action::Put(files) => node.put(files).await?,

@@ -18,9 +18,9 @@ async fn the_docker_transport_keeps_the_contract() {
         Workshop::new(docker.clone(), Cache::open().unwrap(), Events::new(drop), &run.id, docker.info().await.unwrap());
     let (platform, group) = (Platform::default_linux(), workshop.new_group());
     let image = workshop.node_image(&platform).await.unwrap().id;
-    docker.create_group(&group).await.unwrap();
+    docker.create_group(&group, false).await.unwrap();
     let transport = docker.transport(
-        &docker.create_node(&group, &NodeSpec { name: "node".into(), image, in_memory: vec![] }).await.unwrap(),
+        &docker.create_node(&group, &NodeSpec { name: "node".into(), image, ..NodeSpec::default() }).await.unwrap(),
     );
     transport.put(&linux::scripts(platform.manager().unwrap())).await.unwrap();
     assert!(transport.run(&linux::await_boot()).await.unwrap().succeeded());

@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 use super::Stop;
 use super::node::{Installed, Node};
 use super::testbed::{Findings, Testbed};
-use crate::agent::{self, Via, upgrade_variables};
+use crate::agent::{Via, upgrade_variables};
 use crate::packages::Release;
 use crate::plan::Step;
 use crate::results::{Hop, Verdict};
@@ -28,10 +28,9 @@ impl Testbed<'_> {
             let _core = self.core().await;
             Installed::new(to, self.offer(node, to).await?)
         };
-        join_all(agents.iter().chain([&node.as_ref()]).map(|node| self.take_baseline(node)))
-            .await
-            .into_iter()
-            .collect::<Result<(), _>>()?;
+        // The agents first: one may share the controller's machine, and so its marks.
+        join_all(agents.iter().map(|node| self.take_baseline(node))).await.into_iter().collect::<Result<(), _>>()?;
+        self.take_baseline(node).await?;
 
         let hop = Hop { from: from.to_string(), to: to.version.to_string(), via: via.name.value.clone() };
         let route = self
@@ -40,9 +39,9 @@ impl Testbed<'_> {
             .route(via, &upgrade_variables(&node.plan.id, &hop.from, target.version.as_str(), &target.pins))?;
         let trigger =
             self.trigger(node, &route, &target.pins, step.timeout.unwrap_or(self.cell.timeouts.upgrade)).await?;
-        {
+        for node in self.with_twin(node) {
             let mut history = node.history();
-            (history.installed, history.upgraded_since_baseline) = (Some(target), true);
+            (history.installed, history.upgraded_since_baseline) = (Some(target.clone()), true);
         }
 
         self.announce(&format!("{}: checks", step.name));
@@ -51,22 +50,16 @@ impl Testbed<'_> {
         if !node.is_agent() {
             findings.add(self.examine_served(step, &agents, &hop).await?);
         }
+        if !findings.ends_cell {
+            self.serve_wheels(node).await?;
+        }
         Ok(findings)
     }
 
     /// After a controller's upgrade, its agents are checked too.
     async fn examine_served(&self, step: &Step, agents: &[&Node], hop: &Hop) -> Result<Findings, Stop> {
-        let (controller, all) = (self.controller(), &CheckId::all().collect::<Vec<_>>());
-        let ready =
-            agent::command(&self.cell.agent.channel.ready, &controller.plan.id).timeout(self.cell.timeouts.answer);
-        let silence = match self.stopped_for_good(controller).await? {
-            Some(state) => Some(format!("its service is {state}")),
-            None => Some(controller.run(&ready).await?)
-                .filter(|output| !output.succeeded())
-                .map(|output| output.describe_failure()),
-        };
-        if let Some(observed) = silence {
-            controller.rule_out_starvation("the controller to serve").await?;
+        let (controller, all) = (self.channel().0, &CheckId::all().collect::<Vec<_>>());
+        if let Some(observed) = self.why_not_serving().await? {
             let verdict = Verdict::failed("the controller serves after its upgrade", observed);
             return Ok(Findings { ends_cell: true, ..Findings::of_step(step, controller, [verdict]) });
         }

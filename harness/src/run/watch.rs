@@ -64,7 +64,7 @@ impl Testbed<'_> {
         let command = match route {
             Route::Channel { call, file } => {
                 if let Some(file) = file {
-                    self.controller().put(std::slice::from_ref(file)).await?;
+                    self.channel().0.put(std::slice::from_ref(file)).await?;
                 }
                 node.transcript.note(&format!("the controller sends {}: {call}", node.plan.id))?;
                 let reply = self.call(node, call, wait, Delivery::Once).await?;
@@ -155,7 +155,7 @@ impl Testbed<'_> {
         if installer != Installer::Ended {
             return Ok(None);
         }
-        let jobs = self.call(node, &self.cell.agent.channel.jobs, IN_FLIGHT * 2, Delivery::UntilAnswered).await?;
+        let jobs = self.call(node, &self.channel().1.jobs, IN_FLIGHT * 2, Delivery::UntilAnswered).await?;
         let has_none = jobs.is_some_and(|reply| reply.success && reply.value.as_array().is_some_and(Vec::is_empty));
         Ok(has_none.then(|| "the agent answers and is no longer running the job".into()))
     }

@@ -25,6 +25,8 @@ record! {
         absent: Vec<Located<Value>>,
         /// Several paths into the result, each with its own test.
         json: IndexMap<String, Located<Matcher>>,
+        /// The ids of exactly the states that an `apply` changes. `[]` for none.
+        changes: Option<Located<Vec<String>>>,
         file: Vec<Located<FileExpect>>,
         service: Vec<Located<ServiceExpect>>,
         package: Vec<Located<PackageExpect>>,
@@ -95,6 +97,10 @@ impl Expect {
 
     pub(crate) fn looks_at_result(&self) -> bool {
         !self.matcher().is_empty() || !self.json.is_empty()
+    }
+
+    pub(crate) fn looks_at_report(&self) -> bool {
+        self.changes.is_some()
     }
 
     pub(crate) fn looks_at_node(&self) -> bool {

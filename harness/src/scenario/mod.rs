@@ -1,10 +1,12 @@
 //! Scenario files: what they may say, and how one is found and read.
 
+mod apply;
 mod checks;
 mod expect;
 mod fault;
 mod find;
 mod matrix;
+mod node;
 mod path;
 mod pattern;
 mod source;
@@ -16,21 +18,23 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use crate::agent::{Definition, RoleName};
+use crate::agent::Definition;
 use crate::platform::{Catalogue, Entry};
 use crate::secrets::Secrets;
 use crate::template::{Template, Variables};
 use crate::yaml::{self, Decode, Located, Mistake, Node, Place, record};
 
+pub(crate) use apply::{Apply, Root, Start};
 pub(crate) use checks::{CheckId, Checks, KnownFailure, LoaderOptions};
 pub(crate) use expect::{Expect, FileExpect, Matcher, PackageExpect, ServiceExpect};
 pub(crate) use fault::{Effect, Fault, Phase};
 pub(crate) use find::{Found, available, find};
 pub(crate) use matrix::{Matrix, Versions};
+pub(crate) use node::{Controller, Memory, Network, NodeSpec, Port, Serve};
 pub(crate) use path::{Pick, UpgradePath};
 pub(crate) use pattern::Pattern;
 pub(crate) use source::SourceSpec;
-pub(crate) use step::{Step, Wait};
+pub(crate) use step::{Install, Step, Upgrade, Wait};
 
 record! {
     struct File {
@@ -43,7 +47,12 @@ record! {
         sources: Option<Template<IndexMap<String, SourceSpec>>>,
         /// The project's own platforms.
         platforms: IndexMap<String, Located<Entry>>,
+        /// Its version and settings, or `none`.
         controller: Option<Template<Controller>>,
+        /// sealed (default), or open for nodes that may reach what the host can.
+        network: Option<Template<Network>>,
+        /// More for sealed nodes to install.
+        serve: Option<Template<Serve>>,
         matrix: Option<Matrix>,
         nodes: Option<Template<IndexMap<String, Located<NodeSpec>>>>,
         /// Steps after the first install, before the baseline is taken.
@@ -55,34 +64,6 @@ record! {
         checks: Option<Template<Checks>>,
         known_failures: Vec<Located<KnownFailure>>,
         timeouts: Option<Template<TimeoutOverrides>>,
-    }
-}
-
-record! {
-    #[derive(Default)]
-    struct Controller | version {
-        /// Default: the newest version that the cell installs on an agent.
-        version: Option<Located<Pick>>,
-        platform: Option<Located<String>>,
-        config: IndexMap<String, Value>,
-    }
-}
-
-record! {
-    #[derive(Default)]
-    struct NodeSpec {
-        /// agent (default) or controller.
-        role: Option<RoleName>,
-        /// Default: the matrix's platform.
-        platform: Option<Located<String>>,
-        /// Installed before the first step.
-        version: Option<Located<Pick>>,
-        /// The agent's id. Default: the node's name.
-        id: Option<String>,
-        /// Makes NAME-1, NAME-2 and so on.
-        count: Option<u32>,
-        /// Settings for the agent's drop-in file.
-        config: IndexMap<String, Value>,
     }
 }
 
@@ -116,9 +97,17 @@ impl Scenario {
     }
 
     pub(crate) fn from_node(name: &str, node: &Node) -> Result<Self, Mistake> {
-        let file: File = node.decode()?;
+        let mut file: File = node.decode()?;
         let agent = Definition::load(&file.agent)?;
         checks::validate_rules(&agent.diagnoses)?;
+        for race in &agent.known_failures {
+            let known: Located<KnownFailure> = race.decode()?;
+            if !known.intermittent || known.observed.is_none() {
+                let mistake = known.place.mistake("a definition's known failure is `intermittent` and has `observed`");
+                return Err(mistake.help("declare one that always happens in the scenario"));
+            }
+            file.known_failures.push(known);
+        }
         let secrets = Secrets::named_in(node);
         let sources = file.sources.as_ref().map(|sources| sources.fill(&secrets.add_to(Variables::default())));
         Ok(Self {

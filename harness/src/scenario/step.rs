@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Expect, Fault, Pick};
+use super::{Apply, Expect, Fault, Pick};
 use crate::agent::{Call, Via};
 use crate::location::Location;
 use crate::yaml::{Located, Node, decode_from_str, record};
@@ -11,13 +11,15 @@ record! {
     struct Step {
         /// What reports call it. If it fails, it is the check `step:NAME`.
         name: Option<String>,
-        /// Default: every agent node.
+        /// Names, or `all`. Default: every agent node.
         node: Vec<Located<String>>,
         timeout: Option<Duration>,
         /// Installs a version of the agent, and enrols it.
-        install: Option<Located<Pick>>,
+        install: Option<Install>,
         /// Upgrades the agent and runs the health checks.
         upgrade: Option<Upgrade>,
+        /// Applies a tree of states.
+        apply: Option<Located<Apply>>,
         /// A shell script, over the harness's channel.
         run: Option<String>,
         /// A call over the agent's channel.
@@ -34,10 +36,23 @@ record! {
 }
 
 record! {
+    struct Install | version {
+        /// Default: the node's own, or the path's first.
+        version: Option<Located<Pick>>,
+        /// A script that installs it, in place of the package manager.
+        script: Option<Location>,
+        args: Vec<String>,
+    }
+}
+
+record! {
+    #[derive(Default)]
     struct Upgrade | to {
         /// A version, or `next` (default) for the path's next hop.
         to: Option<Node>,
         via: Option<Via>,
+        /// How many agents at a time, such as 2 or 25%. Default: all.
+        batch: Option<Batch>,
     }
 }
 
@@ -93,4 +108,32 @@ impl std::str::FromStr for Mode {
     }
 }
 
-decode_from_str!(GuestPath, Mode);
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Batch {
+    Nodes(usize),
+    Percent(usize),
+}
+
+impl Batch {
+    /// At least one.
+    pub(crate) fn of(self, nodes: usize) -> usize {
+        match self {
+            Self::Nodes(count) => count,
+            Self::Percent(percent) => (nodes * percent / 100).max(1),
+        }
+    }
+}
+
+impl std::str::FromStr for Batch {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match (text.trim_end_matches('%').trim().parse(), text.ends_with('%')) {
+            (Ok(percent @ 1..=100), true) => Ok(Self::Percent(percent)),
+            (Ok(count @ 1..), false) => Ok(Self::Nodes(count)),
+            _ => Err(format!("`{text}` is not the size of a batch, such as 2 or 25%")),
+        }
+    }
+}
+
+decode_from_str!(GuestPath, Mode, Batch);

@@ -8,7 +8,7 @@ const LAYERS: [&[&str]; 14] = [
     &["run", "report"],
     &["plan", "check"],
     &["scenario"],
-    &["agent", "packages"],
+    &["agent", "packages", "tree"],
     &["image"],
     &["backend", "platform"],
     &["transport", "secrets", "event"],

@@ -1,6 +1,7 @@
 //! The binary, used as people use it. All but `architecture`, `documents` and `scenario_files` need a
 //! Docker engine, and fail without one.
 
+mod apply;
 mod architecture;
 mod bisect;
 mod checks;
@@ -8,6 +9,8 @@ mod cleanup;
 mod documents;
 mod faults;
 mod flags;
+mod fleet;
+mod lasting;
 mod platforms;
 mod project;
 mod salt;

@@ -1,9 +1,9 @@
-//! The two kinds of container: sealed nodes, and builders on the host's network.
+//! The two kinds of container: nodes, and builders on the host's network.
 
 use std::collections::HashMap;
 
 use bollard::errors::Error;
-use bollard::models::{ContainerCreateBody, HostConfig, HostConfigCgroupnsModeEnum, NetworkingConfig};
+use bollard::models::{ContainerCreateBody, HostConfig, HostConfigCgroupnsModeEnum, NetworkingConfig, PortBinding};
 use bollard::query_parameters::CreateContainerOptions;
 
 use super::{Docker, failed, labels, network};
@@ -23,7 +23,16 @@ fn in_memory<'a>(folders: impl IntoIterator<Item = &'a str>) -> HashMap<String, 
 pub(super) fn node(group: &str, spec: &NodeSpec) -> ContainerCreateBody {
     let mut tmpfs = in_memory(spec.in_memory.iter().map(String::as_str).chain(["/run"]));
     tmpfs.insert("/run/lock".into(), "rw,mode=1777".into());
+    let mut ports: HashMap<String, Option<Vec<PortBinding>>> = HashMap::new();
+    for (host, node) in &spec.ports {
+        let binding = PortBinding { host_ip: Some("127.0.0.1".into()), host_port: Some(host.to_string()) };
+        ports.entry(format!("{node}/tcp")).or_default().get_or_insert_default().push(binding);
+    }
+    let memory = spec.memory.map(|bytes| bytes as i64);
     ContainerCreateBody {
+        exposed_ports: Some(ports.keys().cloned().collect()),
+        // What systemd takes as a request to shut down, so that `docker stop` leaves a node sound.
+        stop_signal: Some("SIGRTMIN+3".into()),
         image: Some(spec.image.clone()),
         hostname: Some(spec.name.clone()),
         entrypoint: Some(vec![INIT.into()]),
@@ -37,9 +46,12 @@ pub(super) fn node(group: &str, spec: &NodeSpec) -> ContainerCreateBody {
             cgroupns_mode: Some(HostConfigCgroupnsModeEnum::PRIVATE),
             tmpfs: Some(tmpfs),
             network_mode: Some(network::name(group)),
-            // Names outside the group go to the node's own loopback, where they fail at once.
-            dns: Some(vec!["127.0.0.1".into()]),
-            dns_search: Some(vec![".".into()]),
+            // In a sealed group, other names go to the node's own loopback, where they fail at once.
+            dns: (!spec.is_open).then(|| vec!["127.0.0.1".into()]),
+            dns_search: (!spec.is_open).then(|| vec![".".into()]),
+            port_bindings: Some(ports),
+            memory,
+            memory_swap: memory,
             ..Default::default()
         }),
         networking_config: Some(NetworkingConfig {

@@ -123,8 +123,8 @@ impl Backend for Docker {
         "docker"
     }
 
-    async fn create_group(&self, group: &str) -> Result<(), BackendError> {
-        self.create_network(group).await.map_err(failed("create a network"))
+    async fn create_group(&self, group: &str, is_open: bool) -> Result<(), BackendError> {
+        self.create_network(group, is_open).await.map_err(failed("create a network"))
     }
 
     async fn create_node(&self, group: &str, spec: &NodeSpec) -> Result<String, BackendError> {
@@ -133,6 +133,13 @@ impl Backend for Docker {
             .await
             .map_err(failed(format!("start the node {}", spec.name)))?;
         Ok(handle)
+    }
+
+    async fn start_node(&self, handle: &str) -> Result<(), BackendError> {
+        if self.is_running(handle).await? {
+            return Ok(());
+        }
+        self.client.start_container(handle, None).await.map_err(failed(format!("start {handle} again")))
     }
 
     fn transport(&self, handle: &str) -> Arc<dyn Transport> {

@@ -1,4 +1,4 @@
-//! A sealed network for each group.
+//! A network for each group.
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
@@ -22,13 +22,13 @@ pub(super) fn endpoint(node: &str) -> EndpointSettings {
     EndpointSettings { aliases: Some(vec![node.into()]), ..Default::default() }
 }
 
-fn request(group: &str, slot: u64) -> NetworkCreateRequest {
+fn request(group: &str, slot: u64, is_open: bool) -> NetworkCreateRequest {
     let subnet = format!("10.213.{}.{}/26", slot / 4, slot % 4 * 64);
     NetworkCreateRequest {
         name: name(group),
-        internal: Some(true),
+        internal: Some(!is_open),
         // Without an address on the bridge, the host is out of the nodes' reach and gains no route.
-        options: Some(HashMap::from([("com.docker.network.bridge.inhibit_ipv4".into(), "true".into())])),
+        options: Some(HashMap::from([("com.docker.network.bridge.inhibit_ipv4".into(), (!is_open).to_string())])),
         ipam: Some(Ipam {
             config: Some(vec![IpamConfig { subnet: Some(subnet), ..Default::default() }]),
             ..Default::default()
@@ -39,10 +39,10 @@ fn request(group: &str, slot: u64) -> NetworkCreateRequest {
 }
 
 impl Docker {
-    pub(super) async fn create_network(&self, group: &str) -> Result<(), Error> {
+    pub(super) async fn create_network(&self, group: &str, is_open: bool) -> Result<(), Error> {
         let mut attempt = 0;
         loop {
-            let request = request(group, RandomState::new().hash_one(attempt) % SUBNETS);
+            let request = request(group, RandomState::new().hash_one(attempt) % SUBNETS, is_open);
             attempt += 1;
             match self.make(|client| async move { client.create_network(request).await }).await {
                 // 403: the subnet is taken.

@@ -1,0 +1,149 @@
+"""Applies a state tree to one minion, and prints a report on each state."""
+
+from __future__ import annotations
+
+import json
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+Request = dict[str, Any]
+Entry = dict[str, Any]
+
+PILLAR_FAILED = "Pillar failed to render"
+MINION_CACHE = re.compile(r"^/var/cache/salt/minion/files/[^/]+/")
+
+
+class Refusal(Exception):
+    """Salt's messages on why the tree cannot be applied."""
+
+
+def through_master(request: Request, function: str, args: list[str], **how: Any) -> Any:
+    # Imported late: it takes a second that a masterless run has no use for.
+    import channel
+
+    call = {"call": function, "args": args, "kwargs": how["kwargs"]}
+    is_ping = function == "test.ping"
+    seconds = min(how["seconds"], request["patience"]) if is_ping else how["seconds"]
+    [reply] = channel.exchange(
+        {
+            "target": request["target"],
+            "timeout": seconds,
+            "resend": is_ping,
+            "calls": [call],
+        }
+    )
+    if reply is None:
+        raise Refusal(f"no return from {function}: timed out after {seconds:.0f} s")
+    return reply["value"]
+
+
+def locally(request: Request, function: str, args: list[str], **how: Any) -> Any:
+    with tempfile.NamedTemporaryFile("r") as output:
+        ran = subprocess.run(
+            [
+                *("salt-call", "--local", "--out=json", f"--out-file={output.name}"),
+                f"--file-root={request['tree']}",
+                f"--pillar-root={request['pillar']}",
+                function,
+                *args,
+                *(f"{key}={json.dumps(value)}" for key, value in how["kwargs"].items()),
+            ],
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        text = Path(output.name).read_text(encoding="utf-8")
+    if not text:
+        raise Refusal(f"salt-call {function} exited {ran.returncode}\n{ran.stderr}")
+    return json.loads(text)["local"]
+
+
+def converge(request: Request) -> dict[str, Any]:
+    deadline = time.monotonic() + request["timeout"]
+    send = locally if request["masterless"] else through_master
+
+    def call(function: str, args: list[str], kwargs: dict[str, Any]) -> Any:
+        seconds = deadline - time.monotonic()
+        return send(request, function, args, kwargs=kwargs, seconds=seconds)
+
+    def mapping(function: str, args: list[str], kwargs: dict[str, Any]) -> Any:
+        """Whatever its exit code, Salt gives a list or a text in place of a result."""
+        value = call(function, args, kwargs)
+        if not isinstance(value, dict):
+            raise Refusal(*(value if isinstance(value, list) else [value]))
+        return value
+
+    names = [",".join(request["states"])] if request["states"] else []
+    if not request["masterless"]:
+        # A minion misses what is sent while it reconnects, and the rest is sent only once.
+        call("test.ping", [], {})
+    if not request["again"]:
+        mapping("saltutil.sync_all", [], {})
+        show = "state.show_sls" if names else "state.show_highstate"
+        mapping(show, names, request["options"])
+    result: dict[str, Any] = mapping("state.apply", names, request["options"])
+    return result
+
+
+def sls_file(root: str, name: str) -> str:
+    stem = name.replace(".", "/")
+    files = (Path(root, f"{stem}.sls"), Path(root, stem, "init.sls"))
+    return next((str(file) for file in files if file.is_file()), f"salt://{stem}")
+
+
+def error_of(message: str, root: str) -> Entry:
+    file, line = None, re.search(r"; line (\d+)", message)
+    if sls := re.search(r"SLS '(?:[\w-]+:)?([^']+)'", message):
+        file = sls_file(root, sls[1])
+    elif re.search(r"top file", message, re.IGNORECASE):
+        file = f"{root}/top.sls"
+    # An error inside an imported file comes with that file's path and line.
+    if imported := re.search(r"^(/\S+)\((\d+)\):$", message, re.MULTILINE):
+        file = MINION_CACHE.sub(f"{root}/", imported[1])
+        line = re.search(r"\((\d+)\):$", imported[0])
+    text = message.replace("render error:\n", "render error: ")
+    return {"file": file, "line": line and int(line[1]), "message": text}
+
+
+def errors_of(messages: list[str], request: Request) -> list[Entry]:
+    if messages and messages[0].startswith(PILLAR_FAILED) and len(messages) > 1:
+        return [error_of(message, request["pillar"]) for message in messages[1:]]
+    return [error_of(message, request["tree"]) for message in messages]
+
+
+def state_of(key: str, result: dict[str, Any], root: str) -> Entry:
+    module, state_id, *_, function = key.split("_|-")
+    comment, changes = result.get("comment"), result.get("changes")
+    comment = "\n".join(map(str, comment)) if isinstance(comment, list) else comment
+    diff = changes.get("diff") if isinstance(changes, dict) else None
+    return {
+        "id": str(result.get("__id__", state_id)),
+        "kind": f"{module}.{function}",
+        "file": sls_file(root, result["__sls__"]) if result.get("__sls__") else None,
+        # None is what a state gives in test mode, where nothing was proved.
+        "ok": result.get("result") is True,
+        "changed": bool(changes),
+        "skipped": str(comment).startswith("One or more requisite failed"),
+        "comment": str(comment or ""),
+        "changes": str(diff or json.dumps(changes, default=repr)) if changes else "",
+    }
+
+
+def report(request: Request) -> dict[str, list[Entry]]:
+    try:
+        results = converge(request)
+    except Refusal as refusal:
+        return {"errors": errors_of(list(map(str, refusal.args)), request), "states": []}
+    ordered = sorted(results.items(), key=lambda item: item[1].get("__run_num__", 0))
+    return {"states": [state_of(*item, request["tree"]) for item in ordered]}
+
+
+if __name__ == "__main__":
+    # Salt's client prints warnings, which must not mix with the report.
+    stdout, sys.stdout = sys.stdout, sys.stderr
+    json.dump(report(json.load(sys.stdin)), stdout)

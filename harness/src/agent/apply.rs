@@ -1,0 +1,67 @@
+//! How an agent applies a tree: a program that takes a request and prints a report.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use crate::command::Output;
+use crate::results::StateResult;
+use crate::yaml::{Located, Mistake, record};
+
+record! {
+    struct Applier {
+        /// Where the tree goes.
+        tree: String,
+        /// Where its data goes.
+        pillar: Option<String>,
+        /// Runs on the controller once the files are there.
+        synced: Option<String>,
+        /// Applies through the controller, and runs there: reads a request as JSON and prints a report as JSON.
+        on_controller: Option<String>,
+        /// The same, for an agent that fetches from its controller: runs on the node.
+        on_node: Option<String>,
+        /// The same without a controller: runs on the node, which has the files.
+        masterless: Option<String>,
+    }
+}
+
+pub(super) fn validate(applier: &Located<Applier>) -> Result<(), Mistake> {
+    if applier.on_controller.is_some() && applier.on_node.is_some() {
+        return Err(applier.place.mistake("`apply` takes only one of `on_controller` and `on_node`"));
+    }
+    Ok(())
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub(crate) struct Report {
+    /// What kept the tree from being applied.
+    #[serde(default)]
+    pub(crate) errors: Vec<TreeError>,
+    pub(crate) states: Vec<StateResult>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub(crate) struct TreeError {
+    /// Its path on the node that has the tree.
+    pub(crate) file: Option<String>,
+    pub(crate) line: Option<u32>,
+    pub(crate) message: String,
+}
+
+impl Report {
+    pub(crate) fn timed_out(after: Duration) -> Self {
+        let message = format!("no return: timed out after {} s", after.as_secs());
+        Self { errors: vec![TreeError { file: None, line: None, message }], states: Vec::new() }
+    }
+
+    /// The error is the program's own, and never the tree's.
+    pub(crate) fn parse(output: &Output) -> Result<Self, String> {
+        if !output.succeeded() {
+            return Err(output.describe_failure());
+        }
+        if output.truncated {
+            return Err(format!("its report is past the limit of {} MiB", Output::LIMIT >> 20));
+        }
+        serde_json::from_str(&output.stdout).map_err(|cause| format!("it did not print a report: {cause}"))
+    }
+}

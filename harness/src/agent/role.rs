@@ -1,0 +1,157 @@
+//! What a definition says of the agent, or of its controller: packages, service and files.
+
+use indexmap::IndexMap;
+use serde_json::{Value, json};
+
+use crate::platform::Format;
+use crate::platform::facts::Subject;
+use crate::template::{Template, Variables};
+use crate::transport::Upload;
+use crate::yaml::{self, Decode, Mistake, Node, decode_from_str, record};
+
+record! {
+    struct Role {
+        /// The name of a node of this role, where the scenario gives none.
+        node: String,
+        service: String,
+        /// Package names: a list, or one for each package format. The first has the agent's version.
+        packages: PackageNames,
+        settings: Option<Settings>,
+        /// The YAML file that a node's `grains` are written to.
+        grains: Option<String>,
+        /// Files and folders that `config-kept` compares.
+        config: Vec<String>,
+        /// Files that `identity` compares.
+        identity: Vec<String>,
+        logs: Vec<String>,
+        /// Folders that a container may keep in memory, for speed.
+        in_memory: Vec<String>,
+    }
+}
+
+record! {
+    struct Settings {
+        /// The drop-in file that the harness writes, as YAML.
+        path: String,
+        /// May use `node.id`, `node.architecture` and `controller.address`. A node's `config` goes on top.
+        values: Template<IndexMap<String, Value>>,
+        /// More values for a cell without a controller.
+        alone: Option<Template<IndexMap<String, Value>>>,
+        /// More values for a platform, and for those based on it.
+        platforms: IndexMap<String, Template<IndexMap<String, Value>>>,
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum RoleName {
+    Agent,
+    Controller,
+}
+
+impl std::str::FromStr for RoleName {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        yaml::keyword("role", text, &[("agent", Self::Agent), ("controller", Self::Controller)])
+    }
+}
+
+decode_from_str!(RoleName);
+
+#[derive(Debug, Clone)]
+pub(crate) struct PackageNames(Vec<(Option<Format>, Vec<String>)>);
+
+impl PackageNames {
+    pub(crate) fn of(&self, format: Format) -> &[String] {
+        self.0.iter().find(|(only, _)| only.is_none_or(|only| only == format)).map_or(&[], |(_, names)| names)
+    }
+}
+
+impl Decode for PackageNames {
+    fn decode(node: &Node) -> Result<Self, Mistake> {
+        if !node.is_map() {
+            return Ok(Self(vec![(None, node.decode()?)]));
+        }
+        let by_format = node
+            .entries()?
+            .iter()
+            .map(|(key, names)| Ok((Some(Node::text(key, key.place.clone()).decode()?), names.decode()?)));
+        by_format.collect::<Result<_, _>>().map(Self)
+    }
+
+    fn schema() -> Value {
+        json!({"anyOf": [Vec::<String>::schema(), IndexMap::<String, Vec<String>>::schema()]})
+    }
+}
+
+/// What a node's settings depend on.
+pub(crate) struct Situation<'a> {
+    pub(crate) id: &'a str,
+    pub(crate) architecture: &'a str,
+    /// Its address.
+    pub(crate) controller: Option<&'a str>,
+    /// The node's platform and its bases.
+    pub(crate) platforms: Vec<&'a str>,
+    pub(crate) config: &'a IndexMap<String, Value>,
+    pub(crate) grains: &'a IndexMap<String, Value>,
+}
+
+impl Role {
+    /// The files that configure a node of this role.
+    pub(crate) fn settings_files(&self, node: &Situation<'_>) -> Result<Vec<Upload>, Mistake> {
+        let mut files = Vec::new();
+        if let Some(settings) = &self.settings {
+            files.push(Upload::bytes(&settings.path, as_yaml(settings.values_for(node)?)?));
+        }
+        if let Some(path) = self.grains.as_ref().filter(|_| !node.grains.is_empty()) {
+            files.push(Upload::bytes(path, as_yaml(node.grains.clone())?));
+        }
+        Ok(files)
+    }
+
+    /// Finds now the mistakes that [`Self::settings_files`] would meet in the middle of a run.
+    pub(super) fn validate(&self) -> Result<(), Mistake> {
+        let platforms =
+            self.settings.iter().flat_map(|settings| settings.platforms.keys()).map(String::as_str).collect();
+        let none = &IndexMap::new();
+        let node =
+            Situation { id: "id", architecture: "x86_64", controller: None, platforms, config: none, grains: none };
+        self.settings_files(&node).map(drop)
+    }
+
+    pub(crate) fn subject(&self, format: Format) -> Subject {
+        Subject {
+            service: self.service.clone(),
+            packages: self.packages.of(format).to_vec(),
+            config: self.config.clone(),
+            identity: self.identity.clone(),
+            logs: self.logs.clone(),
+        }
+    }
+}
+
+impl Settings {
+    fn values_for(&self, node: &Situation<'_>) -> Result<IndexMap<String, Value>, Mistake> {
+        // Without an address, an agent would look for a controller under its default name.
+        let variables = Variables::default()
+            .with("node.id", node.id)
+            .with("node.architecture", node.architecture)
+            .with("controller.address", node.controller.unwrap_or("127.0.0.1"));
+        let of_platform = self.platforms.iter().filter(|(name, _)| node.platforms.contains(&name.as_str()));
+        let mut values = self.values.fill(&variables)?;
+        for more in self.alone.iter().filter(|_| node.controller.is_none()).chain(of_platform.map(|(_, more)| more)) {
+            values.extend(more.fill(&variables)?);
+        }
+        for (key, value) in node.config {
+            match (values.get_mut(key), value) {
+                (Some(Value::Object(entries)), Value::Object(more)) => entries.extend(more.clone()),
+                _ => drop(values.insert(key.clone(), value.clone())),
+            }
+        }
+        Ok(values)
+    }
+}
+
+fn as_yaml(values: IndexMap<String, Value>) -> Result<String, Mistake> {
+    serde_yaml::to_string(&Value::Object(values.into_iter().collect())).map_err(|cause| Mistake::new(cause.to_string()))
+}

@@ -1,0 +1,72 @@
+//! What `up` and `provision` share: a cell whose nodes last, and a run on them.
+
+use std::path::Path;
+
+use super::exit::{Exit, Failure};
+use super::kept;
+use super::selection::{Overrides, Selection};
+use super::session::Session;
+use crate::plan::{Cell, Plan, Releases};
+use crate::report::summary;
+use crate::run::{Keep, Options, Task};
+use crate::state::{Kept, Lasting, State};
+use crate::yaml::Mistake;
+
+const START_AGAIN: &str = "run `harness destroy`, then `harness up`";
+
+pub(super) struct Fleet {
+    pub(super) kept: Kept,
+    pub(super) record: Lasting,
+}
+
+/// Those that `up` made from the working folder.
+pub(super) fn fleets(state: &State) -> Result<Vec<Fleet>, Failure> {
+    let fleet = |kept: Kept| Some(Fleet { record: kept.lasting.clone()?, kept });
+    Ok(kept::cells(state, false)?.into_iter().filter_map(fleet).collect())
+}
+
+impl Fleet {
+    pub(super) fn selection(&self) -> Result<Selection, Mistake> {
+        let Lasting { scenario, settings, packages, sources, .. } = self.record.clone();
+        Selection::load(&scenario, &Overrides { settings, packages, sources, offline: false })
+    }
+
+    /// The cell as the scenario describes it now, if the nodes can still stand for it.
+    pub(super) fn cell(&self, selection: &Selection) -> Result<Cell, Mistake> {
+        let id = &self.kept.cell;
+        if !self.record.is_enrolled {
+            return Err(Mistake::new(format!("{id} never came up whole")).help(START_AGAIN));
+        }
+        let combination = selection.combination(id, &self.record.axes)?;
+        let cell = Plan::of_one(&selection.scenario, combination, &Releases::default())?.cells.remove(0).1;
+        if !cell.machines().map(|(_, node)| &node.name).eq(self.kept.nodes.iter().map(|node| &node.name)) {
+            return Err(Mistake::new(format!("{id} now has other nodes than those that are up")).help(START_AGAIN));
+        }
+        if cell.shape() != self.record.shape {
+            let changed =
+                "the nodes' settings, versions or served packages have changed in the scenario, and not on the nodes";
+            super::tell("warning", &Mistake::new(changed).help(START_AGAIN));
+        }
+        if !self.record.never_run.is_empty() {
+            let steps = self.record.never_run.join(", ");
+            super::tell("warning", &Mistake::new(format!("`up` ended before these steps: {steps}")).help(START_AGAIN));
+        }
+        Ok(cell)
+    }
+}
+
+/// Runs the cell's steps, on the nodes of `kept` if there are any, and leaves the nodes up.
+pub(super) async fn execute(
+    session: &Session,
+    selection: &Selection,
+    cell: &Cell,
+    record: Lasting,
+    kept: Option<&Kept>,
+    output: &Path,
+) -> Result<Exit, Failure> {
+    let task = Task { cell, attempt: None, rerun: selection.rerun(&[], &cell.id), kept };
+    let options = Options { keep: Keep::Always, lasting: Some(record), ..Options::one_at_a_time(output.into()) };
+    let results = session.execute(&selection.scenario, &[task], options).await?;
+    super::print(&summary::render(&results, output))?;
+    Ok(Exit::of_run(&results.cells, session.interrupt.is_cancelled(), false))
+}

@@ -1,0 +1,61 @@
+//! `harness provision`
+
+use std::path::PathBuf;
+
+use super::exit::{Exit, Failure};
+use super::lasting;
+use super::run::DEFAULT_OUTPUT;
+use super::session::Session;
+use crate::backend::Backend;
+use crate::backend::docker::Docker;
+use crate::state::State;
+use crate::yaml::Mistake;
+
+#[derive(clap::Args, Debug)]
+pub(super) struct Arguments {
+    /// The scenario as `up` got it, a group from `harness status`, or a part of a cell's id [default: the one that is up]
+    cell: Option<String>,
+    /// The folder for results.json, junit.xml and logs
+    #[arg(long, short, value_name = "DIR", default_value = DEFAULT_OUTPUT)]
+    output: PathBuf,
+}
+
+pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
+    let mut fleets = lasting::fleets(&State::open(&Docker::address())?)?;
+    if let Some(text) = &arguments.cell {
+        fleets.retain(|fleet| {
+            [&fleet.kept.group, &fleet.record.scenario].contains(&text) || fleet.kept.cell.contains(text)
+        });
+    }
+    let fleet = match &fleets[..] {
+        [only] => only,
+        [] => {
+            return Err(Mistake::new("no cell that is up in this folder fits")
+                .help("run `harness up SCENARIO` first")
+                .into());
+        }
+        several => {
+            let names: Vec<_> =
+                several.iter().map(|fleet| format!("{} ({})", fleet.kept.group, fleet.kept.cell)).collect();
+            return Err(Mistake::new("more than one cell is up")
+                .help(format!("name one of {}", names.join(", ")))
+                .into());
+        }
+    };
+    let selection = fleet.selection()?;
+    selection.scenario.secrets.require_all()?;
+    let cell = fleet.cell(&selection)?.for_provisioning();
+    if cell.steps.is_empty() {
+        return Err(Failure::new(Exit::NOTHING_RAN, format!("{} has no `apply` step to run again", cell.id)));
+    }
+    Session::around(false, async |session| {
+        let _lock = session.lock_project(&selection.scenario)?;
+        for node in &fleet.kept.nodes {
+            if !session.store.workshop.docker.is_running(&node.handle).await? {
+                return Err(Failure::testbed(format!("{} is not running; `harness up` starts it", node.name)));
+            }
+        }
+        lasting::execute(session, &selection, &cell, fleet.record.clone(), Some(&fleet.kept), &arguments.output).await
+    })
+    .await
+}

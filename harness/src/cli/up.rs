@@ -1,0 +1,95 @@
+//! `harness up`
+
+use std::path::PathBuf;
+
+use super::exit::{Exit, Failure};
+use super::lasting::{self, Fleet};
+use super::run::DEFAULT_OUTPUT;
+use super::selection::{Overrides, Selection};
+use super::session::Session;
+use crate::backend::Backend;
+use crate::plan::{Plan, Releases};
+use crate::state::Lasting;
+
+#[derive(clap::Args, Debug)]
+pub(super) struct Arguments {
+    /// A path, a name under ./scenarios, or a built-in name
+    scenario: String,
+    /// Parts of cell ids, or globs on them. The first cell that they pick is brought up
+    #[arg(value_name = "FILTER")]
+    filters: Vec<String>,
+    #[command(flatten)]
+    overrides: Overrides,
+    /// The folder for results.json, junit.xml and logs
+    #[arg(long, short, value_name = "DIR", default_value = DEFAULT_OUTPUT)]
+    output: PathBuf,
+}
+
+pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
+    let selection = Selection::load(&arguments.scenario, &arguments.overrides)?;
+    selection.scenario.secrets.require_all()?;
+    let plan = |releases: &Releases| selection.plan(&arguments.filters, releases);
+    plan(&Releases::default())?;
+
+    Session::around(arguments.overrides.offline, async |session| {
+        let _lock = session.lock_project(&selection.scenario)?;
+        let mut cells = session.resolve(&selection.scenario, plan).await?.0.cells;
+        let is_picked = |fleet: &Fleet| cells.iter().any(|(_, cell)| cell.id == fleet.kept.cell);
+        if let Some(fleet) = lasting::fleets(&session.state)?.into_iter().find(is_picked) {
+            return again(session, &selection, &fleet, &arguments).await;
+        }
+        let count = cells.len();
+        if count == 0 {
+            return Err(Failure::new(Exit::NOTHING_RAN, selection.nothing_matches()));
+        }
+        let (combination, _) = cells.swap_remove(cells.iter().position(|(_, cell)| cell.skip.is_none()).unwrap_or(0));
+        let of_one = |releases: &Releases| Plan::of_one(&selection.scenario, combination.clone(), releases);
+        let (as_written, mut plan) =
+            (of_one(&Releases::default())?, session.resolve(&selection.scenario, of_one).await?.0);
+        plan.warnings().iter().for_each(|warning| super::tell("warning", warning));
+        let cell = plan.cells.remove(0).1;
+        if count > 1 {
+            super::tell("note", &format!("of {count} cells, {} is brought up; a filter picks another", cell.id));
+        }
+        let Overrides { settings, packages, sources, .. } = arguments.overrides.clone();
+        let record = Lasting {
+            scenario: arguments.scenario.clone(),
+            settings,
+            packages,
+            sources,
+            axes: combination.0.iter().map(|(axis, value)| (axis.clone(), value.label.clone())).collect(),
+            shape: as_written.cells[0].1.shape(),
+            ..Lasting::default()
+        };
+        lasting::execute(session, &selection, &cell, record, None, &arguments.output).await
+    })
+    .await
+}
+
+/// Starts what has stopped, and otherwise touches nothing.
+async fn again(
+    session: &Session,
+    selection: &Selection,
+    fleet: &Fleet,
+    arguments: &Arguments,
+) -> Result<Exit, Failure> {
+    let (cell, mut stopped) = (fleet.cell(selection)?, false);
+    for node in &fleet.kept.nodes {
+        stopped |= !session.store.workshop.docker.is_running(&node.handle).await?;
+    }
+    if stopped {
+        let restart = cell.for_restart();
+        let exit =
+            lasting::execute(session, selection, &restart, fleet.record.clone(), Some(&fleet.kept), &arguments.output)
+                .await?;
+        if exit != Exit::SUCCESS {
+            return Ok(exit);
+        }
+    }
+    let id = &fleet.kept.cell;
+    if !fleet.record.is_green {
+        let advice = "fix the tree and run `harness provision`, or start again after `harness destroy`";
+        return Err(Failure::new(Exit::FAILED, format!("{id} is up, but its last run was red; {advice}")));
+    }
+    super::print(&format!("{id} is up. `harness provision` applies its tree again.")).map(|()| Exit::SUCCESS)
+}

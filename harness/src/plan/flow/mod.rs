@@ -1,0 +1,275 @@
+//! The steps of a cell: the default flow or the written one, with `setup` and `verify` woven in.
+
+mod apply;
+mod install;
+mod order;
+mod upgrade;
+
+use std::sync::Arc;
+
+use super::nodes::Member;
+use super::{Action, Probe, Releases, Step, Want, actions};
+use crate::agent::{RoleName, Via};
+use crate::packages::{Listing, Release, Source};
+use crate::platform::Manager;
+use crate::scenario::{self, CheckId, Pick, Scenario, UpgradePath};
+use crate::yaml::{Located, Mistake, Place};
+
+type Written = Located<scenario::Step>;
+
+/// Stands for every node, unless one has this name.
+const ALL: &str = "all";
+
+#[derive(Default)]
+pub(super) struct Lowered {
+    pub(super) steps: Vec<Step>,
+    pub(super) path: Vec<Release>,
+    pub(super) wants: Vec<Want>,
+    pub(super) warnings: Vec<Mistake>,
+    /// Set when a hop turns out to go nowhere, as `3006.29 -> 3006.x` can.
+    pub(super) pointless: Option<String>,
+}
+
+/// What the steps so far have done to a node.
+#[derive(Default, Clone)]
+struct Progress {
+    installed: Option<Release>,
+    hops_taken: usize,
+    /// A timed fault that waits for an upgrade.
+    armed: Option<Place>,
+}
+
+pub(super) struct Flow<'a> {
+    scenario: &'a Scenario,
+    members: &'a [Member],
+    source: Arc<Source>,
+    releases: &'a Releases,
+    via: Option<Via>,
+    path_place: Place,
+    progress: Vec<Progress>,
+    out: Lowered,
+}
+
+impl<'a> Flow<'a> {
+    pub(super) fn new(
+        scenario: &'a Scenario,
+        members: &'a [Member],
+        source: Arc<Source>,
+        releases: &'a Releases,
+        via: Option<Via>,
+    ) -> Self {
+        let progress = vec![Progress::default(); members.len()];
+        Self {
+            scenario,
+            members,
+            source,
+            releases,
+            via,
+            path_place: scenario.place.clone(),
+            progress,
+            out: Lowered::default(),
+        }
+    }
+
+    pub(super) fn follow(&mut self, path: Option<UpgradePath>) -> Result<(), Mistake> {
+        for pick in path.iter().flat_map(|path| &path.0) {
+            let release = self.resolve(pick, self.agents()[0])?;
+            self.out.path.push(release);
+            self.path_place = pick.place.clone();
+        }
+        Ok(())
+    }
+
+    pub(super) fn lower(
+        mut self,
+        written: Option<Vec<Written>>,
+        setup: &[Written],
+        verify: &[Written],
+    ) -> Result<Lowered, Mistake> {
+        let place = self.path_place.clone();
+        let steps = written.as_deref().unwrap_or_default();
+        if written.is_some() && steps.is_empty() {
+            let mistake = self.scenario.place.mistake("`steps` is empty, so nothing would be tested");
+            return Err(mistake.help("remove it to get the default flow"));
+        }
+        self.install_unasked(steps)?;
+        // `setup` follows the installs that the scenario starts with.
+        let leading = match self.agents().iter().any(|node| self.progress[*node].installed.is_some()) {
+            true => 0,
+            false => steps.iter().position(|step| step.install.is_some()).unwrap_or(0),
+        };
+        let leading = leading + steps[leading..].iter().take_while(|step| step.install.is_some()).count();
+        for step in steps[..leading].iter().chain(setup) {
+            self.add(step, verify)?;
+        }
+        let after_setup = self.out.steps.len();
+        for step in &steps[leading..] {
+            self.add(step, verify)?;
+        }
+        if written.is_some() {
+            self.add_baselines(after_setup);
+        } else if self.out.path.len() > 1 {
+            for _ in 1..self.out.path.len() {
+                self.upgrade(&self.agents(), &scenario::Upgrade::default(), &place)?;
+                verify.iter().try_for_each(|step| self.add(step, &[]))?;
+            }
+        } else {
+            let nodes = self.agents();
+            self.push(("check the install".into(), Action::Check(CheckId::all().collect())), nodes, &place);
+            verify.iter().try_for_each(|step| self.add(step, &[]))?;
+        }
+        self.finish()
+    }
+
+    fn controller(&self) -> Option<usize> {
+        self.members.iter().position(|member| member.plan.role == RoleName::Controller)
+    }
+
+    fn agents(&self) -> Vec<usize> {
+        (0..self.members.len()).filter(|node| Some(*node) != self.controller()).collect()
+    }
+
+    /// Each machine once: one with both roles goes by its controller.
+    fn machines(&self, nodes: &[usize]) -> Vec<usize> {
+        let mut machines: Vec<_> = nodes.iter().map(|&node| self.members[node].plan.machine(node)).collect();
+        machines.dedup();
+        machines
+    }
+
+    /// The agents among `nodes`, for an action that only an agent can take.
+    fn only_agents(&self, nodes: &[usize], refusal: impl FnOnce() -> Mistake) -> Result<Vec<usize>, Mistake> {
+        let agents: Vec<_> = nodes.iter().copied().filter(|node| Some(*node) != self.controller()).collect();
+        if agents.len() < self.machines(nodes).len() { Err(refusal()) } else { Ok(agents) }
+    }
+
+    /// Looks the version up among the packages for `node`'s platform.
+    fn resolve(&mut self, pick: &Located<Pick>, node: usize) -> Result<Release, Mistake> {
+        let source = self.scenario.source_of(pick, &pick.place, &self.source)?;
+        let listing = Listing { source, manager: self.members[node].plan.platform.manager().unwrap_or(Manager::Apt) };
+        self.releases.resolve(listing, &pick.wanted, &pick.place, &mut self.out.wants)
+    }
+
+    fn push(&mut self, (name, action): (String, Action), nodes: Vec<usize>, place: &Place) -> &mut Step {
+        self.out.steps.push(Step::new(name, action, nodes, place));
+        self.out.steps.last_mut().expect("a step was just added")
+    }
+
+    fn targets(&self, step: &Written) -> Result<Vec<usize>, Mistake> {
+        let mut nodes = Vec::new();
+        for name in &step.node {
+            let is_named =
+                |node: &usize| [&self.members[*node].plan.name, &self.members[*node].family].contains(&&name.value);
+            let named: Vec<usize> = (0..self.members.len()).filter(is_named).collect();
+            match named.is_empty() {
+                false => nodes.extend(named),
+                true if name.value == ALL => nodes.extend(0..self.members.len()),
+                true => {
+                    let names = self.members.iter().map(|member| member.plan.name.as_str());
+                    return Err(name.place.unknown(
+                        "node",
+                        name,
+                        names.chain([ALL]).collect::<indexmap::IndexSet<_>>(),
+                    ));
+                }
+            }
+        }
+        nodes.sort_unstable();
+        nodes.dedup();
+        Ok(if nodes.is_empty() { self.agents() } else { nodes })
+    }
+
+    fn add(&mut self, step: &Written, verify: &[Written]) -> Result<(), Mistake> {
+        let (nodes, place, first) = (self.targets(step)?, &step.place, self.out.steps.len());
+        if let Some(action) = actions::plain_action(step)? {
+            let nodes = self.admit(&action.1, &nodes, place)?;
+            self.push(action, nodes, place);
+        } else if let Some(install) = &step.install {
+            self.install_by_step(install, &nodes, place)?;
+        } else if let Some(upgrade) = &step.upgrade {
+            self.upgrade(&nodes, upgrade, place)?;
+        } else if let Some(apply) = &step.apply {
+            self.apply(apply, &nodes, place)?;
+        }
+
+        let (mut expect, mut name) = (step.expect.as_ref().map(|expect| expect.value.clone()), String::new());
+        let mut has_result = false;
+        for added in &mut self.out.steps[first..] {
+            added.timeout = step.timeout;
+            // The written name and expectation belong to the step's own action, not to what prepares it.
+            if !added.action.only_prepares() {
+                added.name = step.name.clone().unwrap_or(added.name.clone());
+                name.clone_from(&added.name);
+                has_result = matches!(added.action, Action::Probe(_) | Action::Wait(_) | Action::Apply(_));
+                added.expect = expect.clone().filter(|_| has_result);
+            }
+        }
+        if let Some(expect) = expect.take().filter(|_| !has_result) {
+            let nodes = self.machines(&nodes);
+            self.push((name, Action::Probe(Probe::Look)), nodes, place).expect = Some(expect);
+        }
+        if step.upgrade.is_some() {
+            verify.iter().try_for_each(|step| self.add(step, &[]))?;
+        }
+        Ok(())
+    }
+
+    /// The nodes that carry out the action. Refuses one that they cannot take at this point.
+    fn admit(&mut self, action: &Action, nodes: &[usize], place: &Place) -> Result<Vec<usize>, Mistake> {
+        let nodes = match action {
+            Action::Probe(Probe::Remote(_)) | Action::Wait(Probe::Remote(_)) => {
+                self.require_controller("a remote call", "use `run`", place)?;
+                self.only_agents(nodes, || {
+                    place.mistake("a controller takes no remote calls").help("use `run`, or name an agent node")
+                })?
+            }
+            Action::Check(_) => nodes.to_vec(),
+            _ => self.machines(nodes),
+        };
+        for &node in &nodes {
+            if action.needs_enrolment() {
+                self.require_installed(node, place)?;
+            }
+            if matches!(action, Action::Fault(fault) if fault.at.is_some()) {
+                self.progress[node].armed = Some(place.clone());
+            }
+        }
+        Ok(nodes)
+    }
+
+    fn require_controller(&self, what: &str, instead: &str, place: &Place) -> Result<usize, Mistake> {
+        self.controller()
+            .ok_or_else(|| place.mistake(format!("{what} needs a controller, and this cell has none")).help(instead))
+    }
+
+    /// A controller that nothing installs gets its version at the end, from what the agents have.
+    fn require_installed(&self, node: usize, place: &Place) -> Result<(), Mistake> {
+        if Some(node) == self.controller() || self.progress[node].installed.is_some() {
+            return Ok(());
+        }
+        Err(place
+            .mistake(format!("`{}` has no agent yet", self.members[node].plan.name))
+            .help("put an `install` step before this one"))
+    }
+
+    fn finish(mut self) -> Result<Lowered, Mistake> {
+        if let Some(armed) = self.progress.iter().find_map(|progress| progress.armed.as_ref()) {
+            return Err(armed
+                .mistake("no upgrade of this node follows, so this fault would never happen")
+                .help("add an `upgrade` step, or remove `at`"));
+        }
+        // The id names the path, so steps that leave it untested would give a green that says too much.
+        let upgraded = |hop: &Release| {
+            self.out.steps.iter().any(|step| matches!(&step.action, Action::Upgrade { to, .. } if to == hop))
+        };
+        if let Some(unused) = self.out.path.iter().skip(1).find(|to| !upgraded(to)) {
+            return Err(self
+                .path_place
+                .mistake(format!("no step upgrades to {}", unused.version))
+                .help("add the step `upgrade: next`"));
+        }
+        self.install_controller_unasked()?;
+        self.warn_of_agents_ahead();
+        self.add_enrolments()?;
+        Ok(self.out)
+    }
+}

@@ -1,0 +1,49 @@
+//! Records the nodes that outlive their run.
+
+use super::testbed::Testbed;
+use super::{Stop, outcome};
+use crate::plan::{Action, Step};
+use crate::results::{CellResult, Status};
+use crate::state::{Kept, KeptNode, Lasting};
+
+/// `earlier` is the record of nodes that were up already. `ended_well` is false after an error or an interrupt.
+pub(super) fn record(
+    testbed: &Testbed<'_>,
+    earlier: Option<&Kept>,
+    ended_well: bool,
+    result: &mut CellResult,
+) -> Result<(), Stop> {
+    let (runner, cell) = (testbed.runner, testbed.cell);
+    result.kept = cell.machines().map(|(_, node)| format!("{}/{}", testbed.group, node.name)).collect();
+    let is_green = ended_well && !outcome::judge(cell, runner.backend.name(), result).0.is_red();
+    if let Some(earlier) = earlier {
+        let mut kept = earlier.clone();
+        // A restart applies nothing, so it does not change what the last application showed.
+        if let Some(lasting) = kept.lasting.as_mut().filter(|_| cell.steps.iter().any(Step::is_repeatable)) {
+            lasting.is_green = is_green;
+        }
+        return Ok(runner.state.save(&kept)?);
+    }
+
+    let (begun, left) = cell.steps.split_at(cell.steps.len() - result.not_run.len());
+    let broke_off = !ended_well
+        || result.with_status(Status::Failed).any(|check| begun.last().is_some_and(|last| last.name == check.step));
+    let unfinished = left.iter().chain(begun.last().filter(|_| broke_off));
+    let lasting = runner.options.lasting.clone().map(|lasting| Lasting {
+        is_enrolled: !unfinished.clone().any(|step| matches!(step.action, Action::Enrol)),
+        is_green,
+        never_run: left
+            .iter()
+            .filter(|step| !matches!(step.action, Action::Deliver(_) | Action::Apply(_)))
+            .map(|step| runner.secrets.mask(&step.name))
+            .collect(),
+        ..lasting
+    });
+    let nodes = cell.machines().map(|(index, plan)| KeptNode {
+        name: plan.name.clone(),
+        platform: plan.platform.name.clone(),
+        is_agent: testbed.with_twin(&testbed.nodes[index]).any(|node| node.is_agent()),
+        handle: testbed.nodes[index].handle.clone(),
+    });
+    Ok(runner.state.keep(&testbed.group, &result.id, nodes.collect(), lasting)?)
+}

@@ -1,0 +1,47 @@
+//! What a node can install: its repository of packages, and its folder of wheels.
+
+use std::path::PathBuf;
+
+use super::Stop;
+use super::node::Node;
+use super::testbed::Testbed;
+use crate::agent;
+use crate::packages::{Offer, Release};
+use crate::platform::linux;
+use crate::scenario::Network;
+use crate::transport::Upload;
+
+impl Testbed<'_> {
+    /// Makes `release` the only one that the node's repository offers.
+    pub(super) async fn offer(&self, node: &Node, release: &Release) -> Result<&Offer, Stop> {
+        let offer = self.supplies.offer(node.index, release);
+        let upload =
+            |(name, file): &(String, PathBuf)| Upload::host_file(format!("{}/{name}", linux::REPOSITORY), file.clone());
+        node.must("empty the repository", &linux::empty_repository()).await?;
+        node.put(&offer.files.iter().map(upload).collect::<Vec<_>>()).await?;
+        node.must("index the repository", &linux::use_repository(self.cell.network == Network::Sealed)).await?;
+        Ok(offer)
+    }
+
+    /// Call after each change of the agent, since only the node knows which Python a release brought.
+    /// It may start a builder, so the caller must hold no core.
+    pub(super) async fn serve_wheels(&self, node: &Node) -> Result<(), Stop> {
+        let wheels = &self.cell.wheels;
+        let mut files = wheels.files.clone();
+        if !wheels.requirements.is_empty() {
+            let script = linux::python_versions(self.cell.agent.python.as_deref());
+            let found = node.must("ask for the versions of Python", &agent::command(&script, &node.plan.id)).await?;
+            let pythons: std::collections::BTreeSet<_> =
+                found.lines().chain(wheels.pythons.iter().map(String::as_str)).collect();
+            if pythons.is_empty() {
+                return Err(node.broken("choose wheels", "it has no Python yet; name a version under `serve.python`"));
+            }
+            files.extend(self.runner.store.wheels(&wheels.requirements, pythons).await?);
+        }
+        if !files.is_empty() {
+            files.push(linux::pip_settings(self.cell.network == Network::Sealed));
+            node.put(&files).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,126 @@
+//! The keys that describe machines: `nodes`, `controller`, `network` and `serve`.
+
+use indexmap::IndexMap;
+use serde_json::Value;
+
+use super::Pick;
+use crate::agent::{PackageNames, RoleName};
+use crate::yaml::{self, Located, decode_from_str, record};
+
+record! {
+    #[derive(Default)]
+    struct Controller | version {
+        /// Default: the newest version that the cell installs on an agent.
+        version: Option<Located<Pick>>,
+        platform: Option<Located<String>>,
+        config: IndexMap<String, Value>,
+    }
+}
+
+record! {
+    #[derive(Default)]
+    struct NodeSpec {
+        /// agent (default), controller, or both.
+        role: Vec<RoleName>,
+        /// Default: the matrix's platform.
+        platform: Option<Located<String>>,
+        /// Installed before the first step.
+        version: Option<Located<Pick>>,
+        /// The agent's id. Default: the node's name.
+        id: Option<String>,
+        /// Makes NAME-1, NAME-2 and so on.
+        count: Option<u32>,
+        /// Settings for the drop-in file. On a node with both roles, for the agent's.
+        config: IndexMap<String, Value>,
+        /// Facts about the node that a tree can read.
+        grains: IndexMap<String, Value>,
+        /// A limit, such as 512M or 2G.
+        memory: Option<Memory>,
+        /// HOST:NODE pairs of TCP ports, published on the host's loopback. Needs `network: open`.
+        ports: Vec<Located<Port>>,
+    }
+}
+
+impl NodeSpec {
+    pub(crate) fn has(&self, role: RoleName) -> bool {
+        self.role.contains(&role) || self.role.is_empty() && role == RoleName::Agent
+    }
+}
+
+record! {
+    #[derive(Default)]
+    struct Serve {
+        /// The distribution's packages that nodes may install: a list, or one for each package format.
+        packages: Option<PackageNames>,
+        /// pip requirements, or `.whl` files.
+        wheels: Vec<Located<String>>,
+        /// Python versions to get wheels for, beside the agent's own.
+        python: Vec<PythonVersion>,
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Network {
+    #[default]
+    Sealed,
+    Open,
+}
+
+impl std::str::FromStr for Network {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        yaml::keyword("network", text, &[("sealed", Self::Sealed), ("open", Self::Open)])
+    }
+}
+
+/// In bytes.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Memory(pub(crate) u64);
+
+impl std::str::FromStr for Memory {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let upper = text.to_uppercase();
+        let size = upper.trim_end_matches('B').trim_end_matches('I');
+        let bytes = [('M', 20), ('G', 30)].into_iter().find_map(|(unit, shift)| {
+            Some((size.strip_suffix(unit)?.trim().parse::<f64>().ok()? * (1u64 << shift) as f64) as u64)
+        });
+        bytes
+            .filter(|bytes| (64 << 20..1 << 50).contains(bytes))
+            .map(Self)
+            .ok_or_else(|| format!("`{text}` is not a size of 64M or more with its unit, such as 512M or 2G"))
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Port {
+    pub(crate) host: u16,
+    pub(crate) node: u16,
+}
+
+impl std::str::FromStr for Port {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (host, node) = text.split_once(':').unwrap_or((text, text));
+        let number = |text: &str| text.trim().parse().ok().filter(|port| *port > 0);
+        let port = number(host).zip(number(node)).map(|(host, node)| Self { host, node });
+        port.ok_or_else(|| format!("`{text}` is not a pair of ports, such as 8080:80"))
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct PythonVersion(pub(crate) String);
+
+impl std::str::FromStr for PythonVersion {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let minor = text.strip_prefix("3.").and_then(|minor| minor.parse::<u8>().ok());
+        minor.map(|_| Self(text.into())).ok_or_else(|| format!("`{text}` is not a Python version, such as 3.11"))
+    }
+}
+
+decode_from_str!(Network, Memory, Port, PythonVersion);

@@ -1,0 +1,109 @@
+//! A user's tree of states or data, read from folders and git revisions.
+
+mod git;
+
+use std::collections::{BTreeMap, HashMap};
+use std::fmt;
+use std::io;
+use std::sync::Arc;
+
+use crate::location::Location;
+use crate::yaml::{Located, Mistake};
+
+const MAX_FILES: usize = 50_000;
+const MAX_BYTES: u64 = 512 << 20;
+/// Tools keep their own data in these, beside a tree's files.
+const LEFT_OUT: [&str; 6] = [".git", ".hg", ".svn", ".vagrant", ".venv", "__pycache__"];
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Root {
+    pub(crate) folder: Location,
+    /// `None` for the files as they are now.
+    pub(crate) rev: Option<String>,
+}
+
+impl fmt::Display for Root {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.rev.iter().try_for_each(|rev| write!(f, "{rev}:"))?;
+        self.folder.fmt(f)
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct File {
+    /// Where the user finds it.
+    pub(crate) origin: String,
+    pub(crate) content: Vec<u8>,
+    pub(crate) mode: u32,
+}
+
+/// By path below the root.
+pub(crate) type Files = BTreeMap<String, File>;
+
+/// Each root is read once, so that every cell of a run sees the same files whatever is edited meanwhile.
+#[derive(Debug, Default)]
+pub(crate) struct Trees(HashMap<Root, Arc<Files>>);
+
+impl Trees {
+    pub(crate) fn read<'a>(roots: impl IntoIterator<Item = &'a Located<Root>>) -> Result<Self, Mistake> {
+        let mut trees = Self::default();
+        for root in roots {
+            if !trees.0.contains_key(&root.value) {
+                let files =
+                    root.read().map_err(|cause| root.place.mistake(format!("cannot read {}: {cause}", root.value)));
+                trees.0.insert(root.value.clone(), Arc::new(files?));
+            }
+        }
+        Ok(trees)
+    }
+
+    /// The roots as one tree, in which the first to have a path wins.
+    pub(crate) fn merged(&self, roots: &[Located<Root>]) -> BTreeMap<&str, &File> {
+        let files = roots.iter().rev().flat_map(|root| self.0[&root.value].iter());
+        files.map(|(path, file)| (path.as_str(), file)).collect()
+    }
+}
+
+impl Root {
+    fn read(&self) -> io::Result<Files> {
+        let exported = self.rev.as_ref().map(|rev| git::export(&self.folder, rev)).transpose()?;
+        let folder =
+            exported.as_ref().map_or_else(|| self.folder.clone(), |export| Location::Disk(export.folder.clone()));
+        if !folder.is_dir() {
+            return Err(io::Error::other("there is no such folder"));
+        }
+        let mut paths = Vec::new();
+        collect(&folder, "", &mut paths, &mut 0)?;
+        let read = |path: String| {
+            let (file, origin) = (folder.join(&path), Self { folder: self.folder.join(&path), rev: self.rev.clone() });
+            Ok((path, File { origin: origin.to_string(), content: file.read()?, mode: file.mode()? }))
+        };
+        paths.into_iter().map(read).collect()
+    }
+}
+
+fn collect(folder: &Location, prefix: &str, paths: &mut Vec<String>, bytes: &mut u64) -> io::Result<()> {
+    for name in folder.names()?.into_iter().filter(|name| !LEFT_OUT.contains(&name.as_str())) {
+        let entry = folder.join(&name);
+        // A link that leads nowhere, such as an editor's lock, is neither.
+        if entry.is_file() {
+            paths.push(format!("{prefix}{name}"));
+            *bytes += entry.size()?;
+        } else if entry.is_dir() && !is_output_folder(&entry) {
+            collect(&entry, &format!("{prefix}{name}/"), paths, bytes)?;
+        }
+        if paths.len() > MAX_FILES || *bytes > MAX_BYTES {
+            let limit = format!("it is past the limit of {MAX_FILES} files or {} MiB", MAX_BYTES >> 20);
+            return Err(io::Error::other(limit));
+        }
+    }
+    Ok(())
+}
+
+/// With `tree: .`, the harness's own results lie inside the tree.
+fn is_output_folder(folder: &Location) -> bool {
+    ["results.json", "junit.xml"].iter().all(|name| folder.join(name).is_file())
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,59 @@
+use crate::project::Project;
+
+const SCENARIO: &str = "matrix: {platform: debian-12, path: 3.0}
+steps:
+  - run: echo once >>/root/runs
+  - apply: tree
+";
+
+fn state(text: &str) -> String {
+    format!("grep -qsx {text} /root/greeting || echo {text} | tee /root/greeting")
+}
+
+#[test]
+fn nodes_come_up_once_take_each_edit_survive_a_stop_and_belong_to_their_folder() {
+    let project = Project::tiny(SCENARIO);
+    let greeting = || project.sh("harness exec -- cat /root/runs /root/greeting", 0).stdout;
+    project.write("scenarios/tree/all/greet.sh", state("hello"));
+    project.sh("harness provision", 2).says("harness up");
+    project.sh("harness up t", 0);
+    let resources = project.resources();
+    project.sh("harness up t", 0).says("is up");
+    assert_eq!((greeting(), project.resources()), ("once\nhello\n".into(), resources.clone()));
+
+    project.write("scenarios/tree/all/greet.sh", "echo cannot greet");
+    project.sh("harness provision", 1).says("`greet` (script) in scenarios/tree/all/greet.sh failed");
+    project.sh("harness up t", 1).says("its last run was red");
+    project.write("scenarios/tree/all/greet.sh", state("goodbye"));
+    project.sh("harness provision t", 0);
+    assert_eq!(greeting(), "once\ngoodbye\n");
+
+    project.sh(&format!("docker stop {} {}", resources[0], resources[1]), 0);
+    project.sh("harness provision", 3).says("`harness up` starts it");
+    project.sh("harness up t && harness provision", 0);
+
+    project.sh("mkdir other && cp -a scenarios other && cd other && harness up t", 0);
+    project.sh("cd other && harness exec -- rm /root/greeting && harness destroy", 0);
+    assert_eq!(greeting(), "once\ngoodbye\n");
+
+    project
+        .sh("echo 'nodes: {agent: {config: {colour: red}}}' >>scenarios/t.yaml && harness provision", 0)
+        .says("have changed in the scenario");
+    project.sh("sed -i 's/{agent:/{renamed:/' scenarios/t.yaml && harness provision", 2).says("other nodes");
+    project.sh("harness destroy", 0);
+    project.sh(&format!("docker inspect {}", resources[0]), 1);
+}
+
+#[test]
+fn a_stored_record_of_the_first_format_opens_and_one_of_a_later_format_is_refused() {
+    let project = Project::empty();
+    let engine = std::env::var("DOCKER_HOST").unwrap_or("the default socket".into());
+    let record = |format: u32| {
+        let nodes = serde_json::json!([{"name": "web", "platform": "debian-12", "is_agent": true, "handle": "harness-gone-1-web"}]);
+        serde_json::json!({"format": format, "engine": engine, "group": "gone-1", "cell": "t/debian-12", "project": "/p", "since": "2026-12-25T00:00:00Z", "nodes": nodes})
+    };
+    project.write("state/kept/gone-1.json", record(1).to_string());
+    project.sh("harness status --all", 0).says("gone-1/web").says("stopped or gone");
+    project.write("state/kept/gone-1.json", record(2).to_string());
+    project.sh("harness status --all", 3).says("a newer harness wrote it");
+}

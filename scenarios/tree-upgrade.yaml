@@ -1,0 +1,24 @@
+description: Does a state tree survive a new Salt? Apply it, upgrade the master and then the minions, and apply it again.
+agent: salt
+packages: source
+matrix:
+  platform: debian-12
+  path: [3006.28 -> 3006.29, 3006.29 -> 3008.1]
+  via: detached
+nodes:
+  master: {role: controller}
+  web: {count: 2}
+steps:
+  - install: {}
+    node: all
+  - apply: ../fixtures/accounts
+  - upgrade: {to: next, batch: 1}
+    node: all
+  - name: apply on the new Salt
+    apply: ../fixtures/accounts
+    expect: {changes: []}
+known_failures:
+  - when: {to: 3008.1, node: web-1}
+    checks: [loader]
+    observed: "^overrides gone: modules.shadow; .*No module named 'spwd'.*the built-in linux_shadow.py has its name$"
+    reason: The tree's shadow module imports spwd, which the Python of 3008 no longer has.
