@@ -146,7 +146,30 @@ pub(crate) struct Applied {
     pub(crate) step: String,
     /// 2 for the one that tests idempotence.
     pub(crate) round: u32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) catalog: Option<Catalog>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) exit: Option<u32>,
     pub(crate) states: Vec<StateResult>,
+}
+
+/// Where an agent that keeps its last catalog got the one that it applied.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Catalog {
+    Fresh,
+    Requested,
+    Fallback,
+}
+
+impl fmt::Display for Catalog {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Fresh => "a fresh catalog",
+            Self::Requested => "its cached catalog, as requested",
+            Self::Fallback => "its cached catalog, after a failure",
+        })
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

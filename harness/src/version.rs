@@ -40,6 +40,11 @@ impl Version {
         Self(upstream.rsplit_once('-').map_or(upstream, |(rest, _)| rest).replace('~', ""))
     }
 
+    /// Whether this is the release in a package of that version, or that very version with its revision.
+    pub(crate) fn names_package(&self, package_version: &str) -> bool {
+        *self == Self::of_package(package_version) || package_version.rsplit(':').next() == Some(&self.0)
+    }
+
     pub(crate) fn is_prerelease(&self) -> bool {
         self.tokens().any(|token| matches!(token, Token::PreRelease(_)))
     }

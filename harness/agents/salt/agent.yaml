@@ -5,7 +5,7 @@ official:
   key: api/security/keypair/SaltProjectKey/public
   deb: saltproject-deb
   rpm: saltproject-rpm/
-files: [python.sh, channel.py, apply.py, loaders.py, explain.py, extras.py, overrides.py, overrides.sh]
+files: [python.sh, channel.py, apply.py, render_errors.py, loaders.py, explain.py, extras.py, overrides.py, overrides.sh]
 python: ./python.sh
 
 # The upgrade deadline leaves room for systemd's 90 s stop time-out on top of a slow install.

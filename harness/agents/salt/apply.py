@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 import subprocess
 import sys
 import tempfile
@@ -11,11 +10,10 @@ import time
 from pathlib import Path
 from typing import Any
 
+from render_errors import errors_of, sls_file
+
 Request = dict[str, Any]
 Entry = dict[str, Any]
-
-PILLAR_FAILED = "Pillar failed to render"
-MINION_CACHE = re.compile(r"^/var/cache/salt/minion/files/[^/]+/")
 
 
 class Refusal(Exception):
@@ -85,35 +83,20 @@ def converge(request: Request) -> dict[str, Any]:
     if not request["again"]:
         mapping("saltutil.sync_all", [], {})
         show = "state.show_sls" if names else "state.show_highstate"
-        mapping(show, names, request["options"])
+        if not mapping(show, names, request["options"]) and not names:
+            # Salt takes a top file that it cannot render for one without a match.
+            try:
+                top = call("slsutil.renderer", ["salt://top.sls"], {})
+            except Refusal as refusal:
+                top = refusal
+            _, failed, cause = str(top).rpartition("SaltRenderError: ")
+            raise Refusal(
+                f"Rendering the top file failed: {cause}"
+                if failed
+                else f"no top file gives {request['target']} any state"
+            )
     result: dict[str, Any] = mapping("state.apply", names, request["options"])
     return result
-
-
-def sls_file(root: str, name: str) -> str:
-    stem = name.replace(".", "/")
-    files = (Path(root, f"{stem}.sls"), Path(root, stem, "init.sls"))
-    return next((str(file) for file in files if file.is_file()), f"salt://{stem}")
-
-
-def error_of(message: str, root: str) -> Entry:
-    file, line = None, re.search(r"; line (\d+)", message)
-    if sls := re.search(r"SLS '(?:[\w-]+:)?([^']+)'", message):
-        file = sls_file(root, sls[1])
-    elif re.search(r"top file", message, re.IGNORECASE):
-        file = f"{root}/top.sls"
-    # An error inside an imported file comes with that file's path and line.
-    if imported := re.search(r"^(/\S+)\((\d+)\):$", message, re.MULTILINE):
-        file = MINION_CACHE.sub(f"{root}/", imported[1])
-        line = re.search(r"\((\d+)\):$", imported[0])
-    text = message.replace("render error:\n", "render error: ")
-    return {"file": file, "line": line and int(line[1]), "message": text}
-
-
-def errors_of(messages: list[str], request: Request) -> list[Entry]:
-    if messages and messages[0].startswith(PILLAR_FAILED) and len(messages) > 1:
-        return [error_of(message, request["pillar"]) for message in messages[1:]]
-    return [error_of(message, request["tree"]) for message in messages]
 
 
 def state_of(key: str, result: dict[str, Any], root: str) -> Entry:
@@ -138,7 +121,9 @@ def report(request: Request) -> dict[str, list[Entry]]:
     try:
         results = converge(request)
     except Refusal as refusal:
-        return {"errors": errors_of(list(map(str, refusal.args)), request), "states": []}
+        messages = list(map(str, refusal.args))
+        errors = errors_of(messages, request["tree"], request["pillar"])
+        return {"errors": errors, "states": []}
     ordered = sorted(results.items(), key=lambda item: item[1].get("__run_num__", 0))
     return {"states": [state_of(*item, request["tree"]) for item in ordered]}
 

@@ -47,6 +47,8 @@ install_pinned() {
         -o Dpkg::Options::=--force-confdef -o Dpkg::Options::=--force-confold "${pins[@]}"
 }
 
+install_named() { apt-get install --yes --quiet "$@"; }
+
 list_packages() { dpkg-query --show --showformat='${db:Status-Abbrev}\t${Package}\t${Version}\n'; }
 
 # Prints nothing when all is well.

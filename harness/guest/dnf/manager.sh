@@ -42,6 +42,8 @@ install_pinned() {
     dnf install --assumeyes "${pins[@]}"
 }
 
+install_named() { dnf install --assumeyes "$@"; }
+
 list_packages() { rpm --query --all --queryformat '%{NAME}\t%{EVR}\t%{ARCH}\n'; }
 
 # Prints nothing when all is well. Each of the three sees something that the others miss.

@@ -5,8 +5,8 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use crate::command::Output;
-use crate::results::StateResult;
-use crate::yaml::{Located, Mistake, record};
+use crate::results::{Catalog, StateResult};
+use crate::yaml::{self, Located, Mistake, decode_from_str, record};
 
 record! {
     struct Applier {
@@ -22,6 +22,8 @@ record! {
         on_node: Option<String>,
         /// The same without a controller: runs on the node, which has the files.
         masterless: Option<String>,
+        /// Its reports have `catalog` and `exit`.
+        catalogs: bool,
     }
 }
 
@@ -32,12 +34,25 @@ pub(super) fn validate(applier: &Located<Applier>) -> Result<(), Mistake> {
     Ok(())
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 pub(crate) struct Report {
     /// What kept the tree from being applied.
     #[serde(default)]
     pub(crate) errors: Vec<TreeError>,
+    /// Errors that did not.
+    #[serde(default)]
+    pub(crate) warnings: Vec<TreeError>,
     pub(crate) states: Vec<StateResult>,
+    pub(crate) catalog: Option<Catalog>,
+    pub(crate) exit: Option<AgentExit>,
+}
+
+/// How the agent's own program ended.
+#[derive(Debug, Clone, Copy, Deserialize)]
+pub(crate) struct AgentExit {
+    pub(crate) code: u32,
+    /// Whether that code means success.
+    pub(crate) ok: bool,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -51,7 +66,7 @@ pub(crate) struct TreeError {
 impl Report {
     pub(crate) fn timed_out(after: Duration) -> Self {
         let message = format!("no return: timed out after {} s", after.as_secs());
-        Self { errors: vec![TreeError { file: None, line: None, message }], states: Vec::new() }
+        Self { errors: vec![TreeError { file: None, line: None, message }], ..Self::default() }
     }
 
     /// The error is the program's own, and never the tree's.
@@ -65,3 +80,17 @@ impl Report {
         serde_json::from_str(&output.stdout).map_err(|cause| format!("it did not print a report: {cause}"))
     }
 }
+
+impl std::str::FromStr for Catalog {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        yaml::keyword(
+            "catalog",
+            text,
+            &[("fresh", Self::Fresh), ("requested", Self::Requested), ("fallback", Self::Fallback)],
+        )
+    }
+}
+
+decode_from_str!(Catalog);

@@ -28,6 +28,8 @@ record! {
         version: Call,
         /// Returns a list of the other jobs that the agent is running.
         jobs: Call,
+        /// Runs on the controller for `fault: {refuse}`: with the file as its argument, or with none to lift it.
+        refuse: Option<String>,
         /// How a `via` with `sls` is sent. May use `sls.name`, which is unique to the file's content.
         sls: Option<Template<StateFile>>,
     }
@@ -74,10 +76,17 @@ pub(crate) enum Delivery {
 }
 
 impl Channel {
-    pub(crate) fn request(&self, target: &str, calls: &[&Call], wait: Duration, delivery: Delivery) -> Command {
+    pub(crate) fn request(
+        &self,
+        target: &str,
+        address: &str,
+        calls: &[&Call],
+        wait: Duration,
+        delivery: Delivery,
+    ) -> Command {
         let calls: Vec<_> =
             calls.iter().map(|call| json!({"call": call.call, "args": call.args, "kwargs": call.kwargs})).collect();
-        let request = json!({"target": target, "timeout": wait.as_secs_f64().ceil() as u64, "resend": delivery == Delivery::UntilAnswered, "calls": calls});
+        let request = json!({"target": target, "address": address, "timeout": wait.as_secs_f64().ceil() as u64, "resend": delivery == Delivery::UntilAnswered, "calls": calls});
         super::command(&self.command, target).stdin(request.to_string()).timeout(wait + START_UP)
     }
 }

@@ -2,7 +2,9 @@
 
 pub(crate) mod apply;
 pub(crate) mod channel;
+mod load;
 mod loader;
+mod official;
 mod role;
 mod via;
 
@@ -14,11 +16,12 @@ use crate::command::Command;
 use crate::location::Location;
 use crate::platform::linux;
 use crate::transport::Upload;
-use crate::yaml::{self, Located, Mistake, Node, record};
+use crate::yaml::{Located, Node, record};
 
 use apply::Applier;
 pub(crate) use channel::{Call, Channel};
 pub(crate) use loader::{Loader, NamePattern};
+pub(crate) use official::{ByFormat, Official};
 pub(crate) use role::{PackageNames, Role, RoleName, Situation};
 pub(crate) use via::{Route, Via, upgrade_variables};
 
@@ -27,6 +30,8 @@ record! {
         name: String,
         /// The folder of scripts that `packages: source` builds with.
         recipe: Option<Location>,
+        /// The recipe for `packages: debian`, if downloading the named packages is not enough.
+        debian: Option<Location>,
         /// The vendor's repositories, for `packages: official`.
         official: Option<Official>,
         /// Files that every node gets, in the folder where the definition's commands start.
@@ -43,26 +48,11 @@ record! {
         /// The ways to send an upgrade. The first is the default.
         via: Vec<Via>,
         /// A line of a log or the journal that matches is a crash.
-        crashes: Regex,
+        crashes: Option<Regex>,
         loader: Option<Loader>,
         diagnoses: Vec<Rule>,
         /// As in a scenario, for races that can strike in any. Each is `intermittent` and has `observed`.
         known_failures: Vec<Node>,
-    }
-}
-
-record! {
-    struct Official {
-        /// What the other addresses are relative to. `HARNESS_OFFICIAL_URL` replaces it with a mirror.
-        url: String,
-        /// The signing key.
-        key: String,
-        deb: Option<String>,
-        rpm: Option<String>,
-        /// Default: stable.
-        suite: Option<String>,
-        /// Default: main.
-        component: Option<String>,
     }
 }
 
@@ -100,35 +90,6 @@ record! {
 }
 
 impl Definition {
-    /// `name` is a built-in agent or the path of a definition.
-    pub(crate) fn load(name: &Located<String>) -> Result<Self, Mistake> {
-        let builtin = Location::builtin("agents").join(&name.to_lowercase()).join("agent.yaml");
-        let location = if name.contains(['/', '.']) {
-            Node::text(name, name.place.clone()).decode()?
-        } else if builtin.is_file() {
-            builtin
-        } else {
-            let files = Location::builtin("agents").files().unwrap_or_default();
-            return Err(name.place.unknown(
-                "agent",
-                name,
-                files.iter().filter_map(|file| file.strip_suffix("/agent.yaml")),
-            ));
-        };
-        let definition: Located<Self> = yaml::load(&location)?.decode()?;
-        if definition.controller.is_some() != definition.channel.is_some() {
-            return Err(definition.place.mistake("a definition has both `controller` and `channel`, or neither"));
-        }
-        let definition = definition.value;
-        definition.controller.iter().chain([&definition.agent]).try_for_each(Role::validate)?;
-        definition.apply.iter().try_for_each(apply::validate)?;
-        for via in &definition.via {
-            definition.check_via(via)?;
-        }
-        definition.loader.iter().try_for_each(Loader::validate)?;
-        Ok(definition)
-    }
-
     pub(crate) fn role(&self, name: RoleName) -> &Role {
         match name {
             RoleName::Agent => &self.agent,

@@ -16,7 +16,13 @@ record! {
         service: String,
         /// Package names: a list, or one for each package format. The first has the agent's version.
         packages: PackageNames,
+        /// For a controller whose versions are not the agent's. Its default is then its newest.
+        own_versions: bool,
+        /// For a controller that keeps agents apart by their ids, so that cells can share it.
+        shared: bool,
         settings: Option<Settings>,
+        /// Runs after the first install, before the service is started.
+        configure: Option<String>,
         /// The YAML file that a node's `grains` are written to.
         grains: Option<String>,
         /// Files and folders that `config-kept` compares.

@@ -38,8 +38,11 @@ pub(crate) trait Backend: Send + Sync {
     /// The nodes of an open group reach what the host can; others reach only one another.
     async fn create_group(&self, group: &str, is_open: bool) -> Result<(), BackendError>;
 
-    /// Starts a node and returns its handle. It may still be booting.
+    /// Starts a node and returns its handle, which its group can also reach it by. It may still be booting.
     async fn create_node(&self, group: &str, spec: &NodeSpec) -> Result<String, BackendError>;
+
+    /// Lets the group reach another group's node by this name, until either is destroyed.
+    async fn add_guest(&self, group: &str, name: &str, handle: &str) -> Result<(), BackendError>;
 
     /// Starts a node that has stopped, and leaves a running one alone.
     async fn start_node(&self, handle: &str) -> Result<(), BackendError>;

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use super::shorten;
 use crate::agent::apply::{Report, TreeError};
-use crate::results::{StateResult, Verdict};
+use crate::results::{Catalog, StateResult, Verdict};
+use crate::scenario::Expect;
 use crate::yaml::Located;
 
 /// More findings of one kind are only counted. `results.json` has every state.
@@ -30,11 +31,53 @@ pub(crate) fn failures(report: &Report) -> Vec<Verdict> {
     at_most_a_page(verdicts, "states failed")
 }
 
+/// What an agent with catalogs and exit codes can get wrong although every state succeeded.
+pub(crate) fn of_run(report: &Report, expect: &Expect) -> Vec<Verdict> {
+    let mut misses = Vec::new();
+    let behind = report.exit.map(|exit| format!(", and exited {}", exit.code)).unwrap_or_default();
+    let is_wrong = match &expect.catalog {
+        Some(wanted) => report.catalog != Some(wanted.value),
+        None => report.catalog == Some(Catalog::Fallback),
+    };
+    if is_wrong {
+        let wanted = expect.catalog.as_ref().map_or(Catalog::Fresh, |wanted| wanted.value);
+        let applied = report.catalog.map_or("no catalog".into(), |catalog| catalog.to_string());
+        let cause = cause_of(&report.warnings).map(|cause| format!(": {}", headline(cause))).unwrap_or_default();
+        let miss =
+            Verdict::failed(format!("the agent applies {wanted}"), format!("it applied {applied}{behind}{cause}"));
+        misses.push(Verdict { at: expect.catalog.as_ref().map(|wanted| wanted.place.to_string()), ..miss });
+    }
+    match (report.exit, &expect.exit) {
+        (Some(exit), None) if !exit.ok => {
+            misses.push(Verdict::failed("its exit code means success", format!("exit {}", exit.code)))
+        }
+        (exit, Some(codes)) if !exit.is_some_and(|exit| codes.contains(&exit.code)) => {
+            let wanted: Vec<_> = codes.iter().map(u32::to_string).collect();
+            let observed = exit.map_or("it has no exit code".into(), |exit| format!("exit {}", exit.code));
+            misses.push(Verdict::failed(format!("exit {}", wanted.join(" or ")), observed).at(&codes.place));
+        }
+        _ => {}
+    }
+    misses.into_iter().map(|miss| miss.evidence(warnings(report))).collect()
+}
+
+/// The first that names a file, or else the first.
+fn cause_of(errors: &[TreeError]) -> Option<&TreeError> {
+    errors.iter().find(|error| error.file.is_some()).or(errors.first())
+}
+
+pub(crate) fn warnings(report: &Report) -> impl Iterator<Item = String> {
+    report.warnings.iter().take(SHOWN).map(headline)
+}
+
 /// `report` is of the second application.
 pub(crate) fn not_idempotent(report: &Report) -> Vec<Verdict> {
     let changed = report.states.iter().filter(|state| state.ok && state.changed);
     let again = changed.map(|state| of_state("a second application changes nothing", "changed again", state));
     let mut verdicts = failures(report);
+    if verdicts.is_empty() {
+        verdicts = of_run(report, &Expect::default());
+    }
     for observed in verdicts.iter_mut().filter_map(|verdict| verdict.observed.as_mut()) {
         observed.insert_str(0, "the second time: ");
     }
@@ -57,7 +100,9 @@ pub(crate) fn unexpected_changes(report: &Report, wanted: &Located<Vec<String>>)
 }
 
 pub(crate) fn summary(report: &Report) -> String {
-    format!("{} states, {} changed", report.states.len(), report.states.iter().filter(|state| state.changed).count())
+    let changed = report.states.iter().filter(|state| state.changed).count();
+    let catalog = report.catalog.map(|catalog| format!(", from {catalog}")).unwrap_or_default();
+    format!("{} states, {changed} changed{catalog}", report.states.len())
 }
 
 fn ids(states: Vec<&StateResult>) -> String {
@@ -71,10 +116,13 @@ fn of_state(expected: &str, what: &str, state: &StateResult) -> Verdict {
 }
 
 fn tree_error(error: &TreeError) -> Verdict {
+    let rest = error.message.lines().filter(|line| !line.trim().is_empty()).skip(1);
+    Verdict::failed("the tree can be applied", headline(error)).evidence(rest.take(40).map(Into::into))
+}
+
+fn headline(error: &TreeError) -> String {
     let place = error.file.as_ref().map(|file| format!("{}: ", with_line(file, error.line))).unwrap_or_default();
-    let mut lines = error.message.lines().filter(|line| !line.trim().is_empty());
-    let observed = format!("{place}{}", shorten(lines.next().unwrap_or_default()));
-    Verdict::failed("the tree can be applied", observed).evidence(lines.take(40).map(Into::into))
+    format!("{place}{}", shorten(error.message.trim().lines().next().unwrap_or_default()))
 }
 
 fn with_line(file: &str, line: Option<u32>) -> String {
@@ -121,6 +169,19 @@ mod tests {
         let misses = |wanted: &str| observed(unexpected_changes(&report, &yaml(wanted).decode().unwrap()));
         assert_eq!(misses("[a]"), [""; 0]);
         assert_eq!(misses("[b]"), ["`a` (k) changed: c", "`b` changed nothing"]);
+    }
+
+    #[test]
+    fn the_three_kinds_of_catalog_and_the_exit_code_are_told_apart() {
+        let misses = |catalog: &str, code: u32, expect: &str| {
+            let report = json!({"states": [], "catalog": catalog, "exit": {"code": code, "ok": code < 4}});
+            observed(of_run(&serde_json::from_value(report).unwrap(), &yaml(expect).decode().unwrap()))
+        };
+        assert_eq!([misses("fresh", 2, "{}"), misses("requested", 0, "{}")], [[""; 0]; 2]);
+        assert_eq!(misses("fallback", 0, "{}"), ["it applied its cached catalog, after a failure, and exited 0"]);
+        assert_eq!(misses("fallback", 0, "{catalog: fallback, exit: 0}"), [""; 0]);
+        assert_eq!(misses("fallback", 0, "{catalog: requested}").len(), 1);
+        assert_eq!([misses("fresh", 4, "{}"), misses("fresh", 2, "{exit: 0}")], [["exit 4"], ["exit 2"]]);
     }
 
     #[test]

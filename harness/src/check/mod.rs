@@ -122,7 +122,7 @@ pub(crate) fn judge(
         CheckId::Identity => files::identity(seen, agent.role(seen.role)),
         CheckId::ConfigKept => files::config_kept(seen, agent.role(seen.role)),
         CheckId::Loader => loader::judge(seen, agent, &options.loader),
-        CheckId::Logs => service::logs(seen, &agent.crashes),
+        CheckId::Logs => service::logs(seen, agent.crashes.as_ref()),
     };
     let mut verdicts: Vec<_> = ids.iter().map(|&id| (id, verdict(id).unwrap_or_else(Verdict::error))).collect();
 

@@ -79,12 +79,14 @@ pub(super) fn stale_processes(seen: &Observation) -> Probe<Verdict> {
     Ok(unless_any(&problems, "nothing from before the upgrade lives on in the service or maps deleted files", "none"))
 }
 
-pub(super) fn logs(seen: &Observation, crashes: &Regex) -> Probe<Verdict> {
+pub(super) fn logs(seen: &Observation, crashes: Option<&Regex>) -> Probe<Verdict> {
     let (mut findings, mut evidence, mut count) = (Vec::new(), Vec::new(), 0);
     for log in [seen.facts.agent_log.as_ref()?, seen.facts.journal.as_ref()?] {
         let lines: Vec<&str> = log.lines().collect();
         count += lines.len();
-        for start in (0..lines.len()).filter(|at| crashes.is_match(lines[*at]) || CRASHED.is_match(lines[*at])) {
+        for start in (0..lines.len())
+            .filter(|at| crashes.is_some_and(|own| own.is_match(lines[*at])) || CRASHED.is_match(lines[*at]))
+        {
             // A traceback names its error on the first line that is not indented.
             let indented = lines[start + 1..].iter().take_while(|line| message(line).starts_with(' ')).count();
             let end = if indented == 0 { start } else { (start + indented + 1).min(lines.len() - 1) };

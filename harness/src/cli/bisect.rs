@@ -6,7 +6,6 @@ use super::exit::{Exit, Failure};
 use super::run::DEFAULT_OUTPUT;
 use super::selection::{self, Overrides, Selection};
 use super::session::Session;
-use crate::packages::Listing;
 use crate::plan::{Bisection, Cell, Combination, Plan, Releases};
 use crate::report::summary;
 use crate::results::{CellResult, Outcome, Status};
@@ -81,7 +80,7 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
         the_one_cell(first)?;
     }
     Session::around(arguments.overrides.offline, async |session| {
-        let (combination, path) = the_one_cell(session.resolve(&selection.scenario, plan).await?.0)?;
+        let (combination, path) = the_one_cell(session.resolve(plan).await?.0)?;
         let moving = if arguments.end == End::Start { 0 } else { path.0.len() - 1 };
         Search { arguments: &arguments, selection: &selection, session, combination, path, moving }.run().await
     })
@@ -138,12 +137,8 @@ impl Search<'_> {
         }
 
         let source = at_older.path[self.moving.min(at_older.path.len() - 1)].source.clone();
-        let manager = at_newer.nodes[at_newer.controller().map_or(0, |node| node + 1)]
-            .platform
-            .manager()
-            .map_err(Failure::testbed)?;
-        let main = at_newer.agent.agent.packages.of(manager.format());
-        let releases = self.session.store.releases(&Listing { source, manager }, main, None).await?;
+        let agent = &at_newer.nodes[at_newer.controller().map_or(0, |node| node + 1)];
+        let releases = self.session.store.releases(&agent.listing(&at_newer.agent, &source), None).await?;
         let mut search = Bisection::new(older.clone(), newer.clone(), &releases);
         while let Some(version) = search.next_to_try() {
             let Trial { version, good, result } = self.try_release(&version).await?;
@@ -184,7 +179,7 @@ impl Search<'_> {
         let scenario = &self.selection.scenario;
         Ok(self
             .session
-            .resolve(scenario, |releases| Plan::of_one(scenario, combination.clone(), releases))
+            .resolve(|releases| Plan::of_one(scenario, combination.clone(), releases))
             .await?
             .0
             .cells

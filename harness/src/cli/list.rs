@@ -48,10 +48,7 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
     match stored.collect() {
         Some(lists) => show(&plan(&Releases(lists))?),
         None => {
-            Session::around(arguments.overrides.offline, async |session| {
-                show(&session.resolve(&selection.scenario, plan).await?.0)
-            })
-            .await
+            Session::around(arguments.overrides.offline, async |session| show(&session.resolve(plan).await?.0)).await
         }
     }
 }

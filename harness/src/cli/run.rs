@@ -83,7 +83,7 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
     }
 
     Session::around(arguments.overrides.offline, async |session| {
-        let (plan, _) = session.resolve(scenario, plan).await?;
+        let (plan, _) = session.resolve(plan).await?;
         if plan.cells.is_empty() {
             return Err(nothing_picked());
         }

@@ -62,7 +62,6 @@ impl Session {
     /// Plans again and again, each time with the lists of releases that the last plan asked for.
     pub(super) async fn resolve(
         &self,
-        scenario: &Scenario,
         plan: impl Fn(&Releases) -> Result<Plan, Mistake>,
     ) -> Result<(Plan, Releases), Failure> {
         let (mut releases, mut asked) = (Releases::default(), Vec::new());
@@ -75,10 +74,9 @@ impl Session {
             };
             let exact: Option<Vec<_>> =
                 plan.wants().filter(|want| want.listing == listing).map(|want| want.exact.clone()).collect();
-            let main = scenario.agent.agent.packages.of(listing.manager.format());
             match self
                 .interrupt
-                .run_until_cancelled(self.store.releases(&listing, main, exact.as_deref()))
+                .run_until_cancelled(self.store.releases(&listing, exact.as_deref()))
                 .await
                 .ok_or_else(Failure::interrupted)?
             {
@@ -120,6 +118,7 @@ impl Session {
             events,
             secrets: &scenario.secrets,
             trees,
+            controllers: Default::default(),
             options,
         };
         runner.run(tasks, &self.interrupt).await;

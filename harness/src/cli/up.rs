@@ -33,7 +33,7 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
 
     Session::around(arguments.overrides.offline, async |session| {
         let _lock = session.lock_project(&selection.scenario)?;
-        let mut cells = session.resolve(&selection.scenario, plan).await?.0.cells;
+        let mut cells = session.resolve(plan).await?.0.cells;
         let is_picked = |fleet: &Fleet| cells.iter().any(|(_, cell)| cell.id == fleet.kept.cell);
         if let Some(fleet) = lasting::fleets(&session.state)?.into_iter().find(is_picked) {
             return again(session, &selection, &fleet, &arguments).await;
@@ -44,8 +44,7 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
         }
         let (combination, _) = cells.swap_remove(cells.iter().position(|(_, cell)| cell.skip.is_none()).unwrap_or(0));
         let of_one = |releases: &Releases| Plan::of_one(&selection.scenario, combination.clone(), releases);
-        let (as_written, mut plan) =
-            (of_one(&Releases::default())?, session.resolve(&selection.scenario, of_one).await?.0);
+        let (as_written, mut plan) = (of_one(&Releases::default())?, session.resolve(of_one).await?.0);
         plan.warnings().iter().for_each(|warning| super::tell("warning", warning));
         let cell = plan.cells.remove(0).1;
         if count > 1 {

@@ -5,16 +5,23 @@ use crate::location::Location;
 use crate::plan::{self, Releases};
 use crate::scenario::{self, Found, Scenario};
 use crate::tree::Trees;
-use crate::yaml::Mistake;
+use crate::yaml::{Mistake, Place};
 
 #[derive(clap::Args, Debug)]
 pub(super) struct Arguments {
     /// Paths or names [default: every file under ./scenarios]
     #[arg(value_name = "SCENARIO")]
     scenarios: Vec<String>,
+    /// Check an agent definition instead
+    #[arg(long, value_name = "FILE", conflicts_with = "scenarios")]
+    agent: Option<String>,
 }
 
 pub(super) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
+    if let Some(file) = &arguments.agent {
+        let name = scenario::validate_agent(&Place::argument("--agent", file).holds(file.clone()))?;
+        return super::print(&format!("the definition of {name} is valid")).map(|()| Exit::SUCCESS);
+    }
     let mut files: Vec<_> = arguments.scenarios.iter().map(|name| scenario::find(name)).collect();
     if files.is_empty() {
         files.extend(

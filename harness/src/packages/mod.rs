@@ -17,12 +17,12 @@ use crate::cache::{self, Once};
 use crate::command::Command;
 use crate::image::{BuildError, Builder, Image, Workshop};
 use crate::location::Location;
-use crate::platform::{Manager, linux};
+use crate::platform::{Manager, Platform, linux};
 use crate::state::write_atomically;
 use crate::transport::Upload;
 use crate::version::Version;
 
-pub(crate) use repository::{Key, Repository};
+pub(crate) use repository::{Key, Repository, Variant};
 use set::PackageSet;
 pub(crate) use wheels::Wheels;
 
@@ -66,17 +66,36 @@ pub(crate) struct Release {
     pub(crate) source: Arc<Source>,
 }
 
-/// A source's packages for one package manager.
+/// A source's packages for one kind of node.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Listing {
     pub(crate) source: Arc<Source>,
     pub(crate) manager: Manager,
+    /// The package whose versions are the releases.
+    pub(crate) main: String,
+}
+
+impl Listing {
+    /// `is_apart` is for a controller whose versions are not the agent's: a recipe is then told its `ROLE`.
+    pub(crate) fn new(source: &Source, platform: &Platform, names: &[String], is_apart: bool) -> Self {
+        let source = match source {
+            Source::Repository(repository) => Source::Repository(repository.for_platform(platform)),
+            Source::Recipe(recipe) if is_apart => {
+                let mut recipe = recipe.clone();
+                recipe.env.insert("ROLE".into(), "controller".into());
+                Source::Recipe(recipe)
+            }
+            other => other.clone(),
+        };
+        let main = names.first().cloned().unwrap_or_default();
+        Self { source: Arc::new(source), manager: platform.manager().unwrap_or(Manager::Apt), main }
+    }
 }
 
 /// What a node's repository offers for one install or upgrade.
 #[derive(Debug, Clone)]
 pub(crate) struct Offer {
-    /// The release's version, or for `dev`, the one that its build was given.
+    /// What the agent calls itself: without a package's revision, and for `dev`, as its build was named.
     pub(crate) version: Version,
     /// Each file's name in the repository, and its place in the cache.
     pub(crate) files: Vec<(String, PathBuf)>,
@@ -105,14 +124,13 @@ impl Store {
         }
     }
 
-    /// The versions that a source has of the first of `names`. `exact` is given when only those matter.
+    /// `exact` is given when only those matter.
     pub(crate) async fn releases(
         &self,
         listing: &Listing,
-        names: &[String],
         exact: Option<&[Version]>,
     ) -> Result<Vec<Version>, BuildError> {
-        let (main, manager) = (names.first().map_or("", String::as_str), listing.manager);
+        let (main, manager) = (&listing.main, listing.manager);
         let releases = match listing.source.as_ref() {
             Source::Recipe(recipe) => self.recipe_releases(recipe, exact).await,
             Source::Folder(folder) => {
@@ -129,19 +147,14 @@ impl Store {
     /// The packages `names` of a release and the distribution's `extras`, with everything they need that `image` lacks.
     pub(crate) async fn offer(
         &self,
-        release: &Release,
+        listing: &Listing,
+        release: &Version,
         names: &[String],
         extras: &[String],
         image: &Image,
-        manager: Manager,
     ) -> Result<Offer, BuildError> {
-        let (source, mut version) = (&release.source, release.version.clone());
-        if let Some(error) = self
-            .unlisted
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .get(&Listing { source: source.clone(), manager })
-        {
+        let (source, manager, mut version) = (&listing.source, listing.manager, release.clone());
+        if let Some(error) = self.unlisted.lock().unwrap_or_else(PoisonError::into_inner).get(listing) {
             return Err(error.clone());
         }
         let set = match source.as_ref() {
@@ -167,7 +180,7 @@ impl Store {
         if manager == Manager::Dnf {
             files.extend(self.rpm_index(&files).await?);
         }
-        Ok(Offer { version, files, pins: selection.pins, notes: set.notes })
+        Ok(Offer { version: Version::of_package(&selection.pins[0].1), files, pins: selection.pins, notes: set.notes })
     }
 
     async fn requirements(

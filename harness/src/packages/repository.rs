@@ -3,12 +3,14 @@
 use std::fmt;
 use std::time::Duration;
 
+use globset::Glob;
+
 use super::{PackageSet, Store};
 use crate::cache;
 use crate::command::Command;
 use crate::image::{BuildError, Builder};
 use crate::location::Location;
-use crate::platform::Manager;
+use crate::platform::{Manager, Platform};
 use crate::transport::Upload;
 use crate::version::Version;
 
@@ -18,9 +20,19 @@ const DEADLINE: Duration = Duration::from_secs(1800);
 pub(crate) struct Repository {
     pub(crate) deb: Option<String>,
     pub(crate) rpm: Option<String>,
-    pub(crate) key: Key,
+    pub(crate) deb_key: Key,
+    pub(crate) rpm_key: Key,
     pub(crate) suite: Option<String>,
     pub(crate) component: Option<String>,
+    /// Empty where all platforms get the same packages.
+    pub(crate) variants: Vec<Variant>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Variant {
+    pub(crate) platforms: Glob,
+    pub(crate) suite: Option<String>,
+    pub(crate) rpm: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -54,13 +66,30 @@ struct Access {
 }
 
 impl Repository {
+    /// With the addresses of this platform's packages. Unchanged if it has none for it.
+    pub(super) fn for_platform(&self, platform: &Platform) -> Self {
+        let fits =
+            |variant: &&Variant| platform.lineage().any(|own| variant.platforms.compile_matcher().is_match(&own.name));
+        let Some(Variant { suite, rpm, .. }) = self.variants.iter().find(fits).cloned() else { return self.clone() };
+        Self {
+            suite: suite.or(self.suite.clone()),
+            rpm: rpm.or(self.rpm.clone()),
+            variants: Vec::new(),
+            ..self.clone()
+        }
+    }
+
     fn access(&self, manager: Manager, architecture: &str) -> Result<Access, BuildError> {
+        if !self.variants.is_empty() {
+            let names: Vec<_> = self.variants.iter().map(|variant| variant.platforms.glob()).collect();
+            return Err(BuildError::Unavailable(format!("{self} is known to serve only {}", names.join(", "))));
+        }
         let url = if manager == Manager::Apt { &self.deb } else { &self.rpm };
         let url =
             url.as_ref().ok_or_else(|| BuildError::Failed(format!("{self} has no {} packages", manager.format())))?;
         let unreadable = |file: &Location, cause| BuildError::Failed(format!("cannot read {file}: {cause}"));
         let read = |file: &Location| file.read().map_err(|cause| unreadable(file, cause));
-        let (key_url, key) = match &self.key {
+        let (key_url, key) = match if manager == Manager::Apt { &self.deb_key } else { &self.rpm_key } {
             Key::Url(url) => (url.as_str(), None),
             Key::File(file) => ("", Some(read(file)?)),
         };
@@ -101,7 +130,7 @@ impl Store {
             .collect())
     }
 
-    /// Those of `names` that the repository has of the release.
+    /// Those of `names` that the repository has of the release, and what they require from it.
     pub(super) async fn download(
         &self,
         repository: &Repository,
@@ -111,10 +140,14 @@ impl Store {
     ) -> Result<PackageSet, BuildError> {
         let access = repository.access(manager, &self.workshop.engine.architecture)?;
         let (index, mut set) = (self.index(&access).await?, PackageSet::default());
-        for wanted in names {
-            let builds =
-                rows(&index).filter(|[name, version, _]| name == wanted && Version::of_package(version) == *release);
-            let Some([name, version, checksum]) = builds.max_by_key(|[_, version, _]| version.parse::<Version>().ok())
+        let (mut wanted, mut next) = (names.to_vec(), 0);
+        while let Some(name) = wanted.get(next).cloned() {
+            let is_named = next < names.len();
+            next += 1;
+            let builds = rows(&index)
+                .filter(|[other, version, _]| *other == name && (release.names_package(version) || !is_named));
+            let Some([name, version, checksum]) =
+                builds.max_by_key(|[_, version, _]| (release.names_package(version), version.parse::<Version>().ok()))
             else {
                 continue;
             };
@@ -123,6 +156,8 @@ impl Store {
             let start = self.fetcher(&access, format!("download {name} {version} from {}", access.url));
             let get = access.command.clone().arguments(["get", name, version, checksum]);
             set.add(self.cached_set(&entry, start, async |builder| builder.run(get).await.map(drop)).await?);
+            let more: Vec<_> = set.required_names().filter(|name| !wanted.contains(name)).collect();
+            wanted.extend(more.into_iter().collect::<std::collections::BTreeSet<_>>());
         }
         Ok(set)
     }

@@ -67,6 +67,10 @@ impl PackageSet {
         self.packages.iter().map(|package| package.file.clone())
     }
 
+    pub(super) fn required_names(&self) -> impl Iterator<Item = String> {
+        self.packages.iter().flat_map(|package| &package.requires).map(|requirement| name_in(requirement).into())
+    }
+
     pub(super) fn releases_of(&self, name: &str) -> impl Iterator<Item = Version> {
         self.packages
             .iter()
@@ -77,7 +81,7 @@ impl PackageSet {
     /// The packages `names` of one release and those of the set that they require, and no other
     /// release's. The error is a name that the set lacks.
     pub(super) fn select(&self, names: &[String], release: &Version) -> Result<Selection, String> {
-        let of_release = |package: &PackageFile| Version::of_package(&package.version) == *release;
+        let of_release = |package: &PackageFile| release.names_package(&package.version);
         let best = |name: &str| {
             let candidates = self.packages.iter().filter(|package| package.name == name);
             candidates.max_by_key(|package| {
@@ -98,7 +102,7 @@ impl PackageSet {
             }
             selection.files.push(path);
             for requirement in &package.requires {
-                match best(requirement.split([' ', '(', ':']).next().unwrap_or_default()) {
+                match best(name_in(requirement)) {
                     Some(own) => queue.push(own),
                     None => drop(selection.outside.insert(requirement.clone())),
                 }
@@ -106,6 +110,10 @@ impl PackageSet {
         }
         Ok(selection)
     }
+}
+
+fn name_in(requirement: &str) -> &str {
+    requirement.split([' ', '(', ':']).next().unwrap_or_default()
 }
 
 fn parse_descriptions(text: &str) -> Result<Vec<PackageFile>, BuildError> {

@@ -1,6 +1,7 @@
 //! A written step's action, where it does not depend on the steps before it.
 
 use super::{Action, Probe};
+use crate::agent::Definition;
 use crate::location::Location;
 use crate::scenario::{CheckId, Expect, Step, Wait};
 use crate::transport::{Content, Upload};
@@ -9,10 +10,19 @@ use crate::yaml::{Located, Mistake};
 const ACTIONS: &str = "install, upgrade, apply, run, remote, write, copy, check, wait, fault";
 
 /// The step's default name and its action; `None` for `install`, `upgrade` and `apply`.
-pub(super) fn plain_action(step: &Located<Step>) -> Result<Option<(String, Action)>, Mistake> {
+pub(super) fn plain_action(step: &Located<Step>, agent: &Definition) -> Result<Option<(String, Action)>, Mistake> {
     let mut actions = Vec::new();
     let probe = |probe: Probe| (describe(&probe), Action::Probe(probe));
-    actions.extend(step.run.clone().map(Probe::Run).map(probe));
+    match (step.run.clone(), &step.kill) {
+        (script, None) => actions.extend(script.map(Probe::Run).map(probe)),
+        (None, Some(kill)) => {
+            return Err(kill.place.mistake("`kill` goes with `run`").help("for the package manager, use `fault`"));
+        }
+        (Some(_), Some(kill)) if kill.at.contains(&0) => return Err(kill.place.mistake("`at` counts changes from 1")),
+        (Some(script), Some(kill)) => {
+            actions.push((format!("kill in {}", kill.r#in.0), Action::Kill { script, kill: kill.value.clone() }));
+        }
+    }
     actions.extend(step.remote.clone().map(Probe::Remote).map(probe));
     if let Some(wait) = &step.wait {
         let probe = waited_for(wait)?;
@@ -60,7 +70,7 @@ pub(super) fn plain_action(step: &Located<Step>) -> Result<Option<(String, Actio
             Some((_, Action::Probe(probe) | Action::Wait(probe))) => probe,
             _ => &Probe::Look,
         };
-        validate_expect(expect, probe, step.apply.is_some())?;
+        validate_expect(expect, probe, step.apply.as_ref().map(|_| agent))?;
     }
     Ok(action)
 }
@@ -98,12 +108,18 @@ pub(super) fn uploads(from: &Location, to: &str, mode: Option<u32>) -> std::io::
 }
 
 /// An expectation that could never be looked at would pass without a word, so it is refused.
-fn validate_expect(expect: &Located<Expect>, probe: &Probe, applies: bool) -> Result<(), Mistake> {
+/// `applier` is the agent, for an `apply` step.
+fn validate_expect(expect: &Located<Expect>, probe: &Probe, applier: Option<&Definition>) -> Result<(), Mistake> {
     let refuse = |message: &str, help: &str| Err(expect.place.mistake(message).help(help));
     if let Some(empty) = expect.matchers().find(|matcher| matcher.is_empty()) {
         return Err(empty.place.mistake("this tests nothing").help("add equals, contains, matches or absent"));
     }
-    if expect.looks_at_process() && !matches!(probe, Probe::Run(_)) {
+    let has_catalogs = applier.and_then(|agent| agent.apply.as_ref()).is_some_and(|applier| applier.catalogs);
+    if let Some(agent) = applier.filter(|_| expect.catalog.is_some() && !has_catalogs) {
+        return refuse(&format!("{} has no catalogs", agent.name), "remove `catalog`");
+    }
+    let is_agents_exit = has_catalogs && expect.stdout.is_none() && expect.stderr.is_none();
+    if expect.looks_at_process() && !matches!(probe, Probe::Run(_)) && !is_agents_exit {
         return refuse(
             "only `run` has an exit code, stdout and stderr",
             "a remote call takes success, equals, contains, matches and absent",
@@ -115,8 +131,8 @@ fn validate_expect(expect: &Located<Expect>, probe: &Probe, applies: bool) -> Re
     if expect.looks_at_result() && matches!(probe, Probe::Look) {
         return refuse("this step has no result to look at", "it can expect a file, a service or a package");
     }
-    if expect.looks_at_report() && !applies {
-        return refuse("only `apply` has `changes`", "a script has `exit`, and a call `success`");
+    if expect.looks_at_report() && applier.is_none() {
+        return refuse("only `apply` has `changes` and `catalog`", "a script has `exit`, and a call `success`");
     }
     let tests_something = expect.looks_at_report()
         || expect.looks_at_process()

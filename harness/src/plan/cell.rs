@@ -8,9 +8,9 @@ use serde_json::Value;
 
 use super::Want;
 use crate::agent::{Call, Definition, PackageNames, RoleName, Timeouts, Via};
-use crate::packages::{Release, Wheels};
-use crate::platform::{Format, Platform};
-use crate::scenario::{CheckId, Checks, Expect, Fault, KnownFailure, Memory, Network, Port};
+use crate::packages::{Listing, Release, Source, Wheels};
+use crate::platform::{Format, Platform, linux};
+use crate::scenario::{CheckId, Checks, Expect, Fault, Kill, KnownFailure, Memory, Network, Port};
 use crate::transport::Upload;
 use crate::tree::Root;
 use crate::yaml::{Located, Mistake, Place};
@@ -61,6 +61,14 @@ impl Cell {
         roles.flat_map(|role| role.packages.of(format)).cloned().collect::<IndexSet<_>>().into_iter().collect()
     }
 
+    /// The distribution's packages that a machine is served.
+    pub(crate) fn extras_of(&self, machine: usize, format: Format) -> Vec<String> {
+        let kills =
+            self.steps.iter().any(|step| matches!(step.action, Action::Kill { .. }) && step.nodes.contains(&machine));
+        let served = self.packages.iter().flat_map(|names| names.of(format)).cloned();
+        served.chain(kills.then(|| linux::TRACER.into())).collect()
+    }
+
     /// The folders and revisions that its steps apply.
     pub(crate) fn roots(&self) -> impl Iterator<Item = &Located<Root>> {
         let applications = self.steps.iter().filter_map(|step| match &step.action {
@@ -76,6 +84,8 @@ impl Cell {
 pub(crate) struct NodePlan {
     pub(crate) name: String,
     pub(crate) id: String,
+    /// The scenario gave the id.
+    pub(crate) has_own_id: bool,
     pub(crate) role: RoleName,
     /// The node of the other role on the same machine.
     pub(crate) twin: Option<usize>,
@@ -88,6 +98,11 @@ pub(crate) struct NodePlan {
 }
 
 impl NodePlan {
+    pub(crate) fn listing(&self, agent: &Definition, source: &Source) -> Listing {
+        let role = Some(agent.role(self.role)).filter(|role| role.own_versions).unwrap_or(&agent.agent);
+        Listing::new(source, &self.platform, role.packages.of(self.platform.format), role.own_versions)
+    }
+
     /// The node that stands for its machine, given its own index.
     pub(crate) fn machine(&self, index: usize) -> usize {
         self.twin.map_or(index, |twin| twin.min(index))
@@ -138,6 +153,10 @@ pub(crate) enum Action {
     /// Puts an application's files on the node that serves them.
     Deliver(Application),
     Apply(Application),
+    Kill {
+        script: String,
+        kill: Kill,
+    },
     Probe(Probe),
     Wait(Probe),
     Put(Vec<Upload>),
@@ -163,7 +182,8 @@ impl Action {
             Self::Baseline | Self::Upgrade { .. } | Self::Check(_) => true,
             Self::Probe(probe) | Self::Wait(probe) => matches!(probe, Probe::Remote(_)),
             Self::Deliver(application) | Self::Apply(application) => !application.masterless,
-            Self::Install { .. } | Self::Enrol | Self::Put(_) | Self::Fault(_) => false,
+            Self::Install { .. } | Self::Enrol | Self::Kill { .. } | Self::Put(_) => false,
+            Self::Fault(fault) => fault.effect.is_on_controller(),
         }
     }
 }

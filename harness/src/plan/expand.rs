@@ -1,13 +1,14 @@
 //! A matrix to its combinations. `include` and `exclude` follow GitHub Actions.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 
 use super::combination::{AxisValue, Combination};
 use super::{Releases, Want, lower, releases};
-use crate::packages::Listing;
-use crate::platform::Manager;
+use crate::packages::{Listing, Source};
+use crate::platform::Platform;
 use crate::scenario::{Matrix, Pattern, Pick, Scenario, UpgradePath, Versions};
 use crate::version::{Version, Wanted};
 use crate::yaml::{Kind, Located, Mistake, Node, suggest};
@@ -169,10 +170,10 @@ fn pair_up(
     )?;
     let platform =
         matrix.axes.get("platform").map(|values| scenario.platforms.find(&values[0].decode()?)).transpose()?;
-    let source =
-        Listing { source, manager: platform.and_then(|platform| platform.manager().ok()).unwrap_or(Manager::Apt) };
+    let platform = platform.unwrap_or_else(Platform::default_linux);
+    let usual = (&source, &platform);
     let (starts, targets) =
-        (ends(scenario, from, &source, releases, wants)?, ends(scenario, to, &source, releases, wants)?);
+        (ends(scenario, from, usual, releases, wants)?, ends(scenario, to, usual, releases, wants)?);
     let resolved = wants.iter().all(|want| want.exact.is_some() || releases.0.contains_key(&want.listing));
     wants.retain(|want| want.exact.is_none());
     within_limit(starts.len() * targets.len())?;
@@ -204,7 +205,7 @@ fn pair_up(
 fn ends(
     scenario: &Scenario,
     axis: &[Node],
-    usual: &Listing,
+    (usual, platform): (&Arc<Source>, &Platform),
     releases: &Releases,
     wants: &mut Vec<Want>,
 ) -> Result<Vec<(Located<Pick>, Version)>, Mistake> {
@@ -212,11 +213,12 @@ fn ends(
     for node in axis {
         let pick = |wanted| node.place.holds(Pick { wanted, source: None });
         let listing_of = |pick: &Pick| {
-            Ok::<_, Mistake>(Listing { source: scenario.source_of(pick, &node.place, &usual.source)?, ..*usual })
+            let names = scenario.agent.agent.packages.of(platform.format);
+            scenario.source_of(pick, &node.place, usual).map(|source| Listing::new(&source, platform, names, false))
         };
         match node.decode()? {
             Versions::One(one) => {
-                let version = releases.resolve(listing_of(&one)?, &one.wanted, &node.place, wants)?.version;
+                let version = releases.resolve(listing_of(&one)?, &one.wanted, &node.place, wants)?;
                 ends.push((node.place.holds(one), version));
             }
             Versions::Many { range, last } => {

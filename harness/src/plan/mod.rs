@@ -13,6 +13,7 @@ mod lower;
 mod nodes;
 mod releases;
 mod select;
+mod sharing;
 #[cfg(test)]
 pub(crate) mod tests;
 

@@ -70,6 +70,12 @@ pub(super) fn members(
         add(&mut members, &family, &spec, RoleName::Controller, platform)?;
         members.rotate_right(1);
         if spec.has(RoleName::Agent) {
+            if scenario.agent.role(RoleName::Controller).own_versions {
+                let name = &scenario.agent.name;
+                return Err(spec
+                    .place
+                    .mistake(format!("the controller of {name} has versions of its own, and so a node of its own")));
+            }
             let plan = NodePlan { role: RoleName::Agent, twin: Some(0), ..members[0].plan.clone() };
             members.insert(1, Member { plan, family, version: None });
             (members[0].plan.twin, members[0].plan.config) = (Some(1), IndexMap::new());
@@ -126,6 +132,7 @@ fn add(
         let plan = NodePlan {
             name,
             id,
+            has_own_id: spec.id.is_some(),
             role,
             twin: None,
             platform: platform.clone(),

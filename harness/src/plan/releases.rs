@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::packages::{Listing, Release};
+use crate::packages::Listing;
 use crate::version::{Version, Wanted};
 use crate::yaml::{Mistake, Place};
 
@@ -24,7 +24,7 @@ impl Releases {
         wanted: &Wanted,
         place: &Place,
         wants: &mut Vec<Want>,
-    ) -> Result<Release, Mistake> {
+    ) -> Result<Version, Mistake> {
         let exact = match wanted {
             Wanted::Exact(version) => Some(version.clone()),
             _ => None,
@@ -32,10 +32,10 @@ impl Releases {
         let source = listing.source.clone();
         wants.push(Want { listing: listing.clone(), exact });
         let Some(list) = self.0.get(&listing) else {
-            return Ok(Release { version: Version::unresolved(wanted), source });
+            return Ok(Version::unresolved(wanted));
         };
         match wanted.pick(list) {
-            Some(version) => Ok(Release { version: version.clone(), source }),
+            Some(version) => Ok(version.clone()),
             None => Err(place
                 .mistake(format!("{source} has no release {wanted}"))
                 .help(nearest(list, &Version::unresolved(wanted)))),

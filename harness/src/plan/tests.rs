@@ -20,7 +20,11 @@ pub(crate) fn cells(body: &str, settings: &[(&str, &str)]) -> Result<Vec<Cell>, 
     let list = versions("3006.1 3006.9 3006.10 3006.25 3006.28 3006.29 3007.14 3008.0rc1");
     let releases = Releases(
         [(
-            Listing { source: Arc::new(scenario.named_source("source", &scenario.place)?), manager: Manager::Apt },
+            Listing {
+                source: Arc::new(scenario.named_source("source", &scenario.place)?),
+                manager: Manager::Apt,
+                main: "salt-minion".into(),
+            },
             list,
         )]
         .into(),

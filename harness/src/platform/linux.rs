@@ -100,6 +100,28 @@ pub(crate) fn fault<'a>(action: impl IntoIterator<Item = &'a str>) -> Command {
     script("fault", action)
 }
 
+/// The package that [`kill_at`] needs in the node's repository.
+pub(crate) const TRACER: &str = "strace";
+
+pub(crate) enum Killing {
+    /// This system call.
+    After(String),
+    /// With this exit code, before the point came.
+    Ended(u32),
+}
+
+pub(crate) fn kill_at(folder: &str, point: u32, user_script: &str) -> Command {
+    script("kill", [folder.trim_end_matches('/'), &point.to_string(), user_script])
+}
+
+pub(crate) fn parse_killing(output: &str) -> Option<Killing> {
+    match output.trim().split_once(' ')? {
+        ("killed", call) => Some(Killing::After(call.into())),
+        ("ended", code) => code.parse().ok().map(Killing::Ended),
+        _ => None,
+    }
+}
+
 pub(crate) fn interactive_shell() -> Vec<String> {
     vec!["bash".into(), "--login".into()]
 }

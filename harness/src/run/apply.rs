@@ -12,10 +12,11 @@ use super::testbed::{Findings, Testbed};
 use crate::agent;
 use crate::agent::apply::{Applier, Report};
 use crate::check::{self, Answer, loader};
-use crate::command::Exit;
+use crate::command::{Exit, tail};
 use crate::plan::{Application, Step};
+use crate::platform::facts::Scope;
 use crate::platform::linux;
-use crate::results::{Applied, CheckResult, Status, Verdict};
+use crate::results::{Applied, Catalog, CheckResult, Status, Verdict};
 use crate::scenario::CheckId;
 use crate::transport::Upload;
 
@@ -56,6 +57,7 @@ impl Testbed<'_> {
         // What is left after a failure is unknown, so later steps would mean nothing.
         let ends_cell = !misses.is_empty();
         if !ends_cell {
+            misses.extend(check::apply::of_run(&reports[0], &step.expect.clone().unwrap_or_default()));
             if let Some(expect) = &step.expect {
                 misses.extend(
                     expect.changes.iter().flat_map(|wanted| check::apply::unexpected_changes(&reports[0], wanted)),
@@ -69,7 +71,10 @@ impl Testbed<'_> {
         }
         if misses.is_empty() {
             let again = if application.idempotent { "; none the second time" } else { "" };
-            misses.push(Verdict::passed(check::apply::summary(&reports[0]) + again));
+            misses.push(
+                Verdict::passed(check::apply::summary(&reports[0]) + again)
+                    .evidence(check::apply::warnings(&reports[0])),
+            );
         }
 
         let mut findings = Findings { ends_cell, ..Findings::of_step(step, node, misses) };
@@ -78,6 +83,8 @@ impl Testbed<'_> {
             node: node_name.clone(),
             step: step_name.clone(),
             round,
+            catalog: report.catalog,
+            exit: report.exit.map(|exit| exit.code),
             states: report.states,
         }));
         if let Some(audit) = self.audit_loader(node).await? {
@@ -133,7 +140,7 @@ impl Testbed<'_> {
             .states
             .iter_mut()
             .map(|state| &mut state.file)
-            .chain(report.errors.iter_mut().map(|error| &mut error.file));
+            .chain(report.errors.iter_mut().chain(&mut report.warnings).map(|error| &mut error.file));
         self.name_as_the_user_does(application, files.flatten());
         Ok(report)
     }
@@ -159,13 +166,17 @@ impl Testbed<'_> {
         application: &Application,
         report: &Report,
     ) -> Result<Option<Verdict>, Stop> {
-        if application.masterless || report.states.iter().all(|state| !state.changed) {
+        let reached_controller =
+            !application.masterless && report.catalog.is_none_or(|catalog| catalog == Catalog::Fresh);
+        if !reached_controller || report.states.iter().all(|state| !state.changed) {
             return Ok(None);
         }
         if node.plan.twin.is_some() {
             try_join_all([node, self.channel().0].map(|node| self.settle(node))).await?;
             if let Some(observed) = self.why_not_serving().await? {
-                return Ok(Some(Verdict::failed("the controller serves after its tree is applied", observed)));
+                let journal = self.channel().0.survey(Scope::All).await?.journal.unwrap_or_default();
+                let verdict = Verdict::failed("the controller serves after its tree is applied", observed);
+                return Ok(Some(verdict.evidence(tail(&journal, 8))));
             }
         }
         Ok(match self.ask_version(node).await? {

@@ -8,6 +8,7 @@ use super::Stop;
 use super::node::Node;
 use super::testbed::Testbed;
 use super::transcript::Transcript;
+use crate::agent::RoleName;
 use crate::backend::NodeSpec;
 use crate::plan::NodePlan;
 use crate::platform::linux;
@@ -22,6 +23,10 @@ impl Testbed<'_> {
             self.runner.backend.create_group(&self.group, self.cell.network == Network::Open).await?;
         }
         let machines = join_all(self.cell.machines().map(async |(index, plan)| {
+            if let Some(handle) = self.shared.as_ref().filter(|_| plan.role == RoleName::Controller) {
+                self.runner.backend.add_guest(&self.group, &plan.name, handle).await?;
+                return Ok(vec![self.node(index, handle, transcript)?]);
+            }
             let handle = match kept.and_then(|kept| kept.nodes.iter().find(|node| node.name == plan.name)) {
                 Some(node) => self.runner.backend.start_node(&node.handle).await.map(|()| node.handle.clone())?,
                 None => self.runner.backend.create_node(&self.group, &self.spec(index, plan)).await?,
@@ -56,7 +61,10 @@ impl Testbed<'_> {
     }
 
     fn node(&self, index: usize, handle: &str, transcript: &Arc<Transcript>) -> Result<Arc<Node>, Stop> {
-        let plan = &self.cell.nodes[index];
+        let mut plan = self.cell.nodes[index].clone();
+        if self.shared.is_some() && plan.role == RoleName::Agent {
+            plan.id = format!("{}-{}", plan.id, self.group);
+        }
         Ok(Arc::new(Node {
             index,
             plan: plan.clone(),

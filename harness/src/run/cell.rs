@@ -77,9 +77,12 @@ async fn attempt(
         group,
         supplies: &supplies,
         nodes: Vec::new(),
+        shared: None,
         lifts: Mutex::default(),
     };
     let end = cancel.run_until_cancelled(async {
+        testbed.shared = testbed.lease_controller().await?;
+        result.notes.extend(testbed.shared.as_ref().map(|handle| format!("its controller is shared: {handle}")));
         testbed.boot(&transcript, task.kept).await?;
         let stepped = steps(&testbed, result).await;
         let saved = join_all(testbed.nodes.iter().map(|node| node.save_logs())).await;

@@ -24,7 +24,7 @@ impl Testbed<'_> {
         delivery: Delivery,
     ) -> Result<Vec<Option<Reply>>, Stop> {
         let (controller, channel) = self.channel();
-        let output = controller.run(&channel.request(&node.plan.id, calls, wait, delivery)).await?;
+        let output = controller.run(&channel.request(&node.plan.id, &node.handle, calls, wait, delivery)).await?;
         parse_replies(&output, calls.len())
             .map_err(|cause| controller.broken(&format!("reach {}", node.plan.name), cause))
     }

@@ -6,18 +6,20 @@ use std::time::Duration;
 use super::Stop;
 use super::node::Node;
 use super::testbed::Testbed;
+use crate::agent::{self, Definition};
 use crate::backend::Backend;
 use crate::platform::linux;
 use crate::scenario::{Effect, Fault, Phase};
 
 impl Testbed<'_> {
     pub(super) async fn inflict(&self, node: &Arc<Node>, fault: &Fault) -> Result<(), Stop> {
-        apply(self.runner.backend.as_ref(), &self.group, node, &fault.effect, fault.at.is_some()).await?;
+        let agent = self.cell.agent.clone();
+        apply(self.runner.backend.as_ref(), &agent, &self.group, node, &fault.effect, fault.at.is_some()).await?;
         if let Some((lasts, lift)) = fault.lasts.zip(fault.effect.lifted_by()) {
             let (backend, group, node) = (self.runner.backend.clone(), self.group.clone(), node.clone());
             self.lifts.lock().unwrap_or_else(PoisonError::into_inner).spawn(async move {
                 tokio::time::sleep(lasts).await;
-                apply(backend.as_ref(), &group, &node, &lift, false).await
+                apply(backend.as_ref(), &agent, &group, &node, &lift, false).await
             });
         }
         Ok(())
@@ -52,6 +54,7 @@ impl Testbed<'_> {
 
 async fn apply(
     backend: &dyn Backend,
+    agent: &Definition,
     group: &str,
     node: &Node,
     effect: &Effect,
@@ -61,6 +64,13 @@ async fn apply(
     let action = match effect {
         Effect::CutLink | Effect::RestoreLink => {
             return Ok(backend.set_link(group, &node.plan.name, *effect == Effect::RestoreLink).await?);
+        }
+        Effect::Refuse(_) | Effect::Unrefuse => {
+            let script = agent.channel.as_ref().and_then(|channel| channel.refuse.as_ref());
+            let command =
+                agent::command(script.expect("planning refuses this fault otherwise").trim_end(), &node.plan.id);
+            let file = if let Effect::Refuse(file) = effect { Some(file.as_str()) } else { None };
+            return node.must(&effect.to_string(), &command.arguments(file)).await.map(drop);
         }
         Effect::KillPackageManager => vec!["kill_installer"],
         Effect::HoldLock => vec!["hold_lock"],

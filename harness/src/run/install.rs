@@ -39,7 +39,12 @@ impl Testbed<'_> {
         }
         // And after, as an administrator would write it: a first install may give away files that it finds.
         node.put(&settings).await?;
-        self.with_twin(node).for_each(|node| node.history().installed = Some(installed.clone()));
+        for node in self.with_twin(node) {
+            if let Some(script) = &node.role.configure {
+                node.must("configure the new install", &agent::command(script, &node.plan.id)).await?;
+            }
+            node.history().installed = Some(installed.clone());
+        }
         drop(core);
         self.serve_wheels(node).await
     }

@@ -7,11 +7,13 @@ mod channel;
 mod fault;
 mod install;
 mod keep;
+mod kill;
 mod node;
 mod observe;
 mod outcome;
 mod probe;
 mod serve;
+mod shared;
 mod supplies;
 pub(crate) mod sweep;
 mod testbed;
@@ -29,6 +31,7 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use crate::backend::{Backend, BackendError};
+use crate::cache::Once;
 use crate::event::{Event, Events};
 use crate::image::BuildError;
 use crate::packages::Store;
@@ -104,6 +107,8 @@ pub(crate) struct Runner<'a> {
     pub(crate) events: Events,
     pub(crate) secrets: &'a Secrets,
     pub(crate) trees: Trees,
+    /// The handle of each shared controller.
+    pub(crate) controllers: Once<Result<String, Stop>>,
     pub(crate) options: Options,
 }
 
@@ -126,8 +131,8 @@ impl Runner<'_> {
 }
 
 /// Why a step could not go on, sorted by who is to blame.
-#[derive(Debug)]
-enum Stop {
+#[derive(Debug, Clone)]
+pub(crate) enum Stop {
     /// The agent or the scenario's own step: a failed check.
     Step(Box<Verdict>),
     /// The testbed: an error.

@@ -61,6 +61,7 @@ fn applies(known: &KnownFailure, cell: &Cell, backend: &str, check: &CheckResult
             ("from", None) => cell.path.first().map(|release| release.version.as_str()),
             ("to", None) => cell.path.last().map(|release| release.version.as_str()),
             ("node", _) => Some(check.node.as_str()),
+            ("step", _) if of_cell.is_none() => Some(check.step.as_str()),
             ("backend", _) => Some(backend),
             ("platform", _) => {
                 cell.nodes.iter().find(|node| node.name == check.node).map(|node| node.platform.name.as_str())

@@ -14,7 +14,7 @@ use crate::platform::linux;
 use crate::results::Verdict;
 use crate::scenario::Expect;
 
-const SCRIPT_TIMEOUT: Duration = Duration::from_secs(300);
+pub(super) const SCRIPT_TIMEOUT: Duration = Duration::from_secs(300);
 const POLL: Duration = Duration::from_millis(500);
 
 impl Testbed<'_> {
@@ -58,10 +58,7 @@ impl Testbed<'_> {
         let expect = &step.expect.clone().unwrap_or_default();
         let (mut misses, timed_out) = match probe {
             Probe::Run(script) => {
-                // `-e`: a script of several lines fails at its first failing command, not only at its last.
-                let output = node
-                    .run(&Command::sh(&format!("set -e; {script}")).env("NODE_ID", &node.plan.id).timeout(limit))
-                    .await?;
+                let output = node.run(&user_script(node, script).timeout(limit)).await?;
                 (expect::of_script(expect, &output), output.exit == Exit::TimedOut)
             }
             Probe::Remote(call) => {
@@ -76,6 +73,11 @@ impl Testbed<'_> {
         misses.extend(look_at_node(node, expect).await?);
         Ok(misses)
     }
+}
+
+/// With `-e`, a script of several lines fails at its first failing command, not only at its last.
+pub(super) fn user_script(node: &Node, script: &str) -> Command {
+    Command::sh(&format!("set -e; {script}")).env("NODE_ID", &node.plan.id)
 }
 
 fn findings(step: &Step, node: &Node, misses: Vec<Verdict>, a_miss_ends_cell: bool) -> Findings {

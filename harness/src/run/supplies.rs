@@ -23,10 +23,15 @@ impl Supplies {
         }
         let wanted = cell.machines().flat_map(|(node, _)| cell.releases_of(node).map(move |release| (node, release)));
         let offers = join_all(wanted.map(async |(node, release)| {
-            let manager = cell.nodes[node].platform.manager().map_err(Stop::Unavailable)?;
+            let listing = cell.nodes[node].listing(&cell.agent, &release.source);
+            let manager = listing.manager;
             let names = cell.packages_of(node, manager.format());
-            let extras = cell.packages.as_ref().map_or(&[][..], |packages| packages.of(manager.format()));
-            Ok((node, release.clone(), store.offer(release, &names, extras, &images[node], manager).await?))
+            let extras = cell.extras_of(node, manager.format());
+            Ok::<_, Stop>((
+                node,
+                release.clone(),
+                store.offer(&listing, &release.version, &names, &extras, &images[node]).await?,
+            ))
         }));
         let offers = offers.await.into_iter().collect::<Result<_, Stop>>()?;
         Ok(Self { images, offers })

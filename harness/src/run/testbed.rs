@@ -25,6 +25,8 @@ pub(super) struct Testbed<'a> {
     pub(super) group: String,
     pub(super) supplies: &'a Supplies,
     pub(super) nodes: Vec<Arc<Node>>,
+    /// The handle of a controller that other cells use too, and that is set up already.
+    pub(super) shared: Option<String>,
     /// Faults that lift themselves after a time.
     pub(super) lifts: Mutex<JoinSet<Result<(), Stop>>>,
 }
@@ -110,6 +112,9 @@ impl Testbed<'_> {
     }
 
     async fn step_on(&self, step: &Step, node: &Arc<Node>) -> Result<Findings, Stop> {
+        if self.shared.is_some() && !node.is_agent() {
+            return Ok(Findings::default());
+        }
         match &step.action {
             Action::Install { release, script } => self.install(node, release, script.as_ref(), step.timeout).await?,
             Action::Deliver(application) => self.deliver(node, application).await?,
@@ -121,6 +126,7 @@ impl Testbed<'_> {
             Action::Fault(fault) => self.inflict(node, fault).await?,
             Action::Upgrade { to, via } => return self.upgrade(step, node, to, via).await,
             Action::Check(ids) => return self.examine(step, node, ids, None, None).await,
+            Action::Kill { script, kill } => return self.kill_at_each_point(step, node, script, kill).await,
             Action::Probe(probe) => return self.probe(step, node, probe).await,
             Action::Wait(probe) => return self.wait(step, node, probe).await,
         }

@@ -48,9 +48,11 @@ impl Transcript {
         let cut = if output.truncated { ", output cut at the limit" } else { "" };
         let mut entry =
             format!("{node}$ {command}\n  ({} after {:.2} s{cut})\n", output.exit, since.elapsed().as_secs_f64());
-        for (mark, text) in
-            [("<", &*String::from_utf8_lossy(&command.stdin)), ("|", &output.stdout), ("!", &output.stderr)]
-        {
+        for (mark, text) in [
+            ("<", &String::from_utf8_lossy(&command.stdin).replace('\0', "\n")),
+            ("|", &output.stdout),
+            ("!", &output.stderr),
+        ] {
             entry.extend(text.lines().map(|line| format!("  {mark} {line}\n")));
         }
         self.note(&entry)

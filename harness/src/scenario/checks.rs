@@ -7,7 +7,7 @@ use regex::Regex;
 use serde_json::{Map, Value, json};
 
 use super::Pattern;
-use crate::agent::{NamePattern, Rule};
+use crate::agent::{Definition, NamePattern, Rule};
 use crate::yaml::{self, Decode, Located, Mistake, Node, decode_from_str, record};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -115,7 +115,7 @@ impl Decode for Checks {
 
 record! {
     struct KnownFailure {
-        /// Any axis, or from, to, node or backend: values, globs or ranges.
+        /// Any axis, or from, to, node, step or backend: values, globs or ranges.
         when: IndexMap<String, Located<Vec<Pattern>>>,
         /// The checks that fail. A step is `step:NAME`.
         checks: Vec<Located<String>>,
@@ -128,7 +128,20 @@ record! {
     }
 }
 
-pub(super) fn validate_rules(rules: &[Rule]) -> Result<(), Mistake> {
+/// A definition's known failures. Also validates its rules: both name checks, which `agent` does not know.
+pub(super) fn races_of(agent: &Definition) -> Result<Vec<Located<KnownFailure>>, Mistake> {
+    validate_rules(&agent.diagnoses)?;
+    let read = |node: &Node| match node.decode::<Located<KnownFailure>>()? {
+        known if known.intermittent && known.observed.is_some() => Ok(known),
+        _ => Err(node
+            .place
+            .mistake("a definition's known failure is `intermittent` and has `observed`")
+            .help("declare one that always happens in the scenario")),
+    };
+    agent.known_failures.iter().map(read).collect()
+}
+
+fn validate_rules(rules: &[Rule]) -> Result<(), Mistake> {
     const TEXTS: [&str; 6] = ["journal", "agent-log", "installer-output", "package-log", "unit", "job"];
     let known = || TEXTS.into_iter().chain(CheckId::all().map(CheckId::name));
     for rule in rules {

@@ -5,12 +5,13 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::step::{GuestPath, Mode};
+use crate::results::Catalog;
 use crate::yaml::{Located, record};
 
 record! {
     #[derive(Default)]
     struct Expect {
-        /// The exit codes that a script may have. Default: 0.
+        /// The exit codes that a script, or an agent that applies a catalog, may have. Default: success.
         exit: Option<Located<Vec<u32>>>,
         stdout: Option<Located<Matcher>>,
         stderr: Option<Located<Matcher>>,
@@ -27,6 +28,8 @@ record! {
         json: IndexMap<String, Located<Matcher>>,
         /// The ids of exactly the states that an `apply` changes. `[]` for none.
         changes: Option<Located<Vec<String>>>,
+        /// fresh, requested or fallback: the catalog that an `apply` uses. Default: either of the first two.
+        catalog: Option<Located<Catalog>>,
         file: Vec<Located<FileExpect>>,
         service: Vec<Located<ServiceExpect>>,
         package: Vec<Located<PackageExpect>>,
@@ -100,7 +103,7 @@ impl Expect {
     }
 
     pub(crate) fn looks_at_report(&self) -> bool {
-        self.changes.is_some()
+        self.changes.is_some() || self.catalog.is_some()
     }
 
     pub(crate) fn looks_at_node(&self) -> bool {

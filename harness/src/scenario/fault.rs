@@ -25,6 +25,8 @@ pub(crate) enum Effect {
     Unfill,
     CutLink,
     RestoreLink,
+    Refuse(String),
+    Unrefuse,
     Stop(String),
     Start(String),
 }
@@ -67,7 +69,9 @@ record! {
         cut: Option<Located<String>>,
         /// A service.
         stop: Option<String>,
-        /// link, package-lock or disk
+        /// The end of a file's path: the controller denies its content to every agent.
+        refuse: Option<String>,
+        /// link, package-lock, disk or files
         restore: Option<Located<String>>,
         /// unpack or configure: arms the fault for that phase of the node's next upgrade.
         at: Option<Phase>,
@@ -77,11 +81,16 @@ record! {
 }
 
 impl Effect {
+    pub(crate) fn is_on_controller(&self) -> bool {
+        matches!(self, Self::Refuse(_) | Self::Unrefuse)
+    }
+
     pub(crate) fn lifted_by(&self) -> Option<Self> {
         match self {
             Self::HoldLock => Some(Self::ReleaseLock),
             Self::Fill { .. } => Some(Self::Unfill),
             Self::CutLink => Some(Self::RestoreLink),
+            Self::Refuse(_) => Some(Self::Unrefuse),
             Self::Stop(service) => Some(Self::Start(service.clone())),
             _ => None,
         }
@@ -98,6 +107,8 @@ impl fmt::Display for Effect {
             Self::Unfill => f.write_str("restore the disk"),
             Self::CutLink => f.write_str("cut the link"),
             Self::RestoreLink => f.write_str("restore the link"),
+            Self::Refuse(file) => write!(f, "refuse {file}"),
+            Self::Unrefuse => f.write_str("serve all files again"),
             Self::Stop(service) => write!(f, "stop {service}"),
             Self::Start(service) => write!(f, "start {service}"),
         }
@@ -122,22 +133,36 @@ impl Decode for Fault {
             target(&written.cut, &[("link", Effect::CutLink)])?,
             target(
                 &written.restore,
-                &[("link", Effect::RestoreLink), ("package-lock", Effect::ReleaseLock), ("disk", Effect::Unfill)],
+                &[
+                    ("link", Effect::RestoreLink),
+                    ("package-lock", Effect::ReleaseLock),
+                    ("disk", Effect::Unfill),
+                    ("files", Effect::Unrefuse),
+                ],
             )?,
             written.fill.map(|folder| Effect::Fill {
                 folder: folder.0,
                 free: written.free.map_or("0".into(), |free| free.value),
             }),
+            written.refuse.map(Effect::Refuse),
             written.stop.map(Effect::Stop),
         ];
         let mut effects = effects.into_iter().flatten();
         let (Some(effect), None) = (effects.next(), effects.next()) else {
-            return Err(node.place.mistake("a fault has exactly one of kill, hold, fill, cut, stop and restore"));
+            return Err(node
+                .place
+                .mistake("a fault has exactly one of kill, hold, fill, cut, refuse, stop and restore"));
         };
         if effect == Effect::HoldLock && written.at.is_some() {
             return Err(node
                 .place
                 .mistake("during an upgrade the package manager holds its own lock")
+                .help("remove `at`"));
+        }
+        if effect.is_on_controller() && written.at.is_some() {
+            return Err(node
+                .place
+                .mistake("this fault is the controller's, and cannot be timed to an upgrade")
                 .help("remove `at`"));
         }
         if written.r#for.is_some() && effect.lifted_by().is_none() {

@@ -34,7 +34,7 @@ pub(crate) use node::{Controller, Memory, Network, NodeSpec, Port, Serve};
 pub(crate) use path::{Pick, UpgradePath};
 pub(crate) use pattern::Pattern;
 pub(crate) use source::SourceSpec;
-pub(crate) use step::{Install, Step, Upgrade, Wait};
+pub(crate) use step::{Install, Kill, Step, Upgrade, Wait};
 
 record! {
     struct File {
@@ -99,15 +99,7 @@ impl Scenario {
     pub(crate) fn from_node(name: &str, node: &Node) -> Result<Self, Mistake> {
         let mut file: File = node.decode()?;
         let agent = Definition::load(&file.agent)?;
-        checks::validate_rules(&agent.diagnoses)?;
-        for race in &agent.known_failures {
-            let known: Located<KnownFailure> = race.decode()?;
-            if !known.intermittent || known.observed.is_none() {
-                let mistake = known.place.mistake("a definition's known failure is `intermittent` and has `observed`");
-                return Err(mistake.help("declare one that always happens in the scenario"));
-            }
-            file.known_failures.push(known);
-        }
+        file.known_failures.extend(checks::races_of(&agent)?);
         let secrets = Secrets::named_in(node);
         let sources = file.sources.as_ref().map(|sources| sources.fill(&secrets.add_to(Variables::default())));
         Ok(Self {
@@ -122,10 +114,16 @@ impl Scenario {
     }
 }
 
+/// Finds the mistakes of an agent definition that no scenario names yet, and returns its name.
+pub(crate) fn validate_agent(name: &Located<String>) -> Result<String, Mistake> {
+    let agent = Definition::load(name)?;
+    checks::races_of(&agent).map(|_| agent.name)
+}
+
 /// The JSON Schema of a scenario file, or of an agent definition.
 pub(crate) fn schema(of_agent: bool) -> Value {
     let (title, mut schema) = if of_agent {
-        ("harness agent definition", Definition::schema())
+        ("harness agent definition", Definition::file_schema())
     } else {
         ("harness scenario", File::schema())
     };

@@ -3,17 +3,20 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use globset::Glob;
 use indexmap::IndexMap;
 
 use super::{Pick, Scenario};
+use crate::agent::{ByFormat, Official, Role};
 use crate::location::Location;
-use crate::packages::{Key, Recipe, Repository, Source};
+use crate::packages::{Key, Recipe, Repository, Source, Variant};
+use crate::platform::Format;
 use crate::version::{Version, Wanted};
 use crate::yaml::{Located, Mistake, Node, Place, record};
 
 record! {
     struct SourceSpec | name {
-        /// official, source, or the name of an entry of `sources`.
+        /// official, source, debian, or the name of an entry of `sources`.
         name: Option<Located<String>>,
         /// A folder of package files.
         dir: Option<Located<Location>>,
@@ -24,21 +27,13 @@ record! {
         /// A working tree, which a path calls `dev`.
         checkout: Option<Located<Location>>,
         /// A signed repository's URL, or one for each of deb and rpm.
-        repo: Option<Located<Urls>>,
+        repo: Option<Located<ByFormat>>,
         /// The repository's signing key: a file or a URL.
         key: Option<Located<String>>,
         /// Of an apt repository. Default: stable. A flat one has `./`.
         suite: Option<String>,
         /// Of an apt repository. Default: main.
         component: Option<String>,
-    }
-}
-
-record! {
-    struct Urls | all {
-        all: Option<String>,
-        deb: Option<String>,
-        rpm: Option<String>,
     }
 }
 
@@ -53,10 +48,11 @@ impl Scenario {
             (_, Some(spec)) => self.source(spec, place),
             ("official", _) => self.official(place),
             ("source", _) => self.own_recipe(place).map(Source::Recipe),
+            ("debian", _) => self.debian(place).map(Source::Recipe),
             _ => Err(place.unknown(
                 "source",
                 name,
-                self.sources.keys().map(String::as_str).chain(["official", "source"]),
+                self.sources.keys().map(String::as_str).chain(["official", "source", "debian"]),
             )),
         }
     }
@@ -115,18 +111,46 @@ impl Scenario {
                 .mistake(format!("{} has no official repository", self.agent.name))
                 .help("say where its packages come from, with `packages:`")
         };
-        let official = self.agent.official.as_ref().ok_or_else(missing)?;
-        let root = std::env::var("HARNESS_OFFICIAL_URL").unwrap_or_else(|_| official.url.clone());
-        let below = |path: &String| format!("{}/{path}", root.trim_end_matches('/'));
-        let (deb, rpm) = (official.deb.as_ref().map(below), official.rpm.as_ref().map(below));
-        Ok(Source::Repository(Repository {
-            deb,
-            rpm,
-            key: Key::Url(below(&official.key)),
-            suite: official.suite.clone(),
-            component: official.component.clone(),
-        }))
+        official(self.agent.official.as_ref().ok_or_else(missing)?, place).map(Source::Repository)
     }
+
+    fn debian(&self, place: &Place) -> Result<Recipe, Mistake> {
+        if let Some(own) = &self.agent.debian {
+            return recipe(own, &IndexMap::new(), place);
+        }
+        let controller = self.agent.controller.as_ref();
+        let alike = controller.filter(|role| !role.own_versions);
+        let names = |roles: &[Option<&Role>]| {
+            roles.iter().flatten().flat_map(|role| role.packages.of(Format::Deb)).cloned().collect::<Vec<_>>().join(" ")
+        };
+        let env =
+            [("PACKAGES", names(&[Some(&self.agent.agent), alike])), ("CONTROLLER_PACKAGES", names(&[controller]))];
+        recipe(&Location::builtin("guest/debian"), &env.map(|(name, value)| (name.into(), value)).into(), place)
+    }
+}
+
+fn official(official: &Official, place: &Place) -> Result<Repository, Mistake> {
+    let root = official.url.as_ref().map(|url| std::env::var("HARNESS_OFFICIAL_URL").unwrap_or_else(|_| url.clone()));
+    let address = |path: &Option<String>| {
+        path.as_ref()
+            .map(|path| root.as_ref().map_or(path.clone(), |root| format!("{}/{path}", root.trim_end_matches('/'))))
+    };
+    let key = |own: &Option<String>| Key::Url(address(own).or(address(&official.key.all)).unwrap_or_default());
+    let mut variants = Vec::new();
+    for (platforms, own) in &official.platforms {
+        let platforms =
+            Glob::new(platforms).map_err(|cause| place.mistake(format!("in the agent's definition: {cause}")))?;
+        variants.push(Variant { platforms, suite: own.suite.clone(), rpm: address(&own.rpm) });
+    }
+    Ok(Repository {
+        deb: address(&official.deb),
+        rpm: address(&official.rpm),
+        deb_key: key(&official.key.deb),
+        rpm_key: key(&official.key.rpm),
+        suite: official.suite.clone(),
+        component: official.component.clone(),
+        variants,
+    })
 }
 
 fn host_folder(folder: &Located<Location>) -> Result<PathBuf, Mistake> {
@@ -136,7 +160,7 @@ fn host_folder(folder: &Located<Location>) -> Result<PathBuf, Mistake> {
     }
 }
 
-fn repository(urls: &Located<Urls>, spec: &SourceSpec) -> Result<Repository, Mistake> {
+fn repository(urls: &Located<ByFormat>, spec: &SourceSpec) -> Result<Repository, Mistake> {
     let is_url = |text: &str| {
         (text.starts_with("http://") || text.starts_with("https://")) && !text.contains(char::is_whitespace)
     };
@@ -153,7 +177,15 @@ fn repository(urls: &Located<Urls>, spec: &SourceSpec) -> Result<Repository, Mis
         .ok_or_else(|| urls.place.mistake("a repository needs the key that signs it").help("add `key: FILE`"))?;
     let key =
         if is_url(key) { Key::Url(key.value.clone()) } else { Key::File(Node::text(key, key.place.clone()).decode()?) };
-    Ok(Repository { deb, rpm, key, suite: spec.suite.clone(), component: spec.component.clone() })
+    Ok(Repository {
+        deb,
+        rpm,
+        deb_key: key.clone(),
+        rpm_key: key,
+        suite: spec.suite.clone(),
+        component: spec.component.clone(),
+        variants: Vec::new(),
+    })
 }
 
 fn recipe(folder: &Location, env: &IndexMap<String, String>, place: &Place) -> Result<Recipe, Mistake> {

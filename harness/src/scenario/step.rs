@@ -22,6 +22,8 @@ record! {
         apply: Option<Located<Apply>>,
         /// A shell script, over the harness's channel.
         run: Option<String>,
+        /// Kills `run` at one point after another, and checks an invariant each time.
+        kill: Option<Located<Kill>>,
         /// A call over the agent's channel.
         remote: Option<Call>,
         write: Option<Write>,
@@ -53,6 +55,21 @@ record! {
         via: Option<Via>,
         /// How many agents at a time, such as 2 or 25%. Default: all.
         batch: Option<Batch>,
+    }
+}
+
+record! {
+    struct Kill {
+        /// The points are the script's changes here: each entry that it adds, renames or removes, whose path starts so.
+        r#in: GuestPath,
+        /// Which changes, counted from 1. Default: each.
+        at: Vec<u32>,
+        /// A script that brings back the state to start from, before each try.
+        reset: String,
+        /// A script for the next start, after each kill.
+        then: Option<String>,
+        /// A script that must succeed after that.
+        invariant: String,
     }
 }
 

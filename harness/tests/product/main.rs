@@ -1,6 +1,7 @@
 //! The binary, used as people use it. All but `architecture`, `documents` and `scenario_files` need a
 //! Docker engine, and fail without one.
 
+mod agents;
 mod apply;
 mod architecture;
 mod bisect;

@@ -135,6 +135,10 @@ impl Backend for Docker {
         Ok(handle)
     }
 
+    async fn add_guest(&self, group: &str, name: &str, handle: &str) -> Result<(), BackendError> {
+        self.connect_as(group, name, handle.into()).await.map_err(failed(format!("reach {handle} from {group}")))
+    }
+
     async fn start_node(&self, handle: &str) -> Result<(), BackendError> {
         if self.is_running(handle).await? {
             return Ok(());
@@ -170,7 +174,7 @@ impl Backend for Docker {
             let [containers, networks] = self.labelled(GROUP_LABEL, group).await?;
             try_join_all(containers.iter().map(|(id, _)| self.remove_container(id))).await?;
             for (id, _) in networks {
-                unless_gone(self.client.remove_network(&id).await)?;
+                unless_gone(self.remove_network(&id).await)?;
             }
             Ok::<_, Error>(())
         };

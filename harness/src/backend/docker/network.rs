@@ -52,12 +52,25 @@ impl Docker {
         }
     }
 
+    pub(super) async fn connect_as(&self, group: &str, alias: &str, container: String) -> Result<(), Error> {
+        let (network, request) =
+            (name(group), NetworkConnectRequest { container, endpoint_config: Some(endpoint(alias)) });
+        self.make(|client| async move { client.connect_network(&network, request).await }).await
+    }
+
+    /// Call once the group's own containers are gone. What is left in it belongs to another group.
+    pub(super) async fn remove_network(&self, id: &str) -> Result<(), Error> {
+        for container in self.client.inspect_network(id, None).await?.containers.unwrap_or_default().into_keys() {
+            // It may be on its way out itself. If it is still there, the removal says so.
+            self.client.disconnect_network(id, NetworkDisconnectRequest { container, force: Some(true) }).await.ok();
+        }
+        self.client.remove_network(id).await
+    }
+
     pub(super) async fn plug(&self, group: &str, node: &str, up: bool) -> Result<(), Error> {
         let (network, container) = (name(group), containers::name(group, node));
         if up {
-            self.client
-                .connect_network(&network, NetworkConnectRequest { container, endpoint_config: Some(endpoint(node)) })
-                .await
+            self.connect_as(group, node, container).await
         } else {
             self.client.disconnect_network(&network, NetworkDisconnectRequest { container, force: None }).await
         }

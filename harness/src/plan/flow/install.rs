@@ -3,7 +3,8 @@
 use super::{Flow, Written};
 use crate::packages::Release;
 use crate::plan::{Action, Script};
-use crate::scenario::Install;
+use crate::scenario::{Install, Pick};
+use crate::version::Wanted;
 use crate::yaml::{self, Mistake, Place};
 
 impl Flow<'_> {
@@ -38,6 +39,10 @@ impl Flow<'_> {
         let member = &self.members[node];
         match (&member.version, self.out.path.first()) {
             (Some(pick), _) => Ok((self.resolve(pick, node)?, pick.place.clone())),
+            (None, _) if Some(node) == self.controller_apart() => {
+                let place = self.scenario.place.clone();
+                Ok((self.resolve(&place.holds(Pick { wanted: Wanted::Latest, source: None }), node)?, place))
+            }
             (None, Some(first)) => Ok((first.clone(), self.path_place.clone())),
             (None, None) => {
                 let mistake =
@@ -101,7 +106,11 @@ impl Flow<'_> {
             None => {}
         }
         let newest = changes().map(|(_, release)| release).max_by_key(|release| &release.version).cloned();
-        self.install(newest.expect("every agent node is installed"), None, vec![controller], &self.scenario.place)?;
+        let release = match self.controller_apart() {
+            Some(_) => self.first_release(controller)?.0,
+            None => newest.expect("every agent node is installed"),
+        };
+        self.install(release, None, vec![controller], &self.scenario.place)?;
         self.out.steps.rotate_right(1);
         Ok(())
     }

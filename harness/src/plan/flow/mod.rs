@@ -10,8 +10,7 @@ use std::sync::Arc;
 use super::nodes::Member;
 use super::{Action, Probe, Releases, Step, Want, actions};
 use crate::agent::{RoleName, Via};
-use crate::packages::{Listing, Release, Source};
-use crate::platform::Manager;
+use crate::packages::{Release, Source};
 use crate::scenario::{self, CheckId, Pick, Scenario, UpgradePath};
 use crate::yaml::{Located, Mistake, Place};
 
@@ -125,6 +124,11 @@ impl<'a> Flow<'a> {
         self.members.iter().position(|member| member.plan.role == RoleName::Controller)
     }
 
+    /// The controller, if its versions cannot be compared with the agents'.
+    fn controller_apart(&self) -> Option<usize> {
+        self.controller().filter(|_| self.scenario.agent.role(RoleName::Controller).own_versions)
+    }
+
     fn agents(&self) -> Vec<usize> {
         (0..self.members.len()).filter(|node| Some(*node) != self.controller()).collect()
     }
@@ -145,8 +149,8 @@ impl<'a> Flow<'a> {
     /// Looks the version up among the packages for `node`'s platform.
     fn resolve(&mut self, pick: &Located<Pick>, node: usize) -> Result<Release, Mistake> {
         let source = self.scenario.source_of(pick, &pick.place, &self.source)?;
-        let listing = Listing { source, manager: self.members[node].plan.platform.manager().unwrap_or(Manager::Apt) };
-        self.releases.resolve(listing, &pick.wanted, &pick.place, &mut self.out.wants)
+        let listing = self.members[node].plan.listing(&self.scenario.agent, &source);
+        Ok(Release { version: self.releases.resolve(listing, &pick.wanted, &pick.place, &mut self.out.wants)?, source })
     }
 
     fn push(&mut self, (name, action): (String, Action), nodes: Vec<usize>, place: &Place) -> &mut Step {
@@ -180,7 +184,7 @@ impl<'a> Flow<'a> {
 
     fn add(&mut self, step: &Written, verify: &[Written]) -> Result<(), Mistake> {
         let (nodes, place, first) = (self.targets(step)?, &step.place, self.out.steps.len());
-        if let Some(action) = actions::plain_action(step)? {
+        if let Some(action) = actions::plain_action(step, &self.scenario.agent)? {
             let nodes = self.admit(&action.1, &nodes, place)?;
             self.push(action, nodes, place);
         } else if let Some(install) = &step.install {
@@ -221,6 +225,13 @@ impl<'a> Flow<'a> {
                 self.only_agents(nodes, || {
                     place.mistake("a controller takes no remote calls").help("use `run`, or name an agent node")
                 })?
+            }
+            Action::Fault(fault) if fault.effect.is_on_controller() => {
+                let agent = &self.scenario.agent;
+                if agent.channel.as_ref().is_none_or(|channel| channel.refuse.is_none()) {
+                    return Err(place.mistake(format!("the definition of {} has no way to refuse a file", agent.name)));
+                }
+                vec![self.require_controller("this fault", "remove it", place)?]
             }
             Action::Check(_) => nodes.to_vec(),
             _ => self.machines(nodes),

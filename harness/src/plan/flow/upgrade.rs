@@ -17,6 +17,13 @@ impl Flow<'_> {
         let (controller, agents): (Vec<usize>, Vec<usize>) =
             machines.iter().partition(|node| Some(**node) == self.controller());
 
+        let names_version = upgrade.to.as_ref().is_some_and(|to| to.scalar() != Some("next"));
+        if self.controller_apart().is_some() && !controller.is_empty() && !(agents.is_empty() && names_version) {
+            let mistake =
+                place.mistake(format!("the controller of {} has versions of its own", self.scenario.agent.name));
+            return Err(mistake.help("upgrade it in a step of its own, which names one"));
+        }
+
         let mut batches = Vec::new();
         if !agents.is_empty() {
             let usual = || Via::named(place.holds(self.scenario.agent.default_via().into()));
@@ -85,7 +92,7 @@ impl Flow<'_> {
 
     /// A controller serves older agents; the other way round is seldom supported, and often tested on purpose.
     pub(super) fn warn_of_agents_ahead(&mut self) {
-        let Some(controller) = self.controller() else { return };
+        let Some(controller) = self.controller().filter(|_| self.controller_apart().is_none()) else { return };
         let mut versions = vec![None; self.members.len()];
         for (step, release) in self.out.steps.iter().filter_map(|step| Some((step, step.action.release()?))) {
             step.nodes.iter().for_each(|node| versions[*node] = Some(&release.version));

@@ -1,0 +1,88 @@
+name: puppet
+recipe: debian
+debian: debian
+# Puppet 8 as it was published openly. Its later releases, Puppet Core, need credentials.
+official:
+  key: {deb: "https://apt.puppet.com/DEB-GPG-KEY-future", rpm: "https://yum.puppet.com/RPM-GPG-KEY-puppet-20250406"}
+  deb: https://apt.puppet.com
+  component: puppet8
+  platforms:
+    debian-12: {suite: bookworm}
+    ubuntu-22.04: {suite: jammy}
+    ubuntu-24.04: {suite: noble}
+    "{rhel,rocky,almalinux}-8": {rpm: "https://yum.puppet.com/puppet8/el/8/$basearch"}
+    "{rhel,rocky,almalinux}-9": {rpm: "https://yum.puppet.com/puppet8/el/9/$basearch"}
+files: [ruby.sh, configure.sh, kick.sh, reports.rb, channel.rb, apply.rb, loaded.rb, plugins.rb, refuse.sh]
+
+timeouts: {upgrade: 8m, answer: 3m, settle: 6s}
+
+agent:
+  node: agent
+  service: puppet
+  packages: [puppet-agent]
+  # puppet.conf has no drop-in folder, so configure.sh carries these into it.
+  settings:
+    path: /var/lib/harness/agent/settings.yaml
+    values:
+      server: ${{ controller.address }}
+      certname: ${{ node.id }}
+  configure: ./configure.sh agent
+  grains: /var/lib/harness/agent/grains.yaml
+  config: [/etc/puppet/puppet.conf, /etc/puppetlabs/puppet/puppet.conf, /etc/default/puppet]
+  identity:
+    - /var/lib/puppet/ssl/private_keys
+    - /var/lib/puppet/ssl/certs
+    - /etc/puppetlabs/puppet/ssl/private_keys
+    - /etc/puppetlabs/puppet/ssl/certs
+
+controller:
+  node: puppet
+  service: puppetserver
+  packages: [puppetserver]
+  own_versions: true
+  shared: true
+  settings:
+    path: /var/lib/harness/agent/settings.yaml
+    values:
+      server: ${{ controller.address }}
+      certname: ${{ controller.address }}
+      environmentpath: /srv/puppet/environments
+      reports: store
+      reportdir: /srv/puppet/reports
+  configure: ./configure.sh server
+  config: [/etc/puppet/puppetserver, /etc/puppetlabs/puppetserver/conf.d]
+  identity: [/etc/puppet/puppetserver/ca/ca_key.pem, /etc/puppetlabs/puppetserver/ca/ca_key.pem]
+  logs: [/var/log/puppetserver/puppetserver.log, /var/log/puppetlabs/puppetserver/puppetserver.log]
+
+channel:
+  command: ./ruby.sh channel.rb
+  ready: bash -c 'until (exec 3<>/dev/tcp/127.0.0.1/8140) 2>/dev/null; do sleep 0.2; done'
+  enrol: |
+    install -d -m 755 "/srv/puppet/environments/harness_$(printf %s "$NODE_ID" | md5sum | cut -c1-12)/manifests"
+    until [ -e "/srv/puppet/ca/requests/$NODE_ID.pem" ] || [ -e "/srv/puppet/ca/signed/$NODE_ID.pem" ]; do sleep 0.2; done
+    [ -e "/srv/puppet/ca/signed/$NODE_ID.pem" ] || PATH=$PATH:/opt/puppetlabs/bin puppetserver ca sign --certname "$NODE_ID"
+  trusted_key: |
+    certificate="/srv/puppet/ca/signed/$NODE_ID.pem"
+    [ ! -e "$certificate" ] || sha256sum <"$certificate"
+  version: version
+  jobs: jobs
+  refuse: ./refuse.sh
+
+apply:
+  tree: /srv/puppet/environments/production
+  catalogs: true
+  on_node: ./ruby.sh apply.rb
+  masterless: ./ruby.sh apply.rb
+
+via:
+  - {name: package, call: package, args: ["${{ upgrade.pins }}"]}
+  - {name: exec, call: exec, args: ["${{ upgrade.command }}"]}
+  - {name: detached, call: exec, args: ["systemd-run ${{ upgrade.command }}"]}
+
+crashes: '\.rb:\d+:in .*\(\w*Error\)|\[BUG\]|Could not autoload|OutOfMemoryError'
+
+loader:
+  lists:
+    facts: {run: ./ruby.sh loaded.rb facts}
+    types: {run: ./ruby.sh loaded.rb types}
+  audit: ./ruby.sh plugins.rb

@@ -1,0 +1,47 @@
+#!/bin/bash
+# build.sh VERSION FORMAT: Debian's own package. For `dev`, that package with a working tree's lib folder.
+set -euo pipefail
+
+readonly CANNOT_BE_BUILT=3
+version=$1 package=puppet-agent
+[[ ${ROLE:-} != controller ]] || package=puppetserver
+if [[ $2 != deb ]]; then
+    echo "Debian has no $2 packages" >&2
+    exit "$CANNOT_BE_BUILT"
+fi
+mkdir -p /build/out
+cd /build/out
+
+released=$(bash "${0%/*}/versions.sh")
+if [[ $1 == dev ]]; then
+    own=$(sed -nE "s/^ *PUPPETVERSION = ['\"]([0-9.]+).*/\1/p" "$CHECKOUT/lib/puppet/version.rb")
+    if ! version=$(grep "^${own%%.*}\." <<<"$released" | sort -V | tail -n 1); then
+        echo "Debian has no package of Puppet ${own%%.*} to put the tree into" >&2
+        exit "$CANNOT_BE_BUILT"
+    fi
+fi
+apt-get download --quiet --quiet "$package=$version"
+echo "Debian's own package" >notes.txt
+
+# Debian 13's agent on Debian 12: one library must be newer, and two that Ruby 3.3 would bring are not declared.
+if [[ $package == puppet-agent && $version == 8.* ]]; then
+    apt-get download --quiet --quiet ruby-fast-gettext/trixie
+    echo "Debian 13's package, with its ruby-fast-gettext" >notes.txt
+fi
+
+if [[ $1 == dev ]]; then
+    dpkg-deb --raw-extract "$package"_*.deb /build/package
+    rm "$package"_*.deb
+    cd /build/package
+    lib=usr/lib/ruby/vendor_ruby
+    # Debian's patches are few. These set its paths, and make Puppet use its libraries in place of bundled ones.
+    mkdir /build/kept
+    (cd "$lib" && cp -r --parents puppet/util/run_mode.rb puppet/vendor.rb /build/kept)
+    rm -r "${lib:?}"/*
+    cp -r "$CHECKOUT"/lib/. /build/kept/. "$lib"
+    sed -i -E "s/^( *PUPPETVERSION = ['\"])[0-9.]+/\1$own+1.g$CHECKOUT_ID/" "$lib/puppet/version.rb"
+    sed -i "s/^Version: .*/Version: $own+1.g$CHECKOUT_ID-1/" DEBIAN/control
+    find usr lib -type f -exec md5sum {} + >DEBIAN/md5sums
+    dpkg-deb --root-owner-group --build . /build/out
+    echo "a working tree's lib folder in Debian's package of $version" >>/build/out/notes.txt
+fi

@@ -1,0 +1,3 @@
+#!/bin/bash
+# The recipe behind `packages: debian` needs no tool but apt.
+true

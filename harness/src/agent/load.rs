@@ -1,0 +1,84 @@
+//! Finds a definition by its name or path, and lays it over the one that it extends.
+
+use serde_json::{Value, json};
+
+use super::{Definition, Role, apply};
+use crate::location::Location;
+use crate::yaml::{self, Decode, Kind, Located, Mistake, Node};
+
+const EXTENDS: &str = "extends";
+const MAX_DEPTH: usize = 8;
+
+impl Definition {
+    /// `name` is a built-in agent or the path of a definition.
+    pub(crate) fn load(name: &Located<String>) -> Result<Self, Mistake> {
+        let definition: Located<Self> = read(name, 0)?.decode()?;
+        if definition.controller.is_some() != definition.channel.is_some() {
+            return Err(definition.place.mistake("a definition has both `controller` and `channel`, or neither"));
+        }
+        if definition.agent.shared || definition.agent.own_versions {
+            return Err(definition.place.mistake("`shared` and `own_versions` are for the controller"));
+        }
+        let definition = definition.value;
+        definition.controller.iter().chain([&definition.agent]).try_for_each(Role::validate)?;
+        definition.apply.iter().try_for_each(apply::validate)?;
+        for via in &definition.via {
+            definition.check_via(via)?;
+        }
+        definition.loader.iter().try_for_each(super::Loader::validate)?;
+        Ok(definition)
+    }
+
+    /// One that extends another may leave out any key, or empty it.
+    pub(crate) fn file_schema() -> Value {
+        let mut partial = Self::schema();
+        loosen(&mut partial);
+        partial["properties"][EXTENDS] = json!({"type": "string", "description": "A built-in agent or a path."});
+        json!({"if": {"required": [EXTENDS]}, "then": partial, "else": Self::schema()})
+    }
+}
+
+fn loosen(schema: &mut Value) {
+    let Some(schema) = schema.as_object_mut() else { return };
+    schema.remove("required");
+    for property in
+        schema.get_mut("properties").and_then(Value::as_object_mut).into_iter().flat_map(|all| all.values_mut())
+    {
+        loosen(property);
+        *property = json!({"anyOf": [property, {"type": "null"}]});
+    }
+}
+
+fn read(name: &Located<String>, depth: usize) -> Result<Node, Mistake> {
+    let builtin = Location::builtin("agents").join(&name.to_lowercase()).join("agent.yaml");
+    let location = if name.contains(['/', '.']) {
+        Node::text(name, name.place.clone()).decode()?
+    } else if builtin.is_file() {
+        builtin
+    } else {
+        return Err(name.place.unknown("agent", name, Location::builtin("agents").names().unwrap_or_default()));
+    };
+    let own = yaml::load(&location)?;
+    match own.entries()?.iter().find(|(key, _)| key.value == EXTENDS) {
+        None => Ok(own),
+        Some((key, _)) if depth == MAX_DEPTH => {
+            Err(key.place.mistake("these definitions extend one another in a circle"))
+        }
+        Some((_, base)) => overlay(&read(&base.decode()?, depth + 1)?, &own),
+    }
+}
+
+/// Mappings are merged key by key, an empty value removes its key, and anything else replaces.
+fn overlay(base: &Node, own: &Node) -> Result<Node, Mistake> {
+    if !(base.is_map() && own.is_map()) {
+        return Ok(own.clone());
+    }
+    let mut entries = base.entries()?.to_vec();
+    for (key, value) in own.entries()?.iter().filter(|(key, _)| key.value != EXTENDS) {
+        let below = entries.iter().position(|(other, _)| other.value == key.value).map(|at| entries.remove(at).1);
+        if !matches!(value.kind, Kind::Null) {
+            entries.push((key.clone(), below.map_or(Ok(value.clone()), |below| overlay(&below, value))?));
+        }
+    }
+    Ok(Node { kind: Kind::Map(entries.into()), place: own.place.clone() })
+}

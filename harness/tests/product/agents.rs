@@ -1,0 +1,91 @@
+use crate::project::{Project, repository};
+
+#[test]
+fn a_daemon_from_debians_archive_is_upgraded_by_its_definition_alone() {
+    let project = Project::empty();
+    project.sh("harness run own-agent", 0);
+    let cell = &project.cells()[0];
+    let without_channel = ["job-returned", "agent-answers", "running-version", "identity", "loader"];
+    assert_eq!((cell.with_status("not-applicable"), cell.with_status("passed").len()), (without_channel.into(), 9));
+}
+
+#[test]
+fn cells_that_leave_a_shared_controller_alone_use_one_start_of_it_and_another_gets_its_own() {
+    let project = Project::tiny(
+        "matrix: {platform: debian-12, path: [3.0 -> 3.1, 3.1 -> 3.0], on: agent, include: {platform: debian-12, path: 3.1, on: controller}}
+setup: {run: 'true', node: '${{ matrix.on }}'}",
+    );
+    project.write("scenarios/shared.yaml", "extends: tiny/agent.yaml\ncontroller: {shared: true}\n");
+    project.sh("sed -i 's|tiny/agent.yaml|./shared.yaml|' scenarios/t.yaml && harness run t", 0);
+    let shared = |part: &str| {
+        let notes = project.cell(part).0["notes"].clone();
+        notes.as_array().unwrap().iter().find(|note| note.as_str().unwrap().contains("shared")).cloned()
+    };
+    assert!(
+        shared("3.0..3.1").is_some() && shared("3.0..3.1") == shared("3.1..3.0") && shared("on=controller").is_none()
+    );
+    assert_eq!(project.resources(), [""; 0]);
+}
+
+#[test]
+fn a_kill_at_each_change_catches_a_sync_in_place_and_passes_one_by_two_renames() {
+    let project = Project::tiny(
+        r#"controller: none
+matrix: {platform: debian-12, path: 3.0}
+steps:
+  - copy: {from: two-renames.sh, to: /root/}
+  - run: cd /root; mkdir old new; echo 1 | tee old/a >old/b; echo 2 | tee new/a >new/b
+  - name: in place
+    run: for name in a b; do cp /root/new/$name /root/next; mv /root/next /srv/lib/$name; done
+    kill: &test
+      in: /srv/lib
+      reset: rm -rf /srv/lib*; cp -a /root/old /srv/lib
+      invariant: diff -rq /root/old /srv/lib || diff -rq /root/new /srv/lib
+  - {name: no recovery, run: /root/two-renames.sh /srv/lib /root/new, kill: *test}
+  - name: two renames
+    run: /root/two-renames.sh /srv/lib /root/new
+    kill: {<<: *test, then: /root/two-renames.sh /srv/lib}
+  - {name: elsewhere, run: "true", kill: *test}
+"#,
+    );
+    project.write(
+        "scenarios/two-renames.sh",
+        std::fs::read(repository().join("fixtures/plugins/two-renames.sh")).unwrap(),
+    );
+    project.sh("harness run t", 1).says("the script ended before change 1 in /srv/lib");
+    let cell = project.cell("t");
+    cell.fails("step:in place", "after a kill at change 1, the invariant failed")
+        .fails("step:no recovery", "No such file");
+    assert_eq!(
+        (cell.with_status("failed").len(), cell.with_status("passed")),
+        (
+            2,
+            vec![
+                "step:run cd /root; mkdir old new; echo 1 | tee old/a >old/b; echo 2 | tee new/a >new/b",
+                "step:two renames"
+            ]
+        )
+    );
+}
+
+#[test]
+fn a_definition_is_validated_on_its_own_and_the_built_in_ones_fit_the_schema() {
+    let project = Project::without_engine();
+    let schema =
+        jsonschema::validator_for(&serde_json::from_str(&project.sh("harness schema --agent", 0).stdout).unwrap())
+            .unwrap();
+    for agent in ["salt", "puppet", "openvox"] {
+        project.sh(&format!("harness validate --agent {agent}"), 0);
+        let text = std::fs::read_to_string(repository().join(format!("harness/agents/{agent}/agent.yaml"))).unwrap();
+        schema.validate(&serde_yaml::from_str(&text).unwrap()).unwrap();
+    }
+    assert!(!schema.is_valid(&serde_json::json!({"name": "half"})));
+    for (text, message) in [
+        ("extends: puppet\nagent: {servise: x}", "own.yaml:2"),
+        ("extends: puppet\nchannel:", "both `controller` and `channel`"),
+        ("extends: ./own.yaml", "in a circle"),
+    ] {
+        project.write("own.yaml", text);
+        project.sh("harness validate --agent own.yaml", 2).says(message);
+    }
+}
