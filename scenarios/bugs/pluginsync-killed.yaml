@@ -11,16 +11,17 @@ steps:
   - name: puppet
     run: puppet agent --onetime --no-daemonize
     kill:
-      <<: &test
-        in: /var/cache/puppet/lib
-        reset: rm -rf /var/cache/puppet/lib*; cp -a /root/old /var/cache/puppet/lib
-        invariant: diff -rq /root/old /var/cache/puppet/lib >/dev/null || diff -rq /root/new /var/cache/puppet/lib
+      in: /var/cache/puppet/lib
+      reset: &old rm -rf /var/cache/puppet/lib*; cp -a /root/old /var/cache/puppet/lib
+      invariant: &whole diff -rq /root/old /var/cache/puppet/lib >/dev/null || diff -rq /root/new /var/cache/puppet/lib
       # A start that reaches the server would finish the sync.
       then: puppet agent --onetime --no-daemonize --use_cached_catalog
   - name: two renames
     run: /root/two-renames.sh /var/cache/puppet/lib /root/new
     kill:
-      <<: *test
+      in: /var/cache/puppet/lib
+      reset: *old
+      invariant: *whole
       then: /root/two-renames.sh /var/cache/puppet/lib
 known_failures:
   - checks: ["step:puppet"]

@@ -86,3 +86,14 @@ loader:
     facts: {run: ./ruby.sh loaded.rb facts}
     types: {run: ./ruby.sh loaded.rb types}
   audit: ./ruby.sh plugins.rb
+  intended:
+    - from: <8
+      to: ">=8"
+      reason: Puppet 8 no longer sends legacy facts, unless include_legacy_facts is set.
+      gone:
+        facts: [architecture, augeasversion, "bios_*", "blockdevice*", "board*", "chassis*", dhcp_servers, domain, fqdn,
+          gid, hardwareisa, hardwaremodel, hostname, id, interfaces, "ipaddress*", "lsb*", "macaddress*", manufacturer,
+          "memoryfree*", "memorysize*", "mtu_*", "netmask*", network, "network_*", "network6*", "operatingsystem*",
+          osfamily, physicalprocessorcount, "processor[0-9]*", processorcount, productname, rubyplatform, rubysitedir,
+          rubyversion, "scope6*", selinux, "selinux_*", serialnumber, "ssh*key", "sshfp_*", "swapfree*", "swapsize*",
+          uptime, "uptime_*", uuid]

@@ -8,7 +8,7 @@ require 'socket'
 require_relative 'reports'
 
 KICK_PORT = 8139
-KICK_SECONDS = 15
+KICK_SECONDS = 1
 
 def quote(text)
   "'#{text.to_s.gsub(/[\\']/) { |character| "\\#{character}" }}'"
@@ -60,7 +60,7 @@ def exchange(request, call, deadline)
   ticket = "/srv/puppet/jobs/#{job}"
   manifest = "/srv/puppet/environments/harness_#{Digest::MD5.hexdigest(request['target'])[0, 12]}/manifests/#{job}.pp"
   # The compiler takes the ticket, so that an agent which restarts is never sent the job again.
-  take = request['resend'] ? 'true' : "inline_template(#{quote("<%= File.delete(#{ticket.dump}) rescue 0 %>")}) == '1'"
+  take = "inline_template(#{quote("<%= File.delete(#{ticket.dump}) rescue 0 %>")}) == '1'"
   File.write(ticket, '')
   File.write("#{manifest}.new", "if #{take} {\nnotify { '#{job}': }\n#{code}\n}\n")
   File.rename("#{manifest}.new", manifest)

@@ -88,10 +88,14 @@ impl Testbed<'_> {
 
     /// Runs a step on all its nodes at once. What was found is kept even if the testbed then broke.
     pub(super) async fn step(&self, step: &Step) -> (Findings, Result<(), Stop>) {
-        self.announce(&step.name);
+        let nodes = || {
+            step.nodes.iter().map(|index| &self.nodes[*index]).filter(|node| node.is_agent() || self.shared.is_none())
+        };
+        if nodes().next().is_some() {
+            self.announce(&step.name);
+        }
         let (mut findings, mut outcome) =
             (Findings::default(), self.nodes[0].transcript.note(&format!("== {}", step.name)));
-        let nodes = || step.nodes.iter().map(|index| &self.nodes[*index]);
         for (node, result) in nodes().zip(join_all(nodes().map(|node| Box::pin(self.step_on(step, node)))).await) {
             match result {
                 Ok(found) => findings.add(found),
@@ -112,9 +116,6 @@ impl Testbed<'_> {
     }
 
     async fn step_on(&self, step: &Step, node: &Arc<Node>) -> Result<Findings, Stop> {
-        if self.shared.is_some() && !node.is_agent() {
-            return Ok(Findings::default());
-        }
         match &step.action {
             Action::Install { release, script } => self.install(node, release, script.as_ref(), step.timeout).await?,
             Action::Deliver(application) => self.deliver(node, application).await?,

@@ -69,17 +69,9 @@ steps:
 }
 
 #[test]
-fn a_definition_is_validated_on_its_own_and_the_built_in_ones_fit_the_schema() {
+fn a_definition_is_validated_on_its_own() {
     let project = Project::without_engine();
-    let schema =
-        jsonschema::validator_for(&serde_json::from_str(&project.sh("harness schema --agent", 0).stdout).unwrap())
-            .unwrap();
-    for agent in ["salt", "puppet", "openvox"] {
-        project.sh(&format!("harness validate --agent {agent}"), 0);
-        let text = std::fs::read_to_string(repository().join(format!("harness/agents/{agent}/agent.yaml"))).unwrap();
-        schema.validate(&serde_yaml::from_str(&text).unwrap()).unwrap();
-    }
-    assert!(!schema.is_valid(&serde_json::json!({"name": "half"})));
+    project.sh("harness validate --agent openvox", 0);
     for (text, message) in [
         ("extends: puppet\nagent: {servise: x}", "own.yaml:2"),
         ("extends: puppet\nchannel:", "both `controller` and `channel`"),

@@ -7,6 +7,9 @@ fn every_yaml_example_in_the_documents_is_valid() {
     for file in ["dist/x.deb", "files/upgrade.sls", "files/x.sh", "salt/setup.py", "staging.asc", "images/Dockerfile"] {
         project.write(file, "\n");
     }
+    project.write("pillar/top.sls", "");
+    project.sh("git init -q && git add -A && git -c user.name=t -c user.email=t@example.invalid commit -qm t", 0);
+    project.sh("git update-ref refs/remotes/origin/main HEAD", 0);
     let pages = std::fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
     let mut count = 0;
     for page in pages.chain([repository().join("README.md")]) {

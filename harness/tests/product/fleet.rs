@@ -55,7 +55,7 @@ steps:
   - run: apt-get install --yes tree && ! apt-get install --yes bc
   - run: ls "$(sed -n 's/^find-links = //p' /etc/pip.conf)"
     expect: {stdout: "exceptiongroup-1.2.2-py3-none-any.whl\nown-1.0-py3-none-any.whl"}
-  - run: grep -c '^[^\t]*\s00000000\s.*\s0003\s' /proc/net/route
+  - run: cut -f2 /proc/net/route | grep -x 00000000
     expect: {exit: 1}
 "#,
     );
@@ -71,7 +71,7 @@ fn an_open_node_keeps_its_repositories_and_has_a_way_out_a_port_and_a_memory_lim
 matrix: {{platform: debian-12, path: 3.0}}
 nodes: {{boss: {{role: [controller, agent], ports: "{port}:7070", memory: 256M}}}}
 steps:
-  - run: grep '^[^\t]*\s00000000\s.*\s0003\s' /proc/net/route && grep -rq bookworm /etc/apt/sources.list*
+  - run: cut -f2 /proc/net/route | grep -x 00000000 && grep -rq bookworm /etc/apt/sources.list*
 "#
     ));
     project.sh("harness up t", 0);

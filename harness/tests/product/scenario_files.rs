@@ -76,7 +76,8 @@ fn every_built_in_scenario_is_valid_fits_the_schema_and_says_what_its_known_fail
         file["setup"] = serde_json::json!([{"rnu": "true"}]);
         assert!(!scenario.is_valid(&file));
     }
-    for definition in ["harness/agents/salt/agent.yaml", "fixtures/tiny/agent.yaml"] {
-        agent.validate(&read(definition)).unwrap();
+    for folder in ["harness/agents/salt", "harness/agents/puppet", "harness/agents/openvox", "fixtures/tiny"] {
+        agent.validate(&read(&format!("{folder}/agent.yaml"))).unwrap();
     }
+    assert!(!agent.is_valid(&serde_json::json!({"name": "half"})));
 }

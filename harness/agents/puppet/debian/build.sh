@@ -23,7 +23,7 @@ fi
 apt-get download --quiet --quiet "$package=$version"
 echo "Debian's own package" >notes.txt
 
-# Debian 13's agent on Debian 12: one library must be newer, and two that Ruby 3.3 would bring are not declared.
+# Debian 13's agent needs one library newer than Debian 12 has.
 if [[ $package == puppet-agent && $version == 8.* ]]; then
     apt-get download --quiet --quiet ruby-fast-gettext/trixie
     echo "Debian 13's package, with its ruby-fast-gettext" >notes.txt
