@@ -12,13 +12,20 @@ steps:
   - install: {}
     node: all
   - apply: ../fixtures/accounts
-  - upgrade: {to: next, batch: 1}
-    node: all
+  # Two steps: as one with `node: all`, the master's declared failure would stop the rest.
+  - upgrade: next
+    node: master
+  - upgrade: next
   - name: apply on the new Salt
     apply: ../fixtures/accounts
     expect: {changes: []}
 known_failures:
-  - when: {to: 3008.1, node: web-1}
+  - when: {to: 3008.1, node: web-*}
     checks: [loader]
-    observed: "^overrides gone: modules.shadow; .*No module named 'spwd'.*the built-in linux_shadow.py has its name$"
+    observed: "^(overrides gone: modules.shadow; )?modules: shadow: .*No module named 'spwd'.; the built-in linux_shadow.py has its name$"
     reason: The tree's shadow module imports spwd, which the Python of 3008 no longer has.
+  - when: {to: 3008.1, node: master}
+    checks: [logs]
+    observed: "^FileNotFoundError: [^;]*/python3.11/site-packages/salt/[^;]*$"
+    intermittent: true
+    reason: As it stops, the old master loads its returners, from a Python that the upgrade has already removed.

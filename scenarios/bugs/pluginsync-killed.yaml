@@ -13,7 +13,10 @@ steps:
     kill:
       in: /var/cache/puppet/lib
       reset: &old rm -rf /var/cache/puppet/lib*; cp -a /root/old /var/cache/puppet/lib
-      invariant: &whole diff -rq /root/old /var/cache/puppet/lib >/dev/null || diff -rq /root/new /var/cache/puppet/lib
+      invariant: &whole |
+        plugins=$(grep -ohE 'old|new' /var/cache/puppet/lib/facter/*.rb | xargs)
+        echo "$plugins"
+        [ "$plugins" = 'old old old' ] || [ "$plugins" = 'new new new' ]
       # A start that reaches the server would finish the sync.
       then: puppet agent --onetime --no-daemonize --use_cached_catalog
   - name: two renames
@@ -25,5 +28,5 @@ steps:
       then: /root/two-renames.sh /var/cache/puppet/lib
 known_failures:
   - checks: ["step:puppet"]
-    observed: "the invariant failed: exit 1; Files .* differ$"
+    observed: "the invariant failed: exit 1; new (old|new) old$"
     reason: Plugins are synced file by file, in place, and nothing at the next start looks at what is left.

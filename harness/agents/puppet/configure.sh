@@ -1,16 +1,16 @@
 #!/bin/bash
 # configure.sh agent|server: sets a fresh install up, before its service first starts.
 set -euo pipefail
-PATH=$PATH:/opt/puppetlabs/bin
-etc=/etc/puppet facter=/etc/facter
-[[ ! -d /etc/puppetlabs/puppet ]] || etc=/etc/puppetlabs facter=/etc/puppetlabs/facter
+etc=/etc/puppet facter=/etc/facter conf=/etc/puppet/puppet.conf ssl=/var/lib/puppet/ssl
+[[ ! -d /etc/puppetlabs/puppet ]] ||
+    etc=/etc/puppetlabs facter=/etc/puppetlabs/facter conf=/etc/puppetlabs/puppet/puppet.conf ssl=/etc/puppetlabs/puppet/ssl
 
 mkdir -p "$facter/facts.d"
 echo 'facts: {blocklist: [EC2, GCE, az_metadata, cloud]}' >"$facter/facter.conf"
 [[ ! -e grains.yaml ]] || cp grains.yaml "$facter/facts.d/harness.yaml"
-conf=$(puppet config print config)
 {
-    echo '[main]'
+    # Debian's default for ssldir is a patch, which a build of a working tree does not have.
+    printf '[main]\nssldir = %s\n' "$ssl"
     ./ruby.sh -ryaml -e 'YAML.load_file("settings.yaml").each { |key, value| puts "#{key} = #{value}" }'
 } >>"$conf"
 

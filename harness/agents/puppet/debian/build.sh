@@ -34,11 +34,13 @@ if [[ $1 == dev ]]; then
     rm "$package"_*.deb
     cd /build/package
     lib=usr/lib/ruby/vendor_ruby
-    # Debian's patches are few. These set its paths, and make Puppet use its libraries in place of bundled ones.
-    mkdir /build/kept
-    (cd "$lib" && cp -r --parents puppet/util/run_mode.rb puppet/vendor.rb /build/kept)
     rm -r "${lib:?}"/*
-    cp -r "$CHECKOUT"/lib/. /build/kept/. "$lib"
+    cp -r "$CHECKOUT"/lib/. "$lib"
+    # The tree looks for its files where Puppet's own packages keep them.
+    sed -i -e 's|"/etc/puppetlabs/puppet"|"/etc/puppet"|; s|"/etc/puppetlabs/code"|"/etc/puppet/code"|' \
+        -e 's|"/opt/puppetlabs/puppet/cache"|"/var/cache/puppet"|; s|"/opt/puppetlabs/puppet/public"|"/var/cache/puppet/public"|' \
+        -e 's|"/var/run/puppetlabs"|"/run/puppet"|; s|"/var/log/puppetlabs/puppet"|"/var/log/puppet"|' \
+        "$lib/puppet/util/run_mode.rb"
     sed -i -E "s/^( *PUPPETVERSION = ['\"])[0-9.]+/\1$own+1.g$CHECKOUT_ID/" "$lib/puppet/version.rb"
     sed -i "s/^Version: .*/Version: $own+1.g$CHECKOUT_ID-1/" DEBIAN/control
     find usr lib -type f -exec md5sum {} + >DEBIAN/md5sums
