@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use include_dir::{Dir, include_dir};
 
@@ -48,6 +48,20 @@ impl Location {
             Self::Disk(file) => Self::Disk(file.parent().unwrap_or(file).into()).join(relative),
             Self::Builtin(_) => self.join("..").join(relative),
         }
+    }
+
+    /// For showing: `a/../b` as `b`, unless `a` is a link.
+    pub(crate) fn without_detours(&self) -> Self {
+        let Self::Disk(path) = self else { return self.clone() };
+        let mut direct = PathBuf::new();
+        for part in path.components() {
+            if part == Component::ParentDir && direct.file_name().is_some() && !direct.is_symlink() {
+                direct.pop();
+            } else {
+                direct.push(part);
+            }
+        }
+        Self::Disk(direct)
     }
 
     /// The last part of the path.

@@ -9,3 +9,9 @@ steps:
   - upgrade: next
   - name: apply again
     apply: *tree
+known_failures:
+  - when: {to: ">=8"}
+    checks: ["step:apply again"]
+    observed: "^it applied its cached catalog, after a failure, and exited 0: .*site.pp:1: .*No matching entry for selector"
+    reason: The fact is empty, so the server cannot compile. The agent goes on with its last catalog, and exits 0.
+    reference: https://github.com/thias/puppet-sysctl/issues/80

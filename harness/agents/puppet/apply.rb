@@ -41,7 +41,9 @@ result = { exit: { code: code, ok: [0, 2].include?(code) }, states: [] }
 if File.exist?(REPORT)
   report = read_report(REPORT)
   # Every catalog holds schedules and a filebucket that no manifest asked for.
-  resources = report['resource_statuses'].values.select { |status| status['file'] || status['changed'] || status['failed'] }
+  resources = report['resource_statuses'].values.select do |status|
+    status['file'] || !%w[Schedule Filebucket].include?(status['resource_type'])
+  end
   result[:states] = resources.reject { |status| status['skipped'] }.map { |status| state_of(status) }
   applied = report['transaction_completed'] && report['catalog_uuid']
   result[:catalog] = CATALOGS[report['cached_catalog_status']] if applied

@@ -31,7 +31,7 @@ pub(crate) fn failures(report: &Report) -> Vec<Verdict> {
     at_most_a_page(verdicts, "states failed")
 }
 
-/// What an agent with catalogs and exit codes can get wrong although every state succeeded.
+/// What an agent with catalogs and exit codes can get wrong apart from its states.
 pub(crate) fn of_run(report: &Report, expect: &Expect) -> Vec<Verdict> {
     let mut misses = Vec::new();
     let behind = report.exit.map(|exit| format!(", and exited {}", exit.code)).unwrap_or_default();
@@ -48,7 +48,7 @@ pub(crate) fn of_run(report: &Report, expect: &Expect) -> Vec<Verdict> {
         misses.push(Verdict { at: expect.catalog.as_ref().map(|wanted| wanted.place.to_string()), ..miss });
     }
     match (report.exit, &expect.exit) {
-        (Some(exit), None) if !exit.ok => {
+        (Some(exit), None) if !exit.ok && report.states.iter().all(|state| state.ok) => {
             misses.push(Verdict::failed("its exit code means success", format!("exit {}", exit.code)))
         }
         (exit, Some(codes)) if !exit.is_some_and(|exit| codes.contains(&exit.code)) => {

@@ -56,8 +56,10 @@ impl Testbed<'_> {
         }
         // What is left after a failure is unknown, so later steps would mean nothing.
         let ends_cell = !misses.is_empty();
-        if !ends_cell {
+        if reports[0].errors.is_empty() {
             misses.extend(check::apply::of_run(&reports[0], &step.expect.clone().unwrap_or_default()));
+        }
+        if !ends_cell {
             if let Some(expect) = &step.expect {
                 misses.extend(
                     expect.changes.iter().flat_map(|wanted| check::apply::unexpected_changes(&reports[0], wanted)),

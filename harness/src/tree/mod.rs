@@ -74,8 +74,9 @@ impl Root {
         }
         let mut paths = Vec::new();
         collect(&folder, "", &mut paths, &mut 0)?;
+        let shown = self.folder.without_detours();
         let read = |path: String| {
-            let (file, origin) = (folder.join(&path), Self { folder: self.folder.join(&path), rev: self.rev.clone() });
+            let (file, origin) = (folder.join(&path), Self { folder: shown.join(&path), rev: self.rev.clone() });
             Ok((path, File { origin: origin.to_string(), content: file.read()?, mode: file.mode()? }))
         };
         paths.into_iter().map(read).collect()

@@ -3,7 +3,7 @@ use crate::project::Project;
 const SCENARIO: &str = "matrix: {platform: debian-12, path: 3.0}
 steps:
   - run: echo once >>/root/runs
-  - apply: tree
+  - apply: ../scenarios/tree
 ";
 
 fn state(text: &str) -> String {
