@@ -85,6 +85,7 @@ async fn attempt(
         result.notes.extend(testbed.shared.as_ref().map(|handle| format!("its controller is shared: {handle}")));
         testbed.boot(&transcript, task.kept).await?;
         let stepped = steps(&testbed, result).await;
+        let stepped = testbed.rule_out_lost_controller(result).await.and(stepped);
         let saved = join_all(testbed.nodes.iter().map(|node| node.save_logs())).await;
         saved.into_iter().fold(stepped, Result::and)
     });

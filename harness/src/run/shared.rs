@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex};
 use super::testbed::Testbed;
 use super::transcript::Transcript;
 use super::{Keep, Stop};
+use crate::results::{CellResult, Status};
 
 impl Testbed<'_> {
     /// The handle of a controller that serves, or `None` if this cell needs its own.
@@ -51,5 +52,22 @@ impl Testbed<'_> {
             Ok(testbed.nodes[0].handle.clone())
         };
         runner.controllers.get(&format!("{inputs:?}"), start).await.map(Some)
+    }
+
+    /// Nothing in this cell could have stopped a shared controller, so without one its failures are not the agent's.
+    pub(super) async fn rule_out_lost_controller(&self, result: &mut CellResult) -> Result<(), Stop> {
+        if self.shared.is_none() || result.with_status(Status::Failed).next().is_none() {
+            return Ok(());
+        }
+        let lost = match self.why_not_serving().await {
+            Ok(None) => return Ok(()),
+            Ok(Some(why)) => Stop::Testbed(format!("the shared controller no longer serves: {why}")),
+            Err(stop) => stop,
+        };
+        for check in result.checks.iter_mut().filter(|check| check.verdict.status == Status::Failed) {
+            (check.verdict.status, check.verdict.reason) =
+                (Status::Error, Some("the shared controller was lost".into()));
+        }
+        Err(lost)
     }
 }

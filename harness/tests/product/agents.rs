@@ -1,4 +1,11 @@
-use crate::project::{Project, repository};
+use std::process::Stdio;
+
+use crate::project::{Project, repository, wait_until};
+
+fn share_controller(project: &Project) {
+    project.write("scenarios/shared.yaml", "extends: tiny/agent.yaml\ncontroller: {shared: true}\n");
+    project.sh("sed -i 's|tiny/agent.yaml|./shared.yaml|' scenarios/t.yaml", 0);
+}
 
 #[test]
 fn a_daemon_from_debians_archive_is_upgraded_by_its_definition_alone() {
@@ -15,8 +22,8 @@ fn cells_that_leave_a_shared_controller_alone_use_one_start_of_it_and_another_ge
         "matrix: {platform: debian-12, path: [3.0 -> 3.1, 3.1 -> 3.0], on: agent, include: {platform: debian-12, path: 3.1, on: controller}}
 setup: {run: 'true', node: '${{ matrix.on }}'}",
     );
-    project.write("scenarios/shared.yaml", "extends: tiny/agent.yaml\ncontroller: {shared: true}\n");
-    project.sh("sed -i 's|tiny/agent.yaml|./shared.yaml|' scenarios/t.yaml && harness run t", 0);
+    share_controller(&project);
+    project.sh("harness run t", 0);
     let shared = |part: &str| {
         let notes = project.cell(part).0["notes"].clone();
         notes.as_array().unwrap().iter().find(|note| note.as_str().unwrap().contains("shared")).cloned()
@@ -25,6 +32,27 @@ setup: {run: 'true', node: '${{ matrix.on }}'}",
         shared("3.0..3.1").is_some() && shared("3.0..3.1") == shared("3.1..3.0") && shared("on=controller").is_none()
     );
     assert_eq!(project.resources(), [""; 0]);
+}
+
+#[test]
+fn a_shared_controller_that_dies_is_an_error_and_not_the_agents_failure() {
+    let project = Project::tiny(
+        "matrix: {platform: debian-12, path: 3.0}
+steps: [{wait: test -e /go, timeout: 5m}, {remote: version, timeout: 1s}]",
+    );
+    share_controller(&project);
+    let mut run =
+        project.program("harness").args(["run", "t"]).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let log = || {
+        std::fs::read_to_string(project.path("harness-results/logs/t+debian-12+3.0/commands.log")).unwrap_or_default()
+    };
+    wait_until("the cell waits", || log().contains("== wait") || run.try_wait().unwrap().is_some());
+    let name = format!("harness-{}", project.results()["run"].as_str().unwrap());
+    let node = |role: &str| format!("$(docker ps --quiet --filter 'name={name}-.*-{role}')");
+    project.sh(&format!("docker exec {} systemctl stop tiny-controller", node("controller")), 0);
+    project.sh(&format!("docker exec {} touch /go", node("agent")), 0);
+    assert_eq!(run.wait().unwrap().code(), Some(3));
+    assert!(project.cell("t").text("reason").contains("shared controller no longer serves"));
 }
 
 #[test]
