@@ -43,6 +43,17 @@ impl Command {
         self
     }
 
+    /// For a POSIX guest, which keeps the time itself: no transport can end a process there.
+    pub(crate) fn timed_argv(&self) -> Vec<String> {
+        let mut argv =
+            vec!["timeout".into(), "--signal=KILL".into(), self.timeout.as_secs_f64().max(0.001).to_string()];
+        match &self.program {
+            Program::Argv(words) => argv.extend(words.iter().cloned()),
+            Program::Sh(script) => argv.extend(["sh".into(), "-c".into(), script.clone()]),
+        }
+        argv
+    }
+
     pub(crate) fn env(mut self, name: &str, value: impl Into<String>) -> Self {
         self.env.push((name.into(), value.into()));
         self
@@ -97,6 +108,13 @@ pub(crate) struct Output {
 impl Output {
     pub(crate) const LIMIT: usize = 8 << 20;
 
+    /// From a POSIX guest, where `timeout` ends a command with SIGKILL.
+    pub(crate) fn of_timed(code: u32, overran: bool, [stdout, stderr]: [Capture; 2]) -> Self {
+        let exit = if code == 137 && overran { Exit::TimedOut } else { Exit::Code(code) };
+        let text = |capture: &Capture| String::from_utf8_lossy(&capture.bytes).into_owned();
+        Self { exit, stdout: text(&stdout), stderr: text(&stderr), truncated: stdout.truncated || stderr.truncated }
+    }
+
     pub(crate) fn succeeded(&self) -> bool {
         self.exit == Exit::Code(0)
     }
@@ -108,6 +126,21 @@ impl Output {
 
     pub(crate) fn describe_failure(&self) -> String {
         format!("{}\n{}", self.exit, self.last_lines().join("\n")).trim_end().into()
+    }
+}
+
+/// The start of a stream, up to [`Output::LIMIT`].
+#[derive(Default)]
+pub(crate) struct Capture {
+    bytes: Vec<u8>,
+    truncated: bool,
+}
+
+impl Capture {
+    pub(crate) fn add(&mut self, bytes: &[u8]) {
+        let room = Output::LIMIT - self.bytes.len();
+        self.truncated |= bytes.len() > room;
+        self.bytes.extend(&bytes[..bytes.len().min(room)]);
     }
 }
 

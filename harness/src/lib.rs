@@ -12,6 +12,7 @@ mod cli;
 mod command;
 mod cores;
 mod event;
+mod host;
 mod image;
 mod location;
 mod packages;

@@ -99,7 +99,7 @@ impl Location {
         let mut start = Vec::new();
         self.open()?.take(2).read_to_end(&mut start)?;
         let is_executable = match self {
-            Self::Disk(path) => std::os::unix::fs::MetadataExt::mode(&path.metadata()?) & 0o100 != 0,
+            Self::Disk(path) => crate::host::is_executable(path)?,
             Self::Builtin(_) => false,
         };
         Ok(if is_executable || start == b"#!" { 0o755 } else { 0o644 })

@@ -71,6 +71,11 @@ pub(crate) struct Lasting {
     pub(crate) settings: Vec<String>,
     pub(crate) packages: Option<String>,
     pub(crate) sources: Vec<String>,
+    /// And so are those that say where nodes run.
+    pub(crate) backend: Option<String>,
+    pub(crate) hosts: Vec<String>,
+    pub(crate) reset: Option<String>,
+    pub(crate) allow_local: bool,
     pub(crate) axes: Vec<(String, String)>,
     /// A digest of what only a new `up` can change.
     pub(crate) shape: String,
@@ -87,6 +92,9 @@ pub(crate) struct KeptNode {
     pub(crate) name: String,
     pub(crate) platform: String,
     pub(crate) is_agent: bool,
+    /// Left out for a container.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) backend: Option<String>,
     /// What the backend calls it.
     pub(crate) handle: String,
 }
@@ -94,7 +102,7 @@ pub(crate) struct KeptNode {
 impl State {
     pub(crate) fn open(engine: &str) -> Result<Self, StateError> {
         let root = match std::env::var_os("HARNESS_STATE_DIR") {
-            Some(folder) => folder.into(),
+            Some(folder) => PathBuf::from(folder),
             None => {
                 let base = etcetera::choose_base_strategy()
                     .map_err(io::Error::other)
@@ -102,6 +110,7 @@ impl State {
                 base.state_dir().unwrap_or_else(|| base.data_dir()).join("harness")
             }
         };
+        let root = std::path::absolute(&root).map_err(at(&root))?;
         for folder in ["runs", "kept"] {
             fs::create_dir_all(root.join(folder)).map_err(at(&root))?;
         }
@@ -177,9 +186,18 @@ impl State {
     /// The sole right to change the lasting nodes of a scenario in the working folder. `None` while
     /// another process has it.
     pub(crate) fn lock_project(&self, scenario: &str) -> Result<Option<File>, StateError> {
+        let project = std::env::current_dir().map_err(at(Path::new("the working folder")))?.join(scenario);
+        self.try_lock(project.as_os_str().as_encoded_bytes())
+    }
+
+    /// The sole right to use a borrowed machine. `None` while another cell has it.
+    pub(crate) fn lock_machine(&self, address: &str) -> Result<Option<File>, StateError> {
+        self.try_lock(format!("machine {address}").as_bytes())
+    }
+
+    fn try_lock(&self, subject: &[u8]) -> Result<Option<File>, StateError> {
         let lock = || {
-            let project = std::env::current_dir()?.join(scenario);
-            let name = hex::encode(&Sha256::digest(project.as_os_str().as_encoded_bytes())[..8]);
+            let name = hex::encode(&Sha256::digest(subject)[..8]);
             let file = File::create(self.root.join("kept").join(name + ".lock"))?;
             match file.try_lock() {
                 Ok(()) => Ok(Some(file)),

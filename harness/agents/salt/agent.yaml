@@ -39,6 +39,7 @@ agent:
 controller:
   node: master
   service: salt-master
+  ports: [4505, 4506]
   packages:
     deb: [salt-master, salt-common]
     rpm: [salt-master, salt]

@@ -35,6 +35,7 @@ def reply_of(returned):
 def exchange(request):
     # type: (dict[str, Any]) -> list[Any]
     target, calls = request["target"], request["calls"]
+    resend_after = RESEND_SECONDS * request["pace"]
     client = salt.client.LocalClient()
     client.event.connect_pub()
     replies = [None] * len(calls)  # type: list[Any]
@@ -66,7 +67,7 @@ def exchange(request):
             index = call_of_job.get(event["data"]["jid"])
             if index is not None:
                 replies[index] = reply_of(event["data"])
-        elif request["resend"] and time.time() - published > RESEND_SECONDS:
+        elif request["resend"] and time.time() - published > resend_after:
             publish()
             published = time.time()
     return replies

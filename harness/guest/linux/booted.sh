@@ -1,13 +1,23 @@
 #!/bin/bash
-# Ends when systemd has finished starting. "degraded" is usual in a container.
+# Ends when systemd has finished starting, and prints the system's name and release.
+# shellcheck source=marks.sh
+source "${0%/*}/marks.sh"
+
+[[ -d /run/systemd/system || -e /usr/local/sbin/harness-init ]] || { echo 'it does not run systemd' >&2 && exit 1; }
 while :; do
     state=$(systemctl is-system-running 2>/dev/null)
     case $state in
-    running | degraded) exit 0 ;;
+    # The second is usual in a container.
+    running | degraded) break ;;
     maintenance | stopping)
         echo "systemd is in the state '$state'" >&2
         exit 1
         ;;
     esac
-    sleep 0.1
+    sleep "${PACE:-1}e-1"
 done
+mkdir -p "${marks%/*}"
+[[ -e $marks || ! -e $saved_marks ]] || cp -a "$saved_marks" "$marks"
+# shellcheck disable=SC1091 # It is the node's.
+source /etc/os-release
+echo "$ID ${VERSION_ID:-}"

@@ -1,6 +1,9 @@
 # shellcheck shell=bash
 # A mark is the end of a log at one moment, so that a probe reads only what came after it.
+# They are kept in memory, which a full disk does not touch, with a copy for after a reboot.
 marks=/run/harness/marks
+# shellcheck disable=SC2034
+saved_marks=/var/lib/harness/marks
 
 mark_of() { mark=$marks/${1//\//_}; }
 

@@ -28,5 +28,5 @@ while :; do
         echo unsettled
         exit
     fi
-    sleep 0.25
+    sleep "$((${PACE:-1} * 25))e-2"
 done

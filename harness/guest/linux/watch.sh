@@ -1,6 +1,6 @@
 #!/bin/bash
 # watch.sh LAST SECONDS: prints the installer's state as soon as it differs from LAST, or after
-# SECONDS, followed by "idle" if nothing on the node used the processor meanwhile.
+# SECONDS times PACE, followed by "idle" if nothing on the node used the processor meanwhile.
 set -u
 # shellcheck source=marks.sh
 source "${0%/*}/marks.sh"
@@ -27,7 +27,7 @@ for ((tick = 0; ; tick++)); do
         if [[ $began == yes ]] || { [[ $1 == running ]] && transaction_began; }; then state=ended; else state=waiting; fi
     fi
     if [[ $state != "$1" ]] || ((tick >= $2 * 4)); then break; fi
-    sleep 0.25
+    sleep "$((${PACE:-1} * 25))e-2"
 done
 ((tick >= 4)) || activity=working
 echo "$state $activity"

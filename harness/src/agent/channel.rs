@@ -75,18 +75,26 @@ pub(crate) enum Delivery {
     UntilAnswered,
 }
 
+/// The agent that a request is for.
+pub(crate) struct Target<'a> {
+    pub(crate) id: &'a str,
+    /// By which the controller reaches it.
+    pub(crate) address: &'a str,
+    /// How many times as long as usual it may take.
+    pub(crate) pace: u32,
+}
+
 impl Channel {
     pub(crate) fn request(
         &self,
-        target: &str,
-        address: &str,
+        Target { id: target, address, pace }: Target<'_>,
         calls: &[&Call],
         wait: Duration,
         delivery: Delivery,
     ) -> Command {
         let calls: Vec<_> =
             calls.iter().map(|call| json!({"call": call.call, "args": call.args, "kwargs": call.kwargs})).collect();
-        let request = json!({"target": target, "address": address, "timeout": wait.as_secs_f64().ceil() as u64, "resend": delivery == Delivery::UntilAnswered, "calls": calls});
+        let request = json!({"target": target, "address": address, "pace": pace, "timeout": wait.as_secs_f64().ceil() as u64, "resend": delivery == Delivery::UntilAnswered, "calls": calls});
         super::command(&self.command, target).stdin(request.to_string()).timeout(wait + START_UP)
     }
 }

@@ -16,8 +16,8 @@ impl Definition {
         if definition.controller.is_some() != definition.channel.is_some() {
             return Err(definition.place.mistake("a definition has both `controller` and `channel`, or neither"));
         }
-        if definition.agent.shared || definition.agent.own_versions {
-            return Err(definition.place.mistake("`shared` and `own_versions` are for the controller"));
+        if definition.agent.shared || definition.agent.own_versions || !definition.agent.ports.is_empty() {
+            return Err(definition.place.mistake("`shared`, `own_versions` and `ports` are for the controller"));
         }
         let definition = definition.value;
         definition.controller.iter().chain([&definition.agent]).try_for_each(Role::validate)?;

@@ -20,6 +20,8 @@ record! {
         own_versions: bool,
         /// For a controller that keeps agents apart by their ids, so that cells can share it.
         shared: bool,
+        /// A controller's TCP ports. With them it can stay in a container while its agents are on machines.
+        ports: Vec<u16>,
         settings: Option<Settings>,
         /// Runs after the first install, before the service is started.
         configure: Option<String>,

@@ -44,7 +44,7 @@ pub(crate) struct Observation {
     pub(crate) before: Option<Baseline>,
     /// Set when this very step upgraded the node.
     pub(crate) trigger: Option<Trigger>,
-    /// Whether the node has been upgraded since `before`.
+    /// Whether the node has been upgraded since `before`, and since its last reboot.
     pub(crate) upgraded: bool,
     pub(crate) version: Version,
     /// Each of the agent's packages, with the package version that it should have.
@@ -64,6 +64,8 @@ pub(crate) struct Trigger {
     pub(crate) job: Job,
     /// The deadline, if the installer was still running when it passed.
     pub(crate) overran: Option<Duration>,
+    /// The installer's own logs may then lack even its start.
+    pub(crate) lost_power: bool,
 }
 
 #[derive(Debug, Clone)]

@@ -17,6 +17,7 @@ pub(super) fn exit_code(seen: &Observation) -> Probe<Verdict> {
         Some(Trigger { overran: Some(deadline), .. }) => {
             return Ok(failed(format!("timed out: still running after {} s", deadline.as_secs())));
         }
+        Some(Trigger { lost_power: true, .. }) => return Ok(failed("the installer was cut off with the power".into())),
         Some(Trigger { job: Job::Local(Some(output)), .. }) if !output.succeeded() => Some(output),
         _ => None,
     };

@@ -20,7 +20,7 @@ static CRASHED: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// Programs map scratch files and shared memory and then delete them on purpose.
-const SCRATCH: [&str; 7] = ["/dev/", "/memfd:", "/SYSV", "/[", "/run/", "/tmp/", "/var/tmp/"];
+const SCRATCH: [&str; 8] = ["/var/log/journal/", "/dev/", "/memfd:", "/SYSV", "/[", "/run/", "/tmp/", "/var/tmp/"];
 
 pub(super) fn state(seen: &Observation) -> Probe<Verdict> {
     let (now, settled, journal) = (seen.facts.service.as_ref()?, seen.settled.as_ref()?, seen.facts.journal.as_ref()?);
@@ -54,7 +54,7 @@ pub(super) fn state(seen: &Observation) -> Probe<Verdict> {
 
 pub(super) fn stale_processes(seen: &Observation) -> Probe<Verdict> {
     let Some(before) = seen.before.as_ref().filter(|_| seen.upgraded) else {
-        return Ok(Verdict::not_applicable("this node was not upgraded"));
+        return Ok(Verdict::not_applicable("this node was not upgraded since it booted"));
     };
     let (old, now) = (before.facts.processes.as_ref()?, seen.facts.processes.as_ref()?);
     if !old.iter().any(|process| process.in_service) {

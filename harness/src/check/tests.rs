@@ -55,7 +55,7 @@ fn healthy() -> Observation {
             trusted_key: "k".into(),
             loaded: loaded.clone(),
         }),
-        trigger: Some(Trigger { job: Job::Returned(reply.clone()), overran: None }),
+        trigger: Some(Trigger { job: Job::Returned(reply.clone()), overran: None, lost_power: false }),
         upgraded: true,
         version: "3006.29".parse().unwrap(),
         pins: vec![("agent".into(), "3006.29".into())],

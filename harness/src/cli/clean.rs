@@ -1,11 +1,10 @@
 //! `harness clean`
 
 use super::exit::{Exit, Failure};
-use crate::backend::docker::Docker;
+use super::session::{connect, open_state};
 use crate::cache::Cache;
 use crate::image;
 use crate::run::sweep::sweep_dead_runs;
-use crate::state::State;
 
 #[derive(clap::Args, Debug)]
 pub(super) struct Arguments {
@@ -15,10 +14,11 @@ pub(super) struct Arguments {
 }
 
 pub(super) async fn run(arguments: &Arguments) -> Result<Exit, Failure> {
-    let (docker, state) = (Docker::connect().await?, State::open(&Docker::address())?);
-    let (removed, live) = sweep_dead_runs(&docker, &state).await?;
+    let state = open_state()?;
+    let backends = connect(&state).await?;
+    let (removed, live) = sweep_dead_runs(&backends, &state).await?;
     let kept = state.kept()?.len();
-    super::print(&format!("Removed what dead runs left: {removed} group(s) of containers."))?;
+    super::print(&format!("Removed what dead runs left: {removed} group(s) of nodes."))?;
     if live + kept > 0 {
         super::print(&format!(
             "Left alone: {live} live run(s), and {kept} kept cell(s), which `harness destroy` removes."
@@ -29,7 +29,7 @@ pub(super) async fn run(arguments: &Arguments) -> Result<Exit, Failure> {
             return Err(Failure::testbed("the cache is in use, and was not removed"));
         }
         let cache = Cache::open()?;
-        let images = docker.remove_images(&image::repository(&cache)).await?;
+        let images = backends.docker.remove_images(&image::repository(&cache)).await?;
         cache.clear()?;
         super::print(&format!("Removed {images} image(s), and the packages in {}.", cache.root().display()))?;
     }

@@ -2,9 +2,7 @@
 
 use super::exit::{Exit, Failure};
 use super::kept;
-use crate::backend::Backend;
-use crate::backend::docker::Docker;
-use crate::state::State;
+use super::session::{connect, open_state};
 use crate::yaml::Mistake;
 
 #[derive(clap::Args, Debug)]
@@ -17,7 +15,7 @@ pub(super) struct Arguments {
 }
 
 pub(super) async fn run(arguments: &Arguments) -> Result<Exit, Failure> {
-    let state = State::open(&Docker::address())?;
+    let state = open_state()?;
     let cells = match &arguments.cell {
         Some(text) => kept::cells_called(&state, text)?,
         None => kept::cells(&state, arguments.all)?,
@@ -29,9 +27,9 @@ pub(super) async fn run(arguments: &Arguments) -> Result<Exit, Failure> {
         (None, true) => return super::print("No nodes are kept.").map(|()| Exit::SUCCESS),
         _ => {}
     }
-    let docker = Docker::connect().await?;
+    let backends = connect(&state).await?;
     for kept in cells {
-        docker.destroy_group(&kept.group).await?;
+        backends.destroy_group(&kept.group).await?;
         state.forget(&kept.group)?;
         super::print(&format!("Removed {} ({})", kept.group, kept.cell))?;
     }

@@ -1,6 +1,8 @@
 //! `harness doctor`
 
 use super::exit::{Exit, Failure};
+use super::session::{connect, open_state};
+use crate::backend::Kind;
 use crate::backend::docker::Docker;
 use crate::cache::Cache;
 use crate::image::can_bootstrap;
@@ -37,6 +39,15 @@ pub(super) async fn run() -> Result<Exit, Failure> {
         "state",
         State::open(&Docker::address()).map_err(|error| error.to_string()).and_then(|state| writable(state.root())),
     )?;
+
+    if let Ok(backends) = async { connect(&open_state()?).await }.await {
+        super::print("\nBackends")?;
+        for kind in Kind::all() {
+            let prospect = backends.prospect(kind).await;
+            let prospect = prospect.map_or_else(|why| format!("skipped: {why}"), |found| found.description);
+            super::print(&format!("  {kind:<18}{prospect}"))?;
+        }
+    }
 
     super::print("\nPlatforms")?;
     let has_mmdebstrap = can_bootstrap().await;

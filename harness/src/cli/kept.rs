@@ -1,6 +1,7 @@
 //! Finds kept cells and nodes from what the user typed.
 
 use super::exit::Failure;
+use crate::backend::{Backends, Kind};
 use crate::state::{Kept, KeptNode, State};
 use crate::yaml::Mistake;
 
@@ -45,4 +46,14 @@ pub(super) fn node(state: &State, text: Option<&str>) -> Result<KeptNode, Failur
             .help("`harness status` lists them, and `harness run --keep` keeps some")
             .into()),
     }
+}
+
+pub(super) fn kind_of(node: &KeptNode) -> Result<Kind, Failure> {
+    node.backend.as_deref().map_or(Ok(Kind::Docker), str::parse).map_err(Failure::testbed)
+}
+
+/// Whether it runs, and can reach its controller.
+pub(super) async fn is_up(backends: &Backends, node: &KeptNode) -> Result<bool, Failure> {
+    let kind = kind_of(node)?;
+    Ok(backends.get(kind).is_running(&node.handle).await? && backends.relay(kind, &node.handle).why_down().is_none())
 }

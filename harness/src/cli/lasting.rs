@@ -27,8 +27,12 @@ pub(super) fn fleets(state: &State) -> Result<Vec<Fleet>, Failure> {
 
 impl Fleet {
     pub(super) fn selection(&self) -> Result<Selection, Mistake> {
-        let Lasting { scenario, settings, packages, sources, .. } = self.record.clone();
-        Selection::load(&scenario, &Overrides { settings, packages, sources, offline: false })
+        let Lasting { scenario, settings, packages, sources, backend, hosts, reset, allow_local, .. } =
+            self.record.clone();
+        Selection::load(
+            &scenario,
+            &Overrides { settings, packages, sources, backend, hosts, reset, allow_local, offline: false },
+        )
     }
 
     /// The cell as the scenario describes it now, if the nodes can still stand for it.
@@ -39,7 +43,8 @@ impl Fleet {
         }
         let combination = selection.combination(id, &self.record.axes)?;
         let cell = Plan::of_one(&selection.scenario, combination, &Releases::default())?.cells.remove(0).1;
-        if !cell.machines().map(|(_, node)| &node.name).eq(self.kept.nodes.iter().map(|node| &node.name)) {
+        let planned = cell.machines().map(|(_, node)| (&node.name, Some(node.backend)));
+        if !planned.eq(self.kept.nodes.iter().map(|node| (&node.name, kept::kind_of(node).ok()))) {
             return Err(Mistake::new(format!("{id} now has other nodes than those that are up")).help(START_AGAIN));
         }
         if cell.shape() != self.record.shape {

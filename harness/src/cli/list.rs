@@ -60,7 +60,7 @@ fn cells(plan: &Plan, scenario: &Scenario, format: Format) -> Result<Exit, Failu
         Format::Json => {
             let describe = cells.map(|cell| {
                 let steps = cell.steps.iter().map(|step| json!({"name": scenario.secrets.mask(&step.name), "nodes": step.nodes.iter().map(|node| &*cell.nodes[*node].name).collect::<Value>()}));
-                let nodes = cell.nodes.iter().map(|node| json!({"name": node.name, "platform": node.platform.name}));
+                let nodes = cell.nodes.iter().map(|node| json!({"name": node.name, "platform": node.platform.name, "backend": node.backend.to_string()}));
                 json!({"id": cell.id, "axes": cell.axes, "skipped": cell.skip, "nodes": nodes.collect::<Value>(), "steps": steps.collect::<Value>()})
             });
             format!("{:#}", describe.collect::<Value>())

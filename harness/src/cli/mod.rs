@@ -5,6 +5,7 @@ mod clean;
 mod destroy;
 mod doctor;
 mod exit;
+mod export;
 mod init;
 mod kept;
 mod lasting;
@@ -14,6 +15,7 @@ mod run;
 mod selection;
 mod session;
 mod shell;
+mod snapshot;
 mod status;
 mod up;
 mod validate;
@@ -24,6 +26,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use tracing_subscriber::EnvFilter;
 
+use crate::backend::relay;
 use exit::{Exit, Failure};
 
 const EXAMPLES: &str = "\
@@ -70,12 +73,19 @@ enum Verb {
     Shell(shell::ShellArguments),
     /// Run a command on a kept node, and exit as it does
     Exec(shell::ExecArguments),
+    /// Save or restore the disk and memory of a kept virtual machine
+    Snapshot(snapshot::Arguments),
+    /// Write a scenario's nodes for another tool
+    #[command(subcommand)]
+    Export(export::Arguments),
     /// Remove kept nodes
     Destroy(destroy::Arguments),
     /// Check that this host can run scenarios
     Doctor,
     /// Remove what dead runs left behind
     Clean(clean::Arguments),
+    #[command(name = relay::VERB, hide = true)]
+    Relay,
 }
 
 /// Runs the command line of this process, and returns its exit code.
@@ -101,6 +111,9 @@ async fn dispatch(verb: Verb) -> Result<Exit, Failure> {
         Verb::Shell(arguments) => shell::shell(&arguments).await,
         Verb::Exec(arguments) => shell::exec(&arguments).await,
         Verb::Destroy(arguments) => destroy::run(&arguments).await,
+        Verb::Snapshot(arguments) => snapshot::run(&arguments).await,
+        Verb::Export(arguments) => export::run(&arguments),
+        Verb::Relay => relay::serve().map(|()| Exit::SUCCESS).map_err(Failure::testbed),
         Verb::Doctor => doctor::run().await,
         Verb::Clean(arguments) => clean::run(&arguments).await,
     }

@@ -3,12 +3,9 @@
 use std::path::PathBuf;
 
 use super::exit::{Exit, Failure};
-use super::lasting;
 use super::run::DEFAULT_OUTPUT;
-use super::session::Session;
-use crate::backend::Backend;
-use crate::backend::docker::Docker;
-use crate::state::State;
+use super::session::{Session, open_state};
+use super::{kept, lasting};
 use crate::yaml::Mistake;
 
 #[derive(clap::Args, Debug)]
@@ -21,7 +18,7 @@ pub(super) struct Arguments {
 }
 
 pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
-    let mut fleets = lasting::fleets(&State::open(&Docker::address())?)?;
+    let mut fleets = lasting::fleets(&open_state()?)?;
     if let Some(text) = &arguments.cell {
         fleets.retain(|fleet| {
             [&fleet.kept.group, &fleet.record.scenario].contains(&text) || fleet.kept.cell.contains(text)
@@ -51,7 +48,7 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
     Session::around(false, async |session| {
         let _lock = session.lock_project(&selection.scenario)?;
         for node in &fleet.kept.nodes {
-            if !session.store.workshop.docker.is_running(&node.handle).await? {
+            if !kept::is_up(&session.backends, node).await? {
                 return Err(Failure::testbed(format!("{} is not running; `harness up` starts it", node.name)));
             }
         }

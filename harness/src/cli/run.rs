@@ -28,9 +28,6 @@ pub(super) struct Arguments {
     /// How many cells may run at once [default: four a core, as memory allows]
     #[arg(long, short)]
     jobs: Option<NonZero<usize>>,
-    /// What makes the nodes
-    #[arg(long, value_parser = ["docker"], default_value = "docker")]
-    backend: String,
     /// The folder for results.json, junit.xml and logs
     #[arg(long, short, value_name = "DIR", default_value = DEFAULT_OUTPUT)]
     output: PathBuf,
@@ -104,7 +101,7 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
             output: arguments.output.clone(),
             lasting: None,
         };
-        tracing::debug!(backend = arguments.backend, ?options, "the run starts");
+        tracing::debug!(?options, "the run starts");
         let results = session.execute(scenario, &tasks.collect::<Vec<_>>(), options).await?;
         let interrupted = session.interrupt.is_cancelled();
         // After a hang-up there is no terminal to print to.

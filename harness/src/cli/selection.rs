@@ -2,7 +2,7 @@
 
 use crate::location::Location;
 use crate::plan::{self, Combination, Plan, Releases, Setting};
-use crate::scenario::{self, Scenario};
+use crate::scenario::{self, Host, Scenario};
 use crate::template::Template;
 use crate::yaml::{self, Mistake, Node, Place};
 
@@ -17,6 +17,18 @@ pub(super) struct Overrides {
     /// Add or replace an entry of `sources`, as in 'rc={dir: dist}'
     #[arg(long = "source", value_name = "NAME=SOURCE")]
     pub(super) sources: Vec<String>,
+    /// What the agents run on: docker, qemu, vagrant, ssh or local
+    #[arg(long)]
+    pub(super) backend: Option<String>,
+    /// A machine for the backend ssh, for one node or platform or for any
+    #[arg(long = "host", value_name = "[NAME=][USER@]HOST[:PORT]")]
+    pub(super) hosts: Vec<String>,
+    /// A script that takes the agent off a borrowed machine that has it
+    #[arg(long, value_name = "SCRIPT")]
+    pub(super) reset: Option<String>,
+    /// Let the backend local change this very machine, as root
+    #[arg(long)]
+    pub(super) allow_local: bool,
     /// Use only what is in the cache, and fail on anything else
     #[arg(long)]
     pub(super) offline: bool,
@@ -56,13 +68,32 @@ impl Selection {
             let (name, spec) = pair("--source", source)?;
             scenario.sources.insert(name, spec.decode()?);
         }
-        if let Some(packages) = &overrides.packages {
-            let value = value("--packages", packages)?;
-            if scenario.file.matrix.as_ref().is_some_and(|matrix| matrix.axes.contains_key("packages")) {
-                settings.push(Setting { axis: "packages".into(), value: value.clone() });
-            }
-            scenario.file.packages = Some(Template::new(value));
+        for host in &overrides.hosts {
+            let is_named = host.split_once('=').is_some_and(|(name, _)| !name.contains('{'));
+            let (name, spec) =
+                if is_named { pair("--host", host)? } else { (Host::ANY.into(), value("--host", host)?) };
+            scenario.hosts.insert(name, spec.decode()?);
         }
+        // Where the key is also an axis, the flag replaces that too.
+        let mut replace = |key: &str, text: &str| {
+            let value = value(&format!("--{key}"), text)?;
+            if scenario.file.matrix.as_ref().is_some_and(|matrix| matrix.axes.contains_key(key)) {
+                settings.push(Setting { axis: key.into(), value: value.clone() });
+            }
+            Ok::<_, Mistake>(value)
+        };
+        if let Some(packages) = &overrides.packages {
+            scenario.file.packages = Some(Template::new(replace("packages", packages)?));
+        }
+        let implied = (!overrides.hosts.is_empty() && scenario.file.backend.is_none()).then_some("ssh");
+        if let Some(backend) = overrides.backend.as_deref().or(implied) {
+            scenario.file.backend = Some(Template::new(replace("backend", backend)?));
+        }
+        if let Some(reset) = &overrides.reset {
+            scenario.file.reset = Some(Template::new(Node::text(reset, Place::argument("--reset", reset))));
+            scenario.hosts.values_mut().for_each(|host| host.reset = None);
+        }
+        scenario.allows_local = overrides.allow_local;
         Ok(Self { scenario, settings, argument: argument.into(), overrides: overrides.clone() })
     }
 
@@ -103,8 +134,18 @@ impl Selection {
             kept.chain(settings.iter().map(|(axis, value)| format!("{axis}={value}")))
                 .flat_map(|setting| ["--set".into(), setting]),
         );
-        words.extend(self.overrides.packages.iter().flat_map(|packages| ["--packages".into(), packages.clone()]));
-        words.extend(self.overrides.sources.iter().flat_map(|source| ["--source".into(), source.clone()]));
+        // Without --allow-local: a line that is pasted on another machine must not change that one.
+        let Overrides { packages, sources, backend, hosts, reset, .. } = &self.overrides;
+        let flags = [
+            ("--packages", packages.as_slice()),
+            ("--source", sources),
+            ("--backend", backend.as_slice()),
+            ("--host", hosts),
+            ("--reset", reset.as_slice()),
+        ];
+        for (flag, values) in flags {
+            words.extend(values.iter().flat_map(|value| [flag.into(), value.clone()]));
+        }
         words.push(id.into());
         crate::shell::join(words)
     }

@@ -1,12 +1,14 @@
 //! What a verb that starts containers needs: the engine, a run's record, and a clean end.
 
-use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use tokio_util::sync::CancellationToken;
 
 use super::exit::{Exit, Failure};
+use crate::backend::Backends;
 use crate::backend::docker::Docker;
 use crate::cache::Cache;
+use crate::host::Interrupts;
 use crate::image::Workshop;
 use crate::packages::Store;
 use crate::plan::{Plan, Releases};
@@ -26,7 +28,16 @@ pub(super) struct Session {
     pub(super) store: Store,
     pub(super) interrupt: CancellationToken,
     pub(super) state: State,
+    pub(super) backends: Backends,
     reporter: Reporter,
+}
+
+pub(super) fn open_state() -> Result<State, Failure> {
+    Ok(State::open(&Docker::address())?)
+}
+
+pub(super) async fn connect(state: &State) -> Result<Backends, Failure> {
+    Ok(Backends::new(Docker::connect().await?, state.root()).await?)
 }
 
 impl Session {
@@ -35,18 +46,20 @@ impl Session {
         offline: bool,
         work: impl AsyncFnOnce(&Self) -> Result<Exit, Failure>,
     ) -> Result<Exit, Failure> {
-        let (docker, state, cache) = (Docker::connect().await?, State::open(&Docker::address())?, Cache::open()?);
-        let (engine, interrupt, reporter) = (docker.info().await?, on_interrupt()?, Reporter::new());
-        if let Err(error) = sweep_dead_runs(&docker, &state).await {
+        let state = open_state()?;
+        let (backends, cache) = (connect(&state).await?, Cache::open()?);
+        let (interrupt, reporter) = (on_interrupt()?, Reporter::new());
+        if let Err(error) = sweep_dead_runs(&backends, &state).await {
             super::tell("warning", &format!("an earlier run left something behind: {error}"));
         }
         let run = state.begin_run()?;
-        let mut workshop = Workshop::new(docker.clone(), cache, reporter.events(), &run.id, engine);
+        let mut workshop =
+            Workshop::new(backends.docker.clone(), cache, reporter.events(), &run.id, backends.engine.clone());
         workshop.offline = offline;
         let store = Store::new(workshop);
-        let session = Self { store, interrupt, state, reporter };
+        let session = Self { store, interrupt, state, backends, reporter };
         let exit = Box::pin(work(&session)).await.unwrap_or_else(Failure::report);
-        match sweep(&docker, &session.state, run).await {
+        match sweep(&session.backends, &session.state, run).await {
             Ok(_) => Ok(exit),
             Err(error) if [Exit::SUCCESS, Exit::NOTHING_RAN].contains(&exit) => Err(error.into()),
             Err(error) => Err(Failure::new(exit, error)),
@@ -110,12 +123,11 @@ impl Session {
             tasks.iter().map(Task::blank_result).collect(),
             &options.output,
         )?;
-        let (backend, events) = (Arc::new(self.store.workshop.docker.clone()), self.reporter.events());
         let runner = Runner {
             store: &self.store,
-            backend,
+            backends: &self.backends,
             state: &self.state,
-            events,
+            events: self.reporter.events(),
             secrets: &scenario.secrets,
             trees,
             controllers: Default::default(),
@@ -128,25 +140,17 @@ impl Session {
 
 /// The first Ctrl-C, SIGTERM or hang-up cancels the run, which then cleans up. A second Ctrl-C leaves at once.
 fn on_interrupt() -> Result<CancellationToken, Failure> {
-    use tokio::signal::unix::{SignalKind, signal};
-
-    let listen = |kind| signal(kind).map_err(Failure::testbed);
-    let (mut ctrl_c, mut terminate, mut hang_up) =
-        (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?, listen(SignalKind::hangup())?);
-    let interrupt = CancellationToken::new();
+    let (mut interrupts, interrupt) = (Interrupts::listen().map_err(Failure::testbed)?, CancellationToken::new());
     let token = interrupt.clone();
     tokio::spawn(async move {
-        tokio::select! {
-            _ = ctrl_c.recv() => {}
-            _ = terminate.recv() => {}
-            _ = hang_up.recv() => {}
-        }
+        interrupts.any().await;
         super::tell("interrupted", &"removing the nodes; press Ctrl-C again to leave that to `harness clean`");
         token.cancel();
         // A wrapper such as `timeout` or `cargo run` can deliver one Ctrl-C twice.
-        let echo = async { while ctrl_c.recv().await.is_some() {} };
-        tokio::time::timeout(std::time::Duration::from_millis(500), echo).await.ok();
-        ctrl_c.recv().await;
+        let echo = Instant::now() + Duration::from_millis(500);
+        while Instant::now() < echo {
+            interrupts.ctrl_c().await;
+        }
         std::process::exit(Exit::INTERRUPTED.0.into());
     });
     Ok(interrupt)

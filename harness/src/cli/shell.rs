@@ -4,10 +4,8 @@ use std::io::IsTerminal;
 
 use super::exit::{Exit, Failure};
 use super::kept;
-use crate::backend::Backend;
-use crate::backend::docker::Docker;
+use super::session::{connect, open_state};
 use crate::platform::linux;
-use crate::state::State;
 
 #[derive(clap::Args, Debug)]
 pub(super) struct ShellArguments {
@@ -33,15 +31,15 @@ pub(super) async fn exec(arguments: &ExecArguments) -> Result<Exit, Failure> {
 }
 
 async fn attach(target: &ShellArguments, argv: &[String]) -> Result<Exit, Failure> {
-    let node = kept::node(&State::open(&Docker::address())?, target.node.as_deref())?;
-    let docker = Docker::connect().await?;
-    if !docker.is_running(&node.handle).await? {
+    let state = open_state()?;
+    let node = kept::node(&state, target.node.as_deref())?;
+    let backend = connect(&state).await?.get(kept::kind_of(&node)?).clone();
+    if !backend.is_running(&node.handle).await? {
         return Err(Failure::testbed(format!("{} is no longer running; remove it with `harness destroy`", node.name)));
     }
     let terminal = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
-    let status = docker.transport(&node.handle).attach(argv, terminal).status().await;
-    let status = status.map_err(|cause| {
-        Failure::testbed(format!("cannot start the docker command: {cause}; install Docker's client"))
-    })?;
+    let status = async { backend.transport(&node.handle).attach(argv, terminal)?.status().await }.await;
+    let status =
+        status.map_err(|cause| Failure::testbed(format!("cannot start the docker or ssh command: {cause}")))?;
     Ok(status.code().map_or(Exit::INTERRUPTED, |code| Exit(code as u8)))
 }

@@ -2,9 +2,7 @@
 
 use super::exit::{Exit, Failure};
 use super::kept;
-use crate::backend::Backend;
-use crate::backend::docker::Docker;
-use crate::state::State;
+use super::session::{connect, open_state};
 
 #[derive(clap::Args, Debug)]
 pub(super) struct Arguments {
@@ -14,16 +12,18 @@ pub(super) struct Arguments {
 }
 
 pub(super) async fn run(arguments: &Arguments) -> Result<Exit, Failure> {
-    let cells = kept::cells(&State::open(&Docker::address())?, arguments.all)?;
+    let state = open_state()?;
+    let cells = kept::cells(&state, arguments.all)?;
     if cells.is_empty() {
         return super::print("No nodes are kept.").map(|()| Exit::SUCCESS);
     }
-    let docker = Docker::connect().await?;
+    let backends = connect(&state).await?;
     for kept in cells {
         super::print(&format!("{} (kept at {} from {})", kept.cell, kept.since, kept.project.display()))?;
         for node in kept.nodes {
-            let state = if docker.is_running(&node.handle).await? { "running" } else { "stopped or gone" };
-            super::print(&format!("  {:<28} {:<16} {state}", format!("{}/{}", kept.group, node.name), node.platform))?;
+            let (name, kind) = (format!("{}/{}", kept.group, node.name), kept::kind_of(&node)?);
+            let state = if backends.get(kind).is_running(&node.handle).await? { "running" } else { "stopped or gone" };
+            super::print(&format!("  {name:<28} {:<16} {kind:<8} {state}", node.platform))?;
         }
     }
     Ok(Exit::SUCCESS)

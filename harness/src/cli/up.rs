@@ -7,7 +7,6 @@ use super::lasting::{self, Fleet};
 use super::run::DEFAULT_OUTPUT;
 use super::selection::{Overrides, Selection};
 use super::session::Session;
-use crate::backend::Backend;
 use crate::plan::{Plan, Releases};
 use crate::state::Lasting;
 
@@ -50,12 +49,17 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
         if count > 1 {
             super::tell("note", &format!("of {count} cells, {} is brought up; a filter picks another", cell.id));
         }
-        let Overrides { settings, packages, sources, .. } = arguments.overrides.clone();
+        let Overrides { settings, packages, sources, backend, hosts, reset, allow_local, .. } =
+            arguments.overrides.clone();
         let record = Lasting {
             scenario: arguments.scenario.clone(),
             settings,
             packages,
             sources,
+            backend,
+            hosts,
+            reset,
+            allow_local,
             axes: combination.0.iter().map(|(axis, value)| (axis.clone(), value.label.clone())).collect(),
             shape: as_written.cells[0].1.shape(),
             ..Lasting::default()
@@ -74,7 +78,7 @@ async fn again(
 ) -> Result<Exit, Failure> {
     let (cell, mut stopped) = (fleet.cell(selection)?, false);
     for node in &fleet.kept.nodes {
-        stopped |= !session.store.workshop.docker.is_running(&node.handle).await?;
+        stopped |= !super::kept::is_up(&session.backends, node).await?;
     }
     if stopped {
         let restart = cell.for_restart();

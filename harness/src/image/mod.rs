@@ -3,7 +3,9 @@
 mod base;
 mod bootstrap;
 mod builder;
+mod disk;
 
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
@@ -59,6 +61,7 @@ pub(crate) struct Workshop {
     pub(crate) offline: bool,
     groups: AtomicUsize,
     images: Once<Result<Image, BuildError>>,
+    disks: Once<Result<PathBuf, BuildError>>,
 }
 
 /// Images belong to one cache folder, so that clearing it leaves other users' images alone.
@@ -79,6 +82,7 @@ impl Workshop {
             offline: false,
             groups: AtomicUsize::new(1),
             images: Once::default(),
+            disks: Once::default(),
         }
     }
 

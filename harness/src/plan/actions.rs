@@ -7,7 +7,7 @@ use crate::scenario::{CheckId, Expect, Step, Wait};
 use crate::transport::{Content, Upload};
 use crate::yaml::{Located, Mistake};
 
-const ACTIONS: &str = "install, upgrade, apply, run, remote, write, copy, check, wait, fault";
+const ACTIONS: &str = "install, upgrade, apply, run, remote, write, copy, check, wait, fault, reboot";
 
 /// The step's default name and its action; `None` for `install`, `upgrade` and `apply`.
 pub(super) fn plain_action(step: &Located<Step>, agent: &Definition) -> Result<Option<(String, Action)>, Mistake> {
@@ -52,6 +52,7 @@ pub(super) fn plain_action(step: &Located<Step>, agent: &Definition) -> Result<O
         actions.push(("check".into(), Action::Check(ids)));
     }
     actions.extend(step.fault.clone().map(|fault| (fault.effect.to_string(), Action::Fault(fault))));
+    actions.extend(step.reboot.map(|when| ("reboot".into(), Action::Reboot(when))));
 
     let others = [step.install.is_some(), step.upgrade.is_some(), step.apply.is_some()];
     let action = match actions.len() + others.into_iter().filter(|is_there| *is_there).count() {

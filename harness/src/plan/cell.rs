@@ -1,5 +1,6 @@
 //! The one form that is executed: nodes, and steps on them.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,9 +9,12 @@ use serde_json::Value;
 
 use super::Want;
 use crate::agent::{Call, Definition, PackageNames, RoleName, Timeouts, Via};
+use crate::backend::{Kind, NodeSpec, Origin};
 use crate::packages::{Listing, Release, Source, Wheels};
 use crate::platform::{Format, Platform, linux};
-use crate::scenario::{CheckId, Checks, Expect, Fault, Kill, KnownFailure, Memory, Network, Port};
+use crate::scenario::{
+    CheckId, Checks, Effect, Expect, Fault, Host, Kill, KnownFailure, Memory, Network, Port, Reboot,
+};
 use crate::transport::Upload;
 use crate::tree::Root;
 use crate::yaml::{Located, Mistake, Place};
@@ -33,6 +37,8 @@ pub(crate) struct Cell {
     pub(crate) checks: Checks,
     pub(crate) known: Vec<Located<KnownFailure>>,
     pub(crate) timeouts: Timeouts,
+    /// How many times as long as usual its nodes may take. The time-outs are already that long.
+    pub(crate) pace: u32,
     /// Why it cannot run.
     pub(crate) skip: Option<String>,
     pub(crate) warnings: Vec<Mistake>,
@@ -48,6 +54,27 @@ impl Cell {
     /// The nodes that have a machine of their own.
     pub(crate) fn machines(&self) -> impl Iterator<Item = (usize, &NodePlan)> {
         self.nodes.iter().enumerate().filter(|(index, node)| node.machine(*index) == *index)
+    }
+
+    pub(crate) fn backends(&self) -> BTreeSet<Kind> {
+        self.nodes.iter().map(|node| node.backend).collect()
+    }
+
+    /// Whether the node reaches a controller in a container from another backend.
+    pub(crate) fn is_relayed(&self, node: &NodePlan) -> bool {
+        self.controller().is_some_and(|controller| self.nodes[controller].backend != node.backend)
+    }
+
+    /// A borrowed machine keeps its network and its repositories.
+    pub(crate) fn is_sealed(&self, node: &NodePlan) -> bool {
+        self.network == Network::Sealed && !node.backend.is_borrowed()
+    }
+
+    pub(crate) fn at_pace(mut self, pace: u32) -> Self {
+        let Timeouts { upgrade, answer, settle } = &mut self.timeouts;
+        let of_steps = self.steps.iter_mut().flat_map(|step| &mut step.timeout);
+        [upgrade, answer, settle].into_iter().chain(of_steps).for_each(|limit| *limit *= pace);
+        Self { pace, ..self }
     }
 
     /// Each release that a machine gets, in order.
@@ -90,6 +117,11 @@ pub(crate) struct NodePlan {
     /// The node of the other role on the same machine.
     pub(crate) twin: Option<usize>,
     pub(crate) platform: Platform,
+    pub(crate) backend: Kind,
+    /// For the backend ssh.
+    pub(crate) host: Option<Host>,
+    /// For a borrowed machine that already has the agent.
+    pub(crate) reset: Option<String>,
     pub(crate) config: IndexMap<String, Value>,
     pub(crate) grains: IndexMap<String, Value>,
     pub(crate) memory: Option<Memory>,
@@ -101,6 +133,17 @@ impl NodePlan {
     pub(crate) fn listing(&self, agent: &Definition, source: &Source) -> Listing {
         let role = Some(agent.role(self.role)).filter(|role| role.own_versions).unwrap_or(&agent.agent);
         Listing::new(source, &self.platform, role.packages.of(self.platform.format), role.own_versions)
+    }
+
+    pub(crate) fn spec(&self, origin: Origin) -> NodeSpec {
+        let ports = self.ports.iter().map(|port| (port.host, port.node)).collect();
+        NodeSpec { memory: self.memory.map(|memory| memory.0), ports, ..NodeSpec::new(&self.name, origin) }
+    }
+
+    /// What tells one borrowed machine from another.
+    pub(crate) fn borrowed(&self) -> Option<String> {
+        let name = || self.host.as_ref().map_or("this machine".into(), |host| host.address.machine());
+        self.backend.is_borrowed().then(name)
     }
 
     /// The node that stands for its machine, given its own index.
@@ -162,6 +205,7 @@ pub(crate) enum Action {
     Put(Vec<Upload>),
     Check(Vec<CheckId>),
     Fault(Fault),
+    Reboot(Reboot),
 }
 
 impl Action {
@@ -177,12 +221,17 @@ impl Action {
         matches!(self, Self::Deliver(_) | Self::Apply(Application { is_previous: true, .. }))
     }
 
+    /// Whether it ends with a new boot, and the health checks.
+    pub(super) fn boots(&self) -> bool {
+        matches!(self, Self::Reboot(_) | Self::Fault(Fault { effect: Effect::CutPower, at: None, .. }))
+    }
+
     pub(super) fn needs_enrolment(&self) -> bool {
         match self {
             Self::Baseline | Self::Upgrade { .. } | Self::Check(_) => true,
             Self::Probe(probe) | Self::Wait(probe) => matches!(probe, Probe::Remote(_)),
             Self::Deliver(application) | Self::Apply(application) => !application.masterless,
-            Self::Install { .. } | Self::Enrol | Self::Kill { .. } | Self::Put(_) => false,
+            Self::Install { .. } | Self::Enrol | Self::Kill { .. } | Self::Put(_) | Self::Reboot(_) => false,
             Self::Fault(fault) => fault.effect.is_on_controller(),
         }
     }

@@ -18,7 +18,7 @@ pub(crate) struct AxisValue {
 impl AxisValue {
     pub(super) fn new(axis: &str, node: &Node) -> Result<Self, Mistake> {
         let label = match axis {
-            "platform" => node.decode::<String>()?.to_lowercase(),
+            "platform" | "backend" => node.decode::<String>()?.to_lowercase(),
             "path" => node.decode::<UpgradePath>()?.to_string(),
             "from" | "to" => node.decode::<Pick>()?.to_string(),
             "via" => node.decode::<Via>()?.name.value,

@@ -9,7 +9,7 @@ pub(super) fn validate(scenario: &Scenario) -> Result<(), Mistake> {
         return Ok(());
     }
     let mut keys = axis_names(&scenario.file.matrix.clone().unwrap_or_default())?;
-    keys.extend(["node", "step", "backend"].map(Into::into));
+    keys.extend(["node", "step"].map(Into::into));
     for known in &scenario.file.known_failures {
         if let Some((key, patterns)) = known.when.iter().find(|(key, _)| !keys.contains(key)) {
             return Err(patterns.place.unknown("axis", key, &keys));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::flow::Flow;
-use super::{Cell, Combination, Releases, actions, nodes};
+use super::{Cell, Combination, Releases, actions, nodes, placement};
 use crate::agent::{Definition, Timeouts};
 use crate::packages::{Source, Wheels};
 use crate::platform::linux;
@@ -43,7 +43,9 @@ pub(super) fn lower(scenario: &Scenario, combination: &Combination, releases: &R
     let controller = controller(scenario, axis("controller"), variables)?;
     let has_controller = controller.is_some();
     let written = filled(&file.nodes, variables)?.unwrap_or_default();
-    let members = nodes::members(scenario, written, controller, axis("platform").map(Node::decode).transpose()?)?;
+    let mut members = nodes::members(scenario, written, controller, axis("platform").map(Node::decode).transpose()?)?;
+    let backend = axis("backend").map(Node::decode).transpose()?.or(filled(&file.backend, variables)?);
+    placement::place(scenario, &mut members, backend.unwrap_or_default(), filled(&file.reset, variables)?.as_ref());
 
     let source = cell_source(scenario, axis("packages"), variables)?;
     let via = filled(&axis("via").cloned().map(Template::new), variables)?;
@@ -74,7 +76,7 @@ pub(super) fn lower(scenario: &Scenario, combination: &Combination, releases: &R
             .is_empty()
             .then(no_names))
     });
-    Ok(Cell {
+    let cell = Cell {
         id: combination.id(scenario),
         axes,
         path: lowered.path,
@@ -91,10 +93,12 @@ pub(super) fn lower(scenario: &Scenario, combination: &Combination, releases: &R
             answer: answer.unwrap_or(usual.answer),
             settle: settle.unwrap_or(usual.settle),
         },
-        skip: no_platform.or(lowered.pointless),
+        pace: 1,
+        skip: None,
         warnings: lowered.warnings,
         wants: lowered.wants,
-    })
+    };
+    Ok(Cell { skip: no_platform.or(placement::obstacle(scenario, &cell)).or(lowered.pointless), ..cell })
 }
 
 /// The key `controller` with the axis of that name on top. `None` for a cell that has none.
@@ -109,10 +113,15 @@ fn controller(scenario: &Scenario, axis: Option<&Node>, variables: &Variables) -
         if scenario.agent.controller.is_none() {
             return Err(node.place.mistake(format!("{} has no controller", scenario.agent.name)));
         }
-        let (Controller { version, platform, config }, mut below) = (node.decode()?, controller.unwrap_or_default());
+        let (Controller { version, platform, backend, config }, mut below) =
+            (node.decode()?, controller.unwrap_or_default());
         below.config.extend(config);
-        controller =
-            Some(Controller { version: version.or(below.version), platform: platform.or(below.platform), ..below });
+        controller = Some(Controller {
+            version: version.or(below.version),
+            platform: platform.or(below.platform),
+            backend: backend.or(below.backend),
+            ..below
+        });
     }
     Ok(controller)
 }

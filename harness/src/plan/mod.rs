@@ -11,6 +11,7 @@ mod known;
 mod lasting;
 mod lower;
 mod nodes;
+mod placement;
 mod releases;
 mod select;
 mod sharing;

@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 
 use super::NodePlan;
 use crate::agent::RoleName;
+use crate::backend::Kind;
 use crate::platform::Platform;
 use crate::scenario::{Controller, NodeSpec, Pick, Scenario};
 use crate::yaml::{Located, Mistake};
@@ -16,6 +17,8 @@ pub(super) struct Member {
     /// The name under `nodes`, which a step may use for all of a `count`.
     pub(super) family: String,
     pub(super) version: Option<Located<Pick>>,
+    /// As the scenario has it for this very node.
+    pub(super) backend: Option<Kind>,
 }
 
 /// The controller comes first, then its twin. One of each role is added where the scenario names none.
@@ -61,6 +64,7 @@ pub(super) fn members(
         }
         spec.value.version = controller.version.clone().or(spec.value.version);
         spec.value.platform = controller.platform.clone().or(spec.value.platform);
+        spec.value.backend = controller.backend.or(spec.backend);
         let platform = match members.first() {
             Some(agent) if spec.platform.is_none() => Some(agent.plan.platform.clone())
                 .filter(|platform| platform.manager().is_ok())
@@ -77,7 +81,7 @@ pub(super) fn members(
                     .mistake(format!("the controller of {name} has versions of its own, and so a node of its own")));
             }
             let plan = NodePlan { role: RoleName::Agent, twin: Some(0), ..members[0].plan.clone() };
-            members.insert(1, Member { plan, family, version: None });
+            members.insert(1, Member { plan, family, version: None, backend: spec.backend });
             (members[0].plan.twin, members[0].plan.config) = (Some(1), IndexMap::new());
         }
         members[0].plan.config.extend(controller.config.clone());
@@ -136,13 +140,16 @@ fn add(
             role,
             twin: None,
             platform: platform.clone(),
+            backend: Kind::default(),
+            host: None,
+            reset: None,
             config: spec.config.clone(),
             grains: spec.grains.clone(),
             memory: spec.memory,
             ports: spec.ports.clone(),
             place: spec.place.clone(),
         };
-        members.push(Member { plan, family: family.into(), version: spec.version.clone() });
+        members.push(Member { plan, family: family.into(), version: spec.version.clone(), backend: spec.backend });
     }
     Ok(())
 }

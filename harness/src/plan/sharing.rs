@@ -1,6 +1,7 @@
 //! Which cells can use one controller between them.
 
 use super::{Action, Cell};
+use crate::backend::Kind;
 use crate::scenario::Network;
 
 impl Cell {
@@ -14,7 +15,8 @@ impl Cell {
             steps.iter().all(|step| matches!(step.action, Action::Install { script: None, .. } | Action::Enrol));
         let is_anonymous = self.nodes.iter().all(|node| !node.has_own_id && node.twin.is_none());
         steps.iter_mut().for_each(|step| step.nodes = vec![0]);
-        (only_sets_up && is_anonymous && self.network == Network::Sealed).then(|| Self {
+        let is_sealed_container = self.network == Network::Sealed && self.nodes[controller].backend == Kind::Docker;
+        (only_sets_up && is_anonymous && is_sealed_container).then(|| Self {
             nodes: vec![self.nodes[controller].clone()],
             steps,
             ..self.clone()

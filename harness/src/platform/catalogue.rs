@@ -25,6 +25,12 @@ record! {
         bootstrap: Option<String>,
         /// A bash script that changes the image, with the network.
         prepare: Option<Location>,
+        /// The Vagrant box.
+        r#box: Option<String>,
+        /// A disk image with cloud-init, for QEMU. Default: a disk that is built from the container image.
+        cloud_image: Option<Located<Location>>,
+        /// The ID and VERSION_ID that a virtual or borrowed machine must show in os-release, such as `debian 12`.
+        os: Option<String>,
         /// The system that this one only resembles. Every report says so.
         stands_in_for: Option<String>,
     }
@@ -135,15 +141,37 @@ impl Platform {
         self.lineage().find_map(|platform| platform.entry.stands_in_for.as_deref())
     }
 
+    /// A ready-made machine of its own or of a base, unless a `prepare` script lies between the two.
+    fn ready_made<'a, T>(&'a self, field: impl Fn(&'a Entry) -> Option<T>) -> Option<T> {
+        let nearest = |platform: &&'a Self| field(&platform.entry).is_some() || platform.entry.prepare.is_some();
+        field(&self.lineage().find(nearest)?.entry)
+    }
+
+    pub(crate) fn vagrant_box(&self) -> Option<&str> {
+        self.ready_made(|entry| entry.r#box.as_deref())
+    }
+
+    pub(crate) fn cloud_image(&self) -> Option<&Location> {
+        self.ready_made(|entry| entry.cloud_image.as_deref())
+    }
+
+    /// A machine that the harness did not build could be anything, and must not be reported under this name.
+    pub(crate) fn admits(&self, found: &str) -> Result<(), String> {
+        let wanted = self.lineage().find_map(|platform| platform.entry.os.as_deref());
+        match wanted.filter(|wanted| !format!("{found}.").starts_with(&format!("{wanted}."))) {
+            Some(wanted) => Err(format!("it runs {found}, and {} is {wanted}", self.name)),
+            None => Ok(()),
+        }
+    }
+
     /// The error says why no node of this platform can be had.
     pub(crate) fn manager(&self) -> Result<Manager, String> {
         match self.format {
             Format::Deb => Ok(Manager::Apt),
             Format::Rpm => Ok(Manager::Dnf),
-            Format::Msi | Format::Pkg => Err(format!(
-                "{} cannot run in a container, and this version of harness has no other backend",
-                self.name
-            )),
+            Format::Msi | Format::Pkg => {
+                Err(format!("{} cannot run in a container, and harness drives only Linux machines", self.name))
+            }
         }
     }
 

@@ -39,8 +39,35 @@ pub(crate) fn make_bootable() -> Command {
     bare_script("bootable").timeout(Duration::from_secs(1800))
 }
 
+/// Prints the system's name and release.
 pub(crate) fn await_boot() -> Command {
     bare_script("booted").timeout(Duration::from_secs(120))
+}
+
+pub(crate) fn read_boot_id() -> Command {
+    read_file("/proc/sys/kernel/random/boot_id")
+}
+
+/// For a new virtual machine. `hosts` are lines of /etc/hosts.
+pub(crate) fn set_up_machine(hosts: &[String]) -> Command {
+    script("machine", ["set_up"]).arguments(hosts.iter().map(String::as_str))
+}
+
+pub(crate) fn persist() -> Command {
+    script("machine", ["persist"])
+}
+
+pub(crate) fn why_reboot() -> Command {
+    script("machine", ["why_reboot"])
+}
+
+pub(crate) fn reboot() -> Command {
+    script("machine", ["reboot"])
+}
+
+/// Joins its standard streams to the port that is added as an argument.
+pub(crate) fn connect() -> Vec<String> {
+    vec!["bash".into(), format!("{SCRIPTS}/connect.sh")]
 }
 
 pub(crate) fn describe_packages(folder: &str) -> Command {

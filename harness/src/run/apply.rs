@@ -107,7 +107,7 @@ impl Testbed<'_> {
         application: &Application,
         again: bool,
     ) -> Result<Report, Stop> {
-        let (applier, limit) = (self.applier(), step.timeout.unwrap_or(DEADLINE));
+        let (applier, limit) = (self.applier(), step.timeout.unwrap_or(DEADLINE * node.pace));
         let (host, script) = match &applier.on_controller {
             _ if application.masterless => (node, &applier.masterless),
             Some(_) => (self.channel().0, &applier.on_controller),

@@ -9,41 +9,96 @@ use super::node::Node;
 use super::testbed::Testbed;
 use super::transcript::Transcript;
 use crate::agent::RoleName;
-use crate::backend::NodeSpec;
+use crate::backend::{Group, Kind, NodeSpec};
 use crate::plan::NodePlan;
 use crate::platform::linux;
 use crate::scenario::Network;
-use crate::state::Kept;
 
 impl Testbed<'_> {
-    pub(super) async fn boot(&mut self, transcript: &Arc<Transcript>, kept: Option<&Kept>) -> Result<(), Stop> {
+    pub(super) async fn boot(&mut self, transcript: &Arc<Transcript>, is_new: bool) -> Result<(), Stop> {
         self.announce("boot");
         let core = self.core().await;
-        if kept.is_none() {
-            self.runner.backend.create_group(&self.group, self.cell.network == Network::Open).await?;
+        let nodes = (0..self.cell.nodes.len()).map(|index| self.node(index, transcript));
+        let nodes = nodes.collect::<Result<Vec<_>, _>>()?;
+        if is_new {
+            join_all(self.cell.backends().into_iter().map(|kind| self.create(kind)))
+                .await
+                .into_iter()
+                .collect::<Result<(), _>>()?;
         }
-        let machines = join_all(self.cell.machines().map(async |(index, plan)| {
-            if let Some(handle) = self.shared.as_ref().filter(|_| plan.role == RoleName::Controller) {
-                self.runner.backend.add_guest(&self.group, &plan.name, handle).await?;
-                return Ok(vec![self.node(index, handle, transcript)?]);
+        let own = || self.own_machines().map(|(index, _)| &nodes[index]);
+        join_all(own().map(|node| self.prepare(node, is_new))).await.into_iter().collect::<Result<(), _>>()?;
+        for node in own().filter(|node| self.cell.is_relayed(&node.plan)) {
+            let (ports, relay) = (&self.cell.agent.role(RoleName::Controller).ports, &node.relays[0]);
+            if is_new {
+                let connect = nodes[0].transport.attach(&linux::connect(), false);
+                let configured = connect.and_then(|connect| relay.configure(ports, connect.as_std()));
+                configured.map_err(|cause| node.broken("set its relay up", cause))?;
             }
-            let handle = match kept.and_then(|kept| kept.nodes.iter().find(|node| node.name == plan.name)) {
-                Some(node) => self.runner.backend.start_node(&node.handle).await.map(|()| node.handle.clone())?,
-                None => self.runner.backend.create_node(&self.group, &self.spec(index, plan)).await?,
-            };
-            let nodes = plan.with_twin(index).map(|index| self.node(index, &handle, transcript));
-            let nodes = nodes.collect::<Result<Vec<_>, Stop>>()?;
-            let node = &nodes[0];
-            let files =
-                self.cell.agent.uploads().map_err(|cause| node.broken("read the agent definition's files", cause))?;
-            node.put(&[linux::scripts(node.manager), files].concat()).await?;
-            node.must("boot systemd", &linux::await_boot()).await?;
-            Ok(nodes)
-        }));
-        let nodes = machines.await.into_iter().collect::<Result<Vec<_>, Stop>>()?.concat();
+            if relay.why_down().is_some() {
+                relay.restart().await?;
+            }
+        }
         drop(core);
         self.nodes = nodes;
         Ok(())
+    }
+
+    /// All but a shared controller.
+    pub(super) fn own_machines(&self) -> impl Iterator<Item = (usize, &NodePlan)> {
+        self.cell.machines().filter(|(_, plan)| plan.role == RoleName::Agent || self.shared.is_none())
+    }
+
+    fn group_on(&self, kind: Kind) -> Group {
+        let nodes =
+            self.own_machines().filter(|(_, plan)| plan.backend == kind).map(|(index, plan)| self.spec(index, plan));
+        Group { id: self.group.clone(), is_open: self.cell.network == Network::Open, nodes: nodes.collect() }
+    }
+
+    async fn create(&self, kind: Kind) -> Result<(), Stop> {
+        let (backends, group) = (self.runner.backends, self.group_on(kind));
+        if group.nodes.is_empty() {
+            return Ok(());
+        }
+        backends.get(kind).create_group(&group).await?;
+        match self.shared.as_ref().filter(|_| kind == Kind::Docker) {
+            Some(handle) => Ok(backends.docker.add_guest(&group.id, &self.cell.nodes[0].name, handle).await?),
+            None => Ok(()),
+        }
+    }
+
+    async fn prepare(&self, node: &Node, is_new: bool) -> Result<(), Stop> {
+        let kind = node.plan.backend;
+        if !is_new && !node.backend.is_running(&node.handle).await? {
+            node.transport.hang_up().await;
+            node.backend.start_node(&node.handle).await?;
+        }
+        if kind.is_virtual() {
+            node.await_connection(None, None).await?.map_err(|why| node.broken("boot", why))?;
+        }
+        let files =
+            self.cell.agent.uploads().map_err(|cause| node.broken("read the agent definition's files", cause))?;
+        node.put(&[linux::scripts(node.manager), files].concat()).await?;
+        let system = node.must("boot systemd", &linux::await_boot()).await?;
+        if !is_new || kind == Kind::Docker {
+            return Ok(());
+        }
+        node.plan.platform.admits(system.trim()).map_err(|why| node.broken("use this machine", why))?;
+        if kind.is_borrowed() {
+            return self.claim_borrowed(node).await;
+        }
+        node.must("set the machine up", &linux::set_up_machine(&self.hosts_file(&node.plan))).await?;
+        node.persist().await
+    }
+
+    /// The lines by which a virtual machine finds its neighbours and its controller.
+    fn hosts_file(&self, plan: &NodePlan) -> Vec<String> {
+        let group = self.group_on(plan.backend);
+        let line = |(index, node): (usize, &NodeSpec)| {
+            format!("{} {}", if group.nodes.len() > 1 { group.address(index) } else { "127.0.1.1".into() }, node.name)
+        };
+        let relayed = self.cell.is_relayed(plan).then(|| format!("127.0.0.1 {}", self.cell.nodes[0].name));
+        group.nodes.iter().enumerate().map(line).chain(relayed).collect()
     }
 
     fn spec(&self, index: usize, plan: &NodePlan) -> NodeSpec {
@@ -51,29 +106,52 @@ impl Testbed<'_> {
         // A node that lasts must survive the host's restart.
         let in_memory = roles.flat_map(|role| role.in_memory.clone()).filter(|_| self.runner.options.lasting.is_none());
         NodeSpec {
-            name: plan.name.clone(),
-            image: self.supplies.images[index].id.clone(),
             in_memory: in_memory.filter(|_| plan.memory.is_none()).collect(),
-            memory: plan.memory.map(|memory| memory.0),
-            ports: plan.ports.iter().map(|port| (port.host, port.node)).collect(),
-            is_open: self.cell.network == Network::Open,
+            ..plan.spec(self.supplies.origins[index].clone())
         }
     }
 
-    fn node(&self, index: usize, handle: &str, transcript: &Arc<Transcript>) -> Result<Arc<Node>, Stop> {
-        let mut plan = self.cell.nodes[index].clone();
+    pub(super) fn handle(&self, plan: &NodePlan) -> String {
+        match &self.shared {
+            Some(handle) if plan.role == RoleName::Controller => handle.clone(),
+            _ => self.runner.backends.get(plan.backend).handle(&self.group, &plan.name),
+        }
+    }
+
+    fn node(&self, index: usize, transcript: &Arc<Transcript>) -> Result<Arc<Node>, Stop> {
+        let (mut plan, backends) = (self.cell.nodes[index].clone(), self.runner.backends);
         if self.shared.is_some() && plan.role == RoleName::Agent {
             plan.id = format!("{}-{}", plan.id, self.group);
         }
+        let (backend, handle) = (backends.get(plan.backend).clone(), self.handle(&plan));
+        let is_far_end = |other: &&NodePlan| {
+            self.cell.is_relayed(other) && [&other.name, &self.cell.nodes[0].name].contains(&&plan.name)
+        };
+        let relays =
+            self.cell.nodes.iter().filter(is_far_end).map(|far| backends.relay(far.backend, &self.handle(far)));
         Ok(Arc::new(Node {
             index,
-            plan: plan.clone(),
             role: self.cell.agent.role(plan.role).clone(),
             manager: plan.platform.manager().map_err(Stop::Unavailable)?,
-            handle: handle.into(),
-            transport: self.runner.backend.transport(handle),
+            transport: backend.transport(&handle),
+            relays: relays.collect(),
+            pace: self.cell.pace,
             transcript: transcript.clone(),
             history: Mutex::default(),
+            plan,
+            backend,
+            handle,
         }))
+    }
+
+    /// Also of machines that never came up.
+    pub(super) fn save_consoles(&self, transcript: &Transcript) -> Result<(), Stop> {
+        for (_, plan) in self.own_machines() {
+            let log = self.runner.backends.get(plan.backend).log(&self.handle(plan));
+            if let Some(Ok(bytes)) = log.map(std::fs::read) {
+                transcript.save(&plan.name, "console", &String::from_utf8_lossy(&bytes))?;
+            }
+        }
+        Ok(())
     }
 }

@@ -4,13 +4,14 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use futures_util::future::join_all;
-use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
+use super::slots::Slots;
 use super::supplies::Supplies;
 use super::testbed::{Findings, Testbed};
 use super::transcript::Transcript;
 use super::{Keep, Runner, Stop, Task, keep, outcome};
+use crate::backend::Kind;
 use crate::event::Event;
 use crate::platform::linux;
 use crate::results::{CellResult, Outcome, Status};
@@ -19,7 +20,7 @@ pub(super) async fn run(
     runner: &Runner<'_>,
     position: usize,
     task: &Task<'_>,
-    slots: &Semaphore,
+    slots: &Slots,
     cancel: &CancellationToken,
 ) -> CellResult {
     let mut result = task.blank_result();
@@ -27,7 +28,7 @@ pub(super) async fn run(
         Some(reason) => Some(Err(Stop::Unavailable(reason.clone()))),
         None => attempt(runner, position, task, slots, cancel, &mut result).await,
     };
-    let verdict = outcome::judge(task.cell, runner.backend.name(), &mut result);
+    let verdict = outcome::judge(task.cell, &mut result);
     (result.outcome, result.reason) = match end {
         Some(Ok(())) => verdict,
         Some(Err(Stop::Unavailable(reason))) => (Outcome::Skipped, Some(reason)),
@@ -46,23 +47,30 @@ async fn attempt(
     runner: &Runner<'_>,
     position: usize,
     task: &Task<'_>,
-    slots: &Semaphore,
+    slots: &Slots,
     cancel: &CancellationToken,
     result: &mut CellResult,
 ) -> Option<Result<(), Stop>> {
     let prepare = async {
+        let mut pace = 1;
+        for kind in task.cell.backends().into_iter().filter(|kind| *kind != Kind::Docker) {
+            let prospect = runner.backends.prospect(kind).await.map_err(Stop::Unavailable)?;
+            pace = pace.max(prospect.pace);
+            result.notes.extend(kind.is_virtual().then(|| format!("{kind}: {}", prospect.description)));
+        }
         let supplies = match task.kept {
             Some(_) => Supplies::default(),
             None => Supplies::gather(runner.store, task.cell).await?,
         };
-        let slot = slots.acquire().await;
+        let slot = slots.acquire(runner, task.cell).await?;
         // Flat, so that replacing one cell's logs never removes those of a cell whose id is longer.
         let folder = format!("logs/{}", result.title().replace(" #", "+").replace('/', "+"));
         let transcript = Arc::new(Transcript::create(runner.options.output.join(&folder), runner.secrets)?);
-        (result.notes, result.logs) = (supplies.notes(task.cell), Some(folder));
-        Ok((supplies, slot, transcript))
+        result.notes.extend(supplies.notes(task.cell));
+        result.logs = Some(folder);
+        Ok((task.cell.clone().at_pace(pace), supplies, slot, transcript))
     };
-    let (supplies, _slot, transcript) = match cancel.run_until_cancelled(prepare).await? {
+    let (cell, supplies, _slot, transcript) = match cancel.run_until_cancelled(prepare).await? {
         Ok(prepared) => prepared,
         Err(stop) => return Some(Err(stop)),
     };
@@ -71,7 +79,7 @@ async fn attempt(
     let group = task.kept.map_or_else(|| runner.store.workshop.new_group(), |kept| kept.group.clone());
     let mut testbed = Testbed {
         runner,
-        cell: task.cell,
+        cell: &cell,
         title: result.title(),
         position,
         group,
@@ -83,13 +91,13 @@ async fn attempt(
     let end = cancel.run_until_cancelled(async {
         testbed.shared = testbed.lease_controller().await?;
         result.notes.extend(testbed.shared.as_ref().map(|handle| format!("its controller is shared: {handle}")));
-        testbed.boot(&transcript, task.kept).await?;
+        testbed.boot(&transcript, task.kept.is_none()).await?;
         let stepped = steps(&testbed, result).await;
         let stepped = testbed.rule_out_lost_controller(result).await.and(stepped);
         let saved = join_all(testbed.nodes.iter().map(|node| node.save_logs())).await;
         saved.into_iter().fold(stepped, Result::and)
     });
-    let end = end.await;
+    let end = end.await.map(|end| end.and(testbed.save_consoles(&transcript)));
     result.seconds = (started.elapsed().as_secs_f64() * 10.0).round() / 10.0;
 
     let troubled = matches!(end, Some(Err(_)))
@@ -133,12 +141,13 @@ async fn open_shell(testbed: &Testbed<'_>, name: &str, so_far: &CellResult) -> R
     let node = testbed.nodes.iter().find(|node| node.plan.name == name).expect("a check names a node of its cell");
     so_far.rewrite_texts(|text| runner.secrets.mask(text));
     runner.events.send(Event::ShellOpens { node: name.into(), so_far });
-    let ended = node.transport.attach(&linux::interactive_shell(), true).kill_on_drop(true).status().await;
+    let ended =
+        async { node.transport.attach(&linux::interactive_shell(), true)?.kill_on_drop(true).status().await }.await;
     runner.events.send(Event::ShellClosed);
-    ended.map(drop).map_err(|cause| node.broken("open a shell with the docker command", cause))
+    ended.map(drop).map_err(|cause| node.broken("open a shell with the docker or ssh command", cause))
 }
 
 async fn remove(testbed: &Testbed<'_>) -> Result<(), Stop> {
     testbed.announce("remove the nodes");
-    Ok(testbed.runner.backend.destroy_group(&testbed.group).await?)
+    Ok(testbed.runner.backends.destroy_group(&testbed.group).await?)
 }

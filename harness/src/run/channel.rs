@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::Stop;
 use super::node::Node;
 use super::testbed::Testbed;
-use crate::agent::channel::{Delivery, Reply, parse_replies};
+use crate::agent::channel::{Delivery, Reply, Target, parse_replies};
 use crate::agent::{self, Call, Loader};
 use crate::check::Answer;
 use crate::check::loader::{Inventory, Loaded};
@@ -24,7 +24,8 @@ impl Testbed<'_> {
         delivery: Delivery,
     ) -> Result<Vec<Option<Reply>>, Stop> {
         let (controller, channel) = self.channel();
-        let output = controller.run(&channel.request(&node.plan.id, &node.handle, calls, wait, delivery)).await?;
+        let target = Target { id: &node.plan.id, address: node.address(), pace: node.pace };
+        let output = controller.run(&channel.request(target, calls, wait, delivery)).await?;
         parse_replies(&output, calls.len())
             .map_err(|cause| controller.broken(&format!("reach {}", node.plan.name), cause))
     }
@@ -79,7 +80,7 @@ impl Testbed<'_> {
         loop {
             // A stopped service is still asked once: the verdict rests on the channel, not on systemd.
             let stopped = self.stopped_for_good(node).await?;
-            let wait = if stopped.is_some() { Duration::from_secs(2) } else { PATIENCE.min(limit) };
+            let wait = if stopped.is_some() { Duration::from_secs(2) } else { (PATIENCE * node.pace).min(limit) };
             match (self.call(node, &self.channel().1.version, wait, Delivery::UntilAnswered).await?, stopped) {
                 (Some(reply), _) => return Ok(Answer::Given(reply)),
                 (None, Some(state)) => return Ok(Answer::Silent(format!("no answer: its service is {state}"))),

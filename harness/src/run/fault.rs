@@ -7,32 +7,31 @@ use super::Stop;
 use super::node::Node;
 use super::testbed::Testbed;
 use crate::agent::{self, Definition};
-use crate::backend::Backend;
 use crate::platform::linux;
 use crate::scenario::{Effect, Fault, Phase};
 
 impl Testbed<'_> {
     pub(super) async fn inflict(&self, node: &Arc<Node>, fault: &Fault) -> Result<(), Stop> {
         let agent = self.cell.agent.clone();
-        apply(self.runner.backend.as_ref(), &agent, &self.group, node, &fault.effect, fault.at.is_some()).await?;
+        apply(&agent, &self.group, node, &fault.effect, fault.at.is_some()).await?;
         if let Some((lasts, lift)) = fault.lasts.zip(fault.effect.lifted_by()) {
-            let (backend, group, node) = (self.runner.backend.clone(), self.group.clone(), node.clone());
+            let (group, node) = (self.group.clone(), node.clone());
             self.lifts.lock().unwrap_or_else(PoisonError::into_inner).spawn(async move {
                 tokio::time::sleep(lasts).await;
-                apply(backend.as_ref(), &agent, &group, &node, &lift, false).await
+                apply(&agent, &group, &node, &lift, false).await
             });
         }
         Ok(())
     }
 
     /// The installer is frozen inside the phase while its faults are applied, which is the proof that
-    /// they landed there.
+    /// they landed there. Returns true, with the installer still frozen, when the power is to be cut.
     pub(super) async fn inflict_at_phases(
         &self,
         node: &Arc<Node>,
         faults: &[Fault],
         limit: Duration,
-    ) -> Result<(), Stop> {
+    ) -> Result<bool, Stop> {
         for phase in [Phase::Unpack, Phase::Configure] {
             let due: Vec<_> = faults.iter().filter(|fault| fault.at == Some(phase)).collect();
             if due.is_empty() {
@@ -43,17 +42,23 @@ impl Testbed<'_> {
                 &linux::fault(["pause", phase.name()]).timeout(limit),
             )
             .await?;
-            for fault in due {
+            let (cuts, others): (Vec<_>, Vec<_>) = due.into_iter().partition(|fault| fault.effect == Effect::CutPower);
+            for fault in others {
                 self.inflict(node, fault).await?;
+            }
+            if !cuts.is_empty() {
+                if phase == Phase::Unpack && faults.iter().any(|fault| fault.at == Some(Phase::Configure)) {
+                    return Err(node.broken("land a timed fault", "the power is cut before its phase"));
+                }
+                return Ok(true);
             }
             node.must("let the installer go on", &linux::fault(["resume"])).await?;
         }
-        Ok(())
+        Ok(false)
     }
 }
 
 async fn apply(
-    backend: &dyn Backend,
     agent: &Definition,
     group: &str,
     node: &Node,
@@ -63,8 +68,11 @@ async fn apply(
     node.transcript.note(&format!("fault on {}: {effect}", node.plan.name))?;
     let action = match effect {
         Effect::CutLink | Effect::RestoreLink => {
-            return Ok(backend.set_link(group, &node.plan.name, *effect == Effect::RestoreLink).await?);
+            let up = *effect == Effect::RestoreLink;
+            node.relays.iter().try_for_each(|relay| relay.set_link(up))?;
+            return Ok(node.backend.set_link(group, &node.plan.name, up).await?);
         }
+        Effect::CutPower => unreachable!("a power cut is followed by a boot, which its callers see to"),
         Effect::Refuse(_) | Effect::Unrefuse => {
             let script = agent.channel.as_ref().and_then(|channel| channel.refuse.as_ref());
             let command =

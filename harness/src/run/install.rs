@@ -49,13 +49,19 @@ impl Testbed<'_> {
         self.serve_wheels(node).await
     }
 
+    /// A borrowed machine's /etc/hosts is left alone, so it gets the address of its relay.
+    fn controller_address(&self, node: &Node) -> Option<&str> {
+        self.controller()
+            .map(|controller| if node.plan.backend.is_borrowed() { "127.0.0.1" } else { &controller.plan.name })
+    }
+
     fn settings_files(&self, machine: &Node) -> Result<Vec<Upload>, Stop> {
         let mut files = Vec::new();
         for Node { plan, role, .. } in self.with_twin(machine) {
             files.extend(role.settings_files(&Situation {
                 id: &plan.id,
                 architecture: &self.runner.store.workshop.engine.architecture,
-                controller: self.controller().map(|controller| controller.plan.name.as_str()),
+                controller: self.controller_address(machine),
                 platforms: plan.platform.lineage().map(|platform| platform.name.as_str()).collect(),
                 config: &plan.config,
                 grains: &plan.grains,
@@ -77,7 +83,7 @@ impl Testbed<'_> {
         let command = Command::argv([PATH])
             .arguments(script.args.iter().map(String::as_str))
             .env("NODE_ID", &node.plan.id)
-            .env("CONTROLLER", self.controller().map_or("", |controller| &controller.plan.name))
+            .env("CONTROLLER", self.controller_address(node).unwrap_or_default())
             .env("VERSION", wanted.version.as_str())
             .env("PACKAGE_VERSION", &wanted.pins[0].1)
             .env("DEBIAN_FRONTEND", "noninteractive")
@@ -100,6 +106,12 @@ impl Testbed<'_> {
     }
 
     pub(super) async fn enrol(&self, node: &Node) -> Result<(), Stop> {
+        self.start_and_trust(node).await?;
+        node.history().is_enrolled = true;
+        node.persist().await
+    }
+
+    async fn start_and_trust(&self, node: &Node) -> Result<(), Stop> {
         let _core = self.core().await;
         self.set_up(node, node, "the service starts", &linux::start_service(&node.role.service)).await?;
         if self.controller().is_none() {

@@ -2,6 +2,7 @@
 
 use super::testbed::Testbed;
 use super::{Stop, outcome};
+use crate::backend::Kind;
 use crate::plan::{Action, Step};
 use crate::results::{CellResult, Status};
 use crate::state::{Kept, KeptNode, Lasting};
@@ -15,7 +16,7 @@ pub(super) fn record(
 ) -> Result<(), Stop> {
     let (runner, cell) = (testbed.runner, testbed.cell);
     result.kept = cell.machines().map(|(_, node)| format!("{}/{}", testbed.group, node.name)).collect();
-    let is_green = ended_well && !outcome::judge(cell, runner.backend.name(), result).0.is_red();
+    let is_green = ended_well && !outcome::judge(cell, result).0.is_red();
     if let Some(earlier) = earlier {
         let mut kept = earlier.clone();
         // A restart applies nothing, so it does not change what the last application showed.
@@ -43,6 +44,7 @@ pub(super) fn record(
         name: plan.name.clone(),
         platform: plan.platform.name.clone(),
         is_agent: testbed.with_twin(&testbed.nodes[index]).any(|node| node.is_agent()),
+        backend: (plan.backend != Kind::Docker).then(|| plan.backend.to_string()),
         handle: testbed.nodes[index].handle.clone(),
     });
     Ok(runner.state.keep(&testbed.group, &result.id, nodes.collect(), lasting)?)

@@ -22,7 +22,7 @@ impl Testbed<'_> {
         script: &str,
         kill: &Kill,
     ) -> Result<Findings, Stop> {
-        let (limit, mut misses, mut landed) = (step.timeout.unwrap_or(SCRIPT_TIMEOUT), Vec::new(), 0);
+        let (limit, mut misses, mut landed) = (step.timeout.unwrap_or(SCRIPT_TIMEOUT * node.pace), Vec::new(), 0);
         let points = if kill.at.is_empty() { (1..=MAX_POINTS + 1).collect() } else { kill.at.clone() };
         for point in points {
             let _core = self.core().await;

@@ -2,6 +2,7 @@
 
 mod apply;
 mod boot;
+mod borrow;
 mod cell;
 mod channel;
 mod fault;
@@ -12,8 +13,10 @@ mod node;
 mod observe;
 mod outcome;
 mod probe;
+mod reboot;
 mod serve;
 mod shared;
+mod slots;
 mod supplies;
 pub(crate) mod sweep;
 mod testbed;
@@ -24,13 +27,11 @@ mod upgrade;
 mod watch;
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use futures_util::StreamExt;
-use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use crate::backend::{Backend, BackendError};
+use crate::backend::{BackendError, Backends};
 use crate::cache::Once;
 use crate::event::{Event, Events};
 use crate::image::BuildError;
@@ -102,7 +103,7 @@ impl Task<'_> {
 
 pub(crate) struct Runner<'a> {
     pub(crate) store: &'a Store,
-    pub(crate) backend: Arc<dyn Backend>,
+    pub(crate) backends: &'a Backends,
     pub(crate) state: &'a State,
     pub(crate) events: Events,
     pub(crate) secrets: &'a Secrets,
@@ -115,7 +116,7 @@ pub(crate) struct Runner<'a> {
 impl Runner<'_> {
     /// Every task ends in an [`Event::Finished`], also when `interrupt` fires.
     pub(crate) async fn run(&self, tasks: &[Task<'_>], interrupt: &CancellationToken) {
-        let (slots, cancel) = (&Semaphore::new(self.options.jobs), &interrupt.child_token());
+        let (slots, cancel) = (&slots::Slots::new(self.options.jobs), &interrupt.child_token());
         let each = async |(index, task)| {
             let mut result = Box::pin(cell::run(self, index, task, slots, cancel)).await;
             result.rewrite_texts(|text| self.secrets.mask(text));
@@ -156,6 +157,12 @@ impl From<BuildError> for Stop {
     }
 }
 
+impl From<BackendError> for Stop {
+    fn from(error: BackendError) -> Self {
+        if error.is_unavailable { Self::Unavailable(error.cause) } else { Self::Testbed(error.to_string()) }
+    }
+}
+
 macro_rules! breaks_the_testbed {
     ($($cause:ty),+) => {$(
         impl From<$cause> for Stop {
@@ -165,4 +172,4 @@ macro_rules! breaks_the_testbed {
         }
     )+};
 }
-breaks_the_testbed!(BackendError, TransportError, Mistake, crate::state::StateError);
+breaks_the_testbed!(TransportError, Mistake, crate::state::StateError);

@@ -6,8 +6,11 @@ use std::time::Instant;
 use super::Stop;
 use super::transcript::Transcript;
 use crate::agent::{Role, RoleName};
+use crate::backend::relay::Relay;
+use crate::backend::{Ability, Backend, Kind};
 use crate::check::Baseline;
 use crate::command::{Command, Output};
+use crate::host;
 use crate::packages::{Offer, Release};
 use crate::plan::NodePlan;
 use crate::platform::facts::{Facts, Scope, Subject, Survey};
@@ -24,7 +27,11 @@ pub(super) struct Node {
     pub(super) plan: NodePlan,
     pub(super) role: Role,
     pub(super) manager: Manager,
+    pub(super) backend: Arc<dyn Backend>,
     pub(super) handle: String,
+    /// Those that end at it: its own, or on a controller, its agents'.
+    pub(super) relays: Vec<Relay>,
+    pub(super) pace: u32,
     pub(super) transport: Arc<dyn Transport>,
     pub(super) transcript: Arc<Transcript>,
     pub(super) history: Mutex<History>,
@@ -33,6 +40,7 @@ pub(super) struct Node {
 #[derive(Default)]
 pub(super) struct History {
     pub(super) installed: Option<Installed>,
+    pub(super) is_enrolled: bool,
     pub(super) baseline: Option<Baseline>,
     pub(super) upgraded_since_baseline: bool,
     /// Faults that wait for the next upgrade.
@@ -81,8 +89,26 @@ impl Node {
 
     /// For the harness's own commands, whose failure is never the agent's. Returns standard output.
     pub(super) async fn must(&self, operation: &str, command: &Command) -> Result<String, Stop> {
-        let output = self.run(command).await?;
+        let output = self.run(&self.paced(command)).await?;
         if output.succeeded() { Ok(output.stdout) } else { Err(self.broken(operation, output.describe_failure())) }
+    }
+
+    /// On a slow node, a command of the harness's own gets more time, and polls less often.
+    pub(super) fn paced(&self, command: &Command) -> Command {
+        command.clone().timeout(command.timeout * self.pace).env("PACE", self.pace.to_string())
+    }
+
+    /// Call after what the harness wrote must survive the next boot.
+    pub(super) async fn persist(&self) -> Result<(), Stop> {
+        if self.plan.backend.can(Ability::Reboot) {
+            self.must("write its files to disk", &linux::persist()).await?;
+        }
+        Ok(())
+    }
+
+    /// By which its controller reaches it. A shared one is in several networks, where only a handle is unique.
+    pub(super) fn address(&self) -> &str {
+        if self.plan.backend == Kind::Docker { &self.handle } else { &self.plan.name }
     }
 
     pub(super) async fn put(&self, files: &[Upload]) -> Result<(), Stop> {
@@ -101,12 +127,16 @@ impl Node {
 
     pub(super) async fn survey_of(&self, subject: &Subject, scope: Scope) -> Result<Facts, Stop> {
         let survey = Survey::new(self.manager, subject, scope);
-        Ok(survey.parse(&self.run(&survey.command).await?))
+        Ok(survey.parse(&self.run(&self.paced(&survey.command)).await?))
     }
 
     /// Call when a deadline has passed, before the agent is blamed for it.
     pub(super) async fn rule_out_starvation(&self, deadline_for: &str) -> Result<(), Stop> {
-        match linux::parse_load_per_core(&self.must("read the host's load", &linux::read_load()).await?) {
+        let load = match self.plan.backend.is_virtual() {
+            true => host::load_per_core(),
+            false => linux::parse_load_per_core(&self.must("read the host's load", &linux::read_load()).await?),
+        };
+        match load {
             Some(load) if load > STARVED => Err(self.broken(
                 &format!("judge the missed deadline for {deadline_for}"),
                 format!("the host's load was {load:.0} per core; lower --jobs or free the host"),

@@ -83,8 +83,9 @@ impl Testbed<'_> {
     }
 
     pub(super) async fn settle(&self, node: &Node) -> Result<Probe<Settled>, Stop> {
-        let output =
-            node.run(&linux::settle(&node.role.service, self.cell.timeouts.settle, self.cell.timeouts.answer)).await?;
+        let output = node
+            .run(&node.paced(&linux::settle(&node.role.service, self.cell.timeouts.settle, self.cell.timeouts.answer)))
+            .await?;
         let settled = linux::parse_settled(&output.stdout)
             .ok_or_else(|| format!("cannot watch the service: {}", output.describe_failure()));
         if settled.as_ref().is_ok_and(|settled| settled.outcome == Settling::Unsettled) {

@@ -5,11 +5,11 @@ use crate::results::{CellResult, CheckResult, Known, Outcome, Status};
 use crate::scenario::KnownFailure;
 
 /// Also marks each failure that a declaration covers.
-pub(super) fn judge(cell: &Cell, backend: &str, result: &mut CellResult) -> (Outcome, Option<String>) {
+pub(super) fn judge(cell: &Cell, result: &mut CellResult) -> (Outcome, Option<String>) {
     let mut missing = Vec::new();
     for known in &cell.known {
         let in_scope: Vec<usize> =
-            (0..result.checks.len()).filter(|at| applies(known, cell, backend, &result.checks[*at])).collect();
+            (0..result.checks.len()).filter(|at| applies(known, cell, &result.checks[*at])).collect();
         for id in &known.checks {
             let (mut ran, mut happened) = (false, false);
             for &at in &in_scope {
@@ -51,7 +51,9 @@ pub(super) fn judge(cell: &Cell, backend: &str, result: &mut CellResult) -> (Out
     }
 }
 
-fn applies(known: &KnownFailure, cell: &Cell, backend: &str, check: &CheckResult) -> bool {
+fn applies(known: &KnownFailure, cell: &Cell, check: &CheckResult) -> bool {
+    let node = cell.nodes.iter().find(|node| node.name == check.node);
+    let backend = node.map(|node| node.backend.to_string());
     let value = |key: &str| {
         let of_cell = cell.axes.get(key).map(String::as_str);
         match (key, &check.hop) {
@@ -62,10 +64,8 @@ fn applies(known: &KnownFailure, cell: &Cell, backend: &str, check: &CheckResult
             ("to", None) => cell.path.last().map(|release| release.version.as_str()),
             ("node", _) => Some(check.node.as_str()),
             ("step", _) if of_cell.is_none() => Some(check.step.as_str()),
-            ("backend", _) => Some(backend),
-            ("platform", _) => {
-                cell.nodes.iter().find(|node| node.name == check.node).map(|node| node.platform.name.as_str())
-            }
+            ("backend", _) => backend.as_deref(),
+            ("platform", _) => node.map(|node| node.platform.name.as_str()),
             _ => of_cell,
         }
     };
@@ -94,8 +94,7 @@ mod tests {
             hop: hop.clone(),
             known: None,
         };
-        judge(cell, "docker", &mut CellResult { checks: verdicts.iter().map(check).collect(), ..CellResult::default() })
-            .0
+        judge(cell, &mut CellResult { checks: verdicts.iter().map(check).collect(), ..CellResult::default() }).0
     }
 
     fn failed(observed: &str) -> Verdict {

@@ -20,7 +20,7 @@ const POLL: Duration = Duration::from_millis(500);
 impl Testbed<'_> {
     pub(super) async fn probe(&self, step: &Step, node: &Node, probe: &Probe) -> Result<Findings, Stop> {
         let limit = step.timeout.unwrap_or(if matches!(probe, Probe::Run(_)) {
-            SCRIPT_TIMEOUT
+            SCRIPT_TIMEOUT * node.pace
         } else {
             self.cell.timeouts.answer
         });
@@ -33,7 +33,7 @@ impl Testbed<'_> {
         let (limit, started) = (step.timeout.unwrap_or(self.cell.timeouts.answer), Instant::now());
         loop {
             // The last try gets time enough to show what is wrong, rather than only to time out.
-            let left = limit.saturating_sub(started.elapsed()).max(4 * POLL);
+            let left = limit.saturating_sub(started.elapsed()).max(4 * POLL * node.pace);
             let mut misses = self.try_once(step, node, probe, left, Delivery::UntilAnswered).await?;
             if !misses.is_empty() && started.elapsed() < limit {
                 tokio::time::sleep(POLL).await;

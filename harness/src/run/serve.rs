@@ -8,7 +8,6 @@ use super::testbed::Testbed;
 use crate::agent;
 use crate::packages::{Offer, Release};
 use crate::platform::linux;
-use crate::scenario::Network;
 use crate::transport::Upload;
 
 impl Testbed<'_> {
@@ -19,7 +18,7 @@ impl Testbed<'_> {
             |(name, file): &(String, PathBuf)| Upload::host_file(format!("{}/{name}", linux::REPOSITORY), file.clone());
         node.must("empty the repository", &linux::empty_repository()).await?;
         node.put(&offer.files.iter().map(upload).collect::<Vec<_>>()).await?;
-        node.must("index the repository", &linux::use_repository(self.cell.network == Network::Sealed)).await?;
+        node.must("index the repository", &linux::use_repository(self.cell.is_sealed(&node.plan))).await?;
         Ok(offer)
     }
 
@@ -39,7 +38,7 @@ impl Testbed<'_> {
             files.extend(self.runner.store.wheels(&wheels.requirements, pythons).await?);
         }
         if !files.is_empty() {
-            files.push(linux::pip_settings(self.cell.network == Network::Sealed));
+            files.push(linux::pip_settings(self.cell.is_sealed(&node.plan)));
             node.put(&files).await?;
         }
         Ok(())

@@ -5,7 +5,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use super::testbed::Testbed;
+use super::testbed::{Testbed, excuse};
 use super::transcript::Transcript;
 use super::{Keep, Stop};
 use crate::results::{CellResult, Status};
@@ -43,7 +43,7 @@ impl Testbed<'_> {
                 lifts: Mutex::default(),
                 ..*self
             };
-            testbed.boot(&Arc::new(Transcript::create(logs, runner.secrets)?), None).await?;
+            testbed.boot(&Arc::new(Transcript::create(logs, runner.secrets)?), true).await?;
             for step in &cell.steps {
                 if let (_, Err(stop)) = testbed.step(step).await {
                     return testbed.nodes[0].save_logs().await.and(Err(stop));
@@ -64,10 +64,7 @@ impl Testbed<'_> {
             Ok(Some(why)) => Stop::Testbed(format!("the shared controller no longer serves: {why}")),
             Err(stop) => stop,
         };
-        for check in result.checks.iter_mut().filter(|check| check.verdict.status == Status::Failed) {
-            (check.verdict.status, check.verdict.reason) =
-                (Status::Error, Some("the shared controller was lost".into()));
-        }
+        excuse(&mut result.checks, "the shared controller was lost");
         Err(lost)
     }
 }

@@ -3,14 +3,17 @@
 use futures_util::future::join_all;
 
 use super::Stop;
+use crate::backend::{Kind, Origin};
 use crate::image::Image;
+use crate::location::Location;
 use crate::packages::{Offer, Release, Store};
-use crate::plan::Cell;
+use crate::plan::{Cell, NodePlan};
 
 #[derive(Default)]
 pub(super) struct Supplies {
-    /// By node.
+    /// By node, as is the next. Outside Docker, an image only tells which dependencies a node may lack.
     pub(super) images: Vec<Image>,
+    pub(super) origins: Vec<Origin>,
     offers: Vec<(usize, Release, Offer)>,
 }
 
@@ -21,6 +24,7 @@ impl Supplies {
         for node in cell.nodes.iter().rev() {
             images.insert(0, store.workshop.node_image(&node.platform).await?);
         }
+        let origins = join_all(cell.nodes.iter().zip(&images).map(|(node, image)| origin(store, node, image)));
         let wanted = cell.machines().flat_map(|(node, _)| cell.releases_of(node).map(move |release| (node, release)));
         let offers = join_all(wanted.map(async |(node, release)| {
             let listing = cell.nodes[node].listing(&cell.agent, &release.source);
@@ -33,8 +37,9 @@ impl Supplies {
                 store.offer(&listing, &release.version, &names, &extras, &images[node]).await?,
             ))
         }));
-        let offers = offers.await.into_iter().collect::<Result<_, Stop>>()?;
-        Ok(Self { images, offers })
+        let (origins, offers) = tokio::join!(origins, offers);
+        let origins = origins.into_iter().collect::<Result<_, _>>()?;
+        Ok(Self { origins, offers: offers.into_iter().collect::<Result<_, Stop>>()?, images })
     }
 
     pub(super) fn offer(&self, node: usize, release: &Release) -> &Offer {
@@ -43,11 +48,16 @@ impl Supplies {
     }
 
     pub(super) fn notes(&self, cell: &Cell) -> Vec<String> {
-        let images = cell
-            .nodes
-            .iter()
-            .zip(&self.images)
-            .map(|(node, image)| format!("{}: {}", node.platform.name, image.origin));
+        let images = cell.nodes.iter().zip(&self.images).zip(&self.origins).map(|((node, image), origin)| {
+            let origin = match origin {
+                Origin::Image(_) => image.origin.clone(),
+                Origin::BuiltDisk(_) => format!("a disk built of {}", image.origin),
+                Origin::CloudImage(file) => format!("the cloud image {}", file.display()),
+                Origin::VagrantBox(name) => format!("the box {name}"),
+                Origin::Host(_) | Origin::ThisMachine => format!("{}, not sealed", node.borrowed().unwrap_or_default()),
+            };
+            format!("{}: {origin}", node.platform.name)
+        });
         let packages = self.offers.iter().flat_map(|(_, release, offer)| {
             std::iter::once(format!("from {}", release.source))
                 .chain(offer.notes.iter().cloned())
@@ -55,4 +65,19 @@ impl Supplies {
         });
         images.chain(packages).collect::<indexmap::IndexSet<_>>().into_iter().collect()
     }
+}
+
+async fn origin(store: &Store, node: &NodePlan, image: &Image) -> Result<Origin, Stop> {
+    let (platform, planned) = (&node.platform, "planning skips a cell that lacks it");
+    Ok(match (node.backend, platform.cloud_image()) {
+        (Kind::Docker, _) => Origin::Image(image.id.clone()),
+        (Kind::Qemu, None) => Origin::BuiltDisk(store.workshop.disk(&platform.name, image).await?),
+        (Kind::Qemu, Some(Location::Disk(file))) if file.is_file() => Origin::CloudImage(file.clone()),
+        (Kind::Qemu, Some(file)) => {
+            return Err(Stop::Unavailable(format!("the cloud image {file} is not on this host")));
+        }
+        (Kind::Vagrant, _) => Origin::VagrantBox(platform.vagrant_box().expect(planned).into()),
+        (Kind::Ssh, _) => Origin::Host(node.host.as_ref().expect(planned).for_ssh()),
+        (Kind::Local, _) => Origin::ThisMachine,
+    })
 }

@@ -2,7 +2,7 @@
 
 use futures_util::future::join_all;
 
-use crate::backend::{Backend, BackendError};
+use crate::backend::{BackendError, Backends};
 use crate::state::{RunLock, State, StateError};
 
 #[derive(Debug, thiserror::Error)]
@@ -14,20 +14,20 @@ pub(crate) enum SweepError {
 }
 
 /// Returns the number of groups removed. The record stays if anything does, so a later sweep tries again.
-pub(crate) async fn sweep(backend: &dyn Backend, state: &State, run: RunLock) -> Result<usize, SweepError> {
-    let (kept, mut groups) = (state.kept()?, backend.groups_of(&run.id).await?);
+pub(crate) async fn sweep(backends: &Backends, state: &State, run: RunLock) -> Result<usize, SweepError> {
+    let (kept, (mut groups, listed)) = (state.kept()?, backends.groups_of(&run.id).await);
     groups.retain(|group| kept.iter().all(|kept| kept.group != *group));
-    join_all(groups.iter().map(|group| backend.destroy_group(group))).await.into_iter().collect::<Result<(), _>>()?;
+    join_all(groups.iter().map(|group| backends.destroy_group(group))).await.into_iter().fold(listed, Result::and)?;
     run.release()?;
     Ok(groups.len())
 }
 
 /// Returns the number of groups removed, and of runs that are alive.
-pub(crate) async fn sweep_dead_runs(backend: &dyn Backend, state: &State) -> Result<(usize, usize), SweepError> {
+pub(crate) async fn sweep_dead_runs(backends: &Backends, state: &State) -> Result<(usize, usize), SweepError> {
     let (dead, live) = state.dead_runs()?;
     let mut removed = 0;
     for run in dead {
-        removed += sweep(backend, state, run).await?;
+        removed += sweep(backends, state, run).await?;
     }
     Ok((removed, live))
 }

@@ -6,6 +6,7 @@ use futures_util::future::join_all;
 use tokio::task::JoinSet;
 
 use super::node::Node;
+use super::reboot::BOOTS_AGAIN;
 use super::supplies::Supplies;
 use super::{Runner, Stop};
 use crate::agent::Channel;
@@ -14,7 +15,7 @@ use crate::event::Event;
 use crate::plan::{Action, Cell, Step};
 use crate::platform::linux;
 use crate::results::{Applied, CheckResult, Diagnosis, Status, Verdict};
-use crate::scenario::CheckId;
+use crate::scenario::{CheckId, Effect};
 
 pub(super) struct Testbed<'a> {
     pub(super) runner: &'a Runner<'a>,
@@ -57,6 +58,13 @@ impl Findings {
     }
 }
 
+/// Turns failures into errors, once the testbed is known to have caused them.
+pub(super) fn excuse(checks: &mut [CheckResult], why: &str) {
+    for check in checks.iter_mut().filter(|check| check.verdict.status == Status::Failed) {
+        (check.verdict.status, check.verdict.reason) = (Status::Error, Some(why.into()));
+    }
+}
+
 impl Testbed<'_> {
     pub(super) fn controller(&self) -> Option<&Node> {
         self.cell.controller().map(|index| self.nodes[index].as_ref())
@@ -75,7 +83,8 @@ impl Testbed<'_> {
     /// A machine has one set of marks, so both its roles' logs are marked together.
     pub(super) async fn mark_logs(&self, node: &Node) -> Result<(), Stop> {
         let logs: Vec<_> = self.with_twin(node).flat_map(|node| node.role.logs.clone()).collect();
-        node.must("mark the end of the logs", &linux::mark_logs(&logs)).await.map(drop)
+        node.must("mark the end of the logs", &linux::mark_logs(&logs)).await?;
+        node.persist().await
     }
 
     pub(super) fn announce(&self, phase: &str) {
@@ -105,6 +114,14 @@ impl Testbed<'_> {
                 Err(stop) => outcome = Err(stop),
             }
         }
+        // Without its relay an agent is silent through no fault of its own.
+        if let Some(why) = self.nodes.iter().flat_map(|node| &node.relays).find_map(|relay| relay.why_down())
+            && !findings.checks.iter().any(|check| check.verdict.expected.as_deref() == Some(BOOTS_AGAIN))
+        {
+            excuse(&mut findings.checks, "the relay to the controller was lost");
+            outcome = outcome
+                .and(Err(Stop::Testbed(format!("the relay between a machine and its controller has ended: {why}"))));
+        }
         let is_unhealthy = |check: &CheckResult| matches!(check.verdict.status, Status::Failed | Status::Error);
         findings.ends_cell |= step.is_gate && findings.checks.iter().any(is_unhealthy);
         let mut lifts = self.lifts.lock().unwrap_or_else(PoisonError::into_inner);
@@ -124,6 +141,11 @@ impl Testbed<'_> {
             Action::Baseline => self.take_baseline(node).await?,
             Action::Put(files) => node.put(files).await?,
             Action::Fault(fault) if fault.at.is_some() => node.history().armed.push(fault.clone()),
+            Action::Fault(fault) if fault.effect == Effect::CutPower => {
+                self.cycle_power(node).await?;
+                return self.examine_after_boot(step, node).await;
+            }
+            Action::Reboot(when) => return self.reboot(step, node, *when).await,
             Action::Fault(fault) => self.inflict(node, fault).await?,
             Action::Upgrade { to, via } => return self.upgrade(step, node, to, via).await,
             Action::Check(ids) => return self.examine(step, node, ids, None, None).await,

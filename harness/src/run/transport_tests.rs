@@ -1,31 +1,61 @@
-//! The transport contract on a real node. It lives here because making a node takes an image.
+//! The transport contract on real nodes. It lives here because making a node takes an image.
+
+use std::sync::Arc;
 
 use crate::backend::docker::Docker;
-use crate::backend::{Backend, NodeSpec};
+use crate::backend::{Address, Backends, Group, Kind, NodeSpec, Origin};
 use crate::cache::Cache;
+use crate::command::Command;
 use crate::event::Events;
+use crate::host;
 use crate::image::Workshop;
+use crate::location::Location;
 use crate::platform::{Platform, linux};
 use crate::state::State;
-use crate::transport::contract;
+use crate::transport::{Upload, contract};
 
+/// The second is through real ssh, as a user with sudo whose login prints something.
 #[tokio::test]
-async fn the_docker_transport_keeps_the_contract() {
+async fn the_docker_and_ssh_transports_keep_the_contract() {
     let docker = Docker::connect().await.unwrap_or_else(|error| panic!("this test needs an engine: {error}"));
     let state = State::open(&Docker::address()).unwrap();
-    let run = state.begin_run().unwrap();
-    let workshop =
-        Workshop::new(docker.clone(), Cache::open().unwrap(), Events::new(drop), &run.id, docker.info().await.unwrap());
-    let (platform, group) = (Platform::default_linux(), workshop.new_group());
-    let image = workshop.node_image(&platform).await.unwrap().id;
-    docker.create_group(&group, false).await.unwrap();
-    let transport = docker.transport(
-        &docker.create_node(&group, &NodeSpec { name: "node".into(), image, ..NodeSpec::default() }).await.unwrap(),
-    );
-    transport.put(&linux::scripts(platform.manager().unwrap())).await.unwrap();
-    assert!(transport.run(&linux::await_boot()).await.unwrap().succeeded());
+    let (run, backends) =
+        (state.begin_run().unwrap(), Arc::new(Backends::new(docker.clone(), state.root()).await.unwrap()));
+    let workshop = Workshop::new(docker, Cache::open().unwrap(), Events::new(drop), &run.id, backends.engine.clone());
+    let image = workshop.builder_image(&Location::builtin("fixtures/machines/sshd.sh")).await.unwrap().id;
+    let (id, for_test) = (workshop.new_group(), backends.clone());
 
-    let checked = tokio::spawn(async move { contract::holds_for(transport.as_ref()).await }).await;
-    super::sweep::sweep(&docker, &state, run).await.unwrap();
+    let checked = tokio::spawn(async move {
+        let start = async |kind, node| {
+            let backend = for_test.get(kind);
+            backend.create_group(&Group { id: id.clone(), is_open: true, nodes: vec![node] }).await.unwrap();
+            backend.transport(&backend.handle(&id, "node"))
+        };
+        let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let node = NodeSpec { ports: vec![(port, 22)], ..NodeSpec::new("node", Origin::Image(image)) };
+        let exec = start(Kind::Docker, node).await;
+        exec.put(&linux::scripts(Platform::default_linux().manager().unwrap())).await.unwrap();
+        assert!(exec.run(&linux::await_boot()).await.unwrap().succeeded());
+        contract::holds_for(exec.as_ref()).await;
+
+        let folder = tempfile::tempdir().unwrap();
+        let key = folder.path().join("key");
+        host::run(tokio::process::Command::new("ssh-keygen").args(["-qN", "", "-t", "ed25519", "-f"]).arg(&key))
+            .await
+            .unwrap();
+        exec.put(&[Upload::host_file("/home/admin/.ssh/authorized_keys", key.with_extension("pub"))]).await.unwrap();
+        let host_key = exec.run(&linux::read_file("/etc/ssh/ssh_host_ed25519_key.pub")).await.unwrap().stdout;
+        let address = Address {
+            destination: "admin@127.0.0.1".into(),
+            port: Some(port),
+            identity: Some(key),
+            host_key: Some(host_key),
+        };
+        let ssh = start(Kind::Ssh, NodeSpec::new("node", Origin::Host(address))).await;
+        contract::holds_for(ssh.as_ref()).await;
+        assert!(ssh.run(&Command::sh("pkill -KILL sshd; sleep 60")).await.is_err());
+    });
+    let checked = checked.await;
+    super::sweep::sweep(&backends, &state, run).await.unwrap();
     checked.unwrap();
 }

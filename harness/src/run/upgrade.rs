@@ -21,8 +21,7 @@ impl Testbed<'_> {
         to: &Release,
         via: &Via,
     ) -> Result<Findings, Stop> {
-        let served = |other: &&Arc<Node>| !node.is_agent() && other.is_agent() && other.history().installed.is_some();
-        let agents: Vec<&Node> = self.nodes.iter().filter(served).map(AsRef::as_ref).collect();
+        let agents: Vec<&Node> = self.served().filter(|_| !node.is_agent()).collect();
         let from = node.installed()?.name;
         let target = {
             let _core = self.core().await;
@@ -48,7 +47,7 @@ impl Testbed<'_> {
         let all: Vec<_> = CheckId::all().collect();
         let mut findings = self.examine(step, node, &all, Some(trigger), Some(&hop)).await?;
         if !node.is_agent() {
-            findings.add(self.examine_served(step, &agents, &hop).await?);
+            findings.add(self.examine_served(step, &all, Some(&hop)).await?);
         }
         if !findings.ends_cell {
             self.serve_wheels(node).await?;
@@ -56,15 +55,25 @@ impl Testbed<'_> {
         Ok(findings)
     }
 
-    /// After a controller's upgrade, its agents are checked too.
-    async fn examine_served(&self, step: &Step, agents: &[&Node], hop: &Hop) -> Result<Findings, Stop> {
-        let (controller, all) = (self.channel().0, &CheckId::all().collect::<Vec<_>>());
+    fn served(&self) -> impl Iterator<Item = &Node> {
+        self.nodes.iter().filter(|node| node.is_agent() && node.history().installed.is_some()).map(AsRef::as_ref)
+    }
+
+    /// After a controller's upgrade or boot, its agents are checked too.
+    pub(super) async fn examine_served(
+        &self,
+        step: &Step,
+        ids: &[CheckId],
+        hop: Option<&Hop>,
+    ) -> Result<Findings, Stop> {
+        let controller = self.channel().0;
         if let Some(observed) = self.why_not_serving().await? {
-            let verdict = Verdict::failed("the controller serves after its upgrade", observed);
+            let event = if hop.is_some() { "upgrade" } else { "boot" };
+            let verdict = Verdict::failed(format!("the controller serves after its {event}"), observed);
             return Ok(Findings { ends_cell: true, ..Findings::of_step(step, controller, [verdict]) });
         }
         let mut findings = Findings::default();
-        for found in join_all(agents.iter().map(|node| self.examine(step, node, all, None, Some(hop)))).await {
+        for found in join_all(self.served().map(|node| self.examine(step, node, ids, None, hop))).await {
             findings.add(found?);
         }
         Ok(findings)

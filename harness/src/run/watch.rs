@@ -30,21 +30,26 @@ impl Testbed<'_> {
         let core = Some(self.core().await);
         let (job, faulted) = (OnceCell::new(), OnceCell::new());
         let armed = std::mem::take(&mut node.history().armed);
-        // These two only ever end early with an error; the watch decides when the hop is over.
+        let by_channel = matches!(route, Route::Channel { .. });
+        // These two end early only with an error or a power cut; otherwise the watch decides when the hop is over.
         let send = async {
             drop(job.set(self.send(node, route, pins, limit + OUTLIVE).await?));
             std::future::pending().await
         };
         let faults = async {
-            self.inflict_at_phases(node, &armed, limit).await?;
+            if self.inflict_at_phases(node, &armed, limit).await? {
+                let unfinished =
+                    if by_channel { Job::Lost("the node lost its power".into()) } else { Job::Local(None) };
+                return Ok(Trigger { job: job.get().cloned().unwrap_or(unfinished), overran: None, lost_power: true });
+            }
             faulted.get_or_init(|| ());
             std::future::pending().await
         };
         let watch = async {
-            let trigger = self.watch(node, &job, matches!(route, Route::Channel { .. }), limit, core).await?;
+            let trigger = self.watch(node, &job, by_channel, limit, core).await?;
             // A kill ends the installer a moment before the fault's own command returns.
             let ended = Instant::now();
-            while faulted.get().is_none() && ended.elapsed() < IN_FLIGHT {
+            while faulted.get().is_none() && ended.elapsed() < IN_FLIGHT * node.pace {
                 tokio::time::sleep(Duration::from_millis(50)).await;
             }
             faulted
@@ -52,12 +57,16 @@ impl Testbed<'_> {
                 .map(|()| trigger)
                 .ok_or_else(|| node.broken("land a timed fault", "the upgrade never reached its phase"))
         };
-        tokio::select! {
+        let end: Result<Trigger, Stop> = tokio::select! {
             biased;
             end = faults => end,
             end = send => end,
             end = watch => end,
+        };
+        if end.as_ref().is_ok_and(|trigger| trigger.lost_power) {
+            self.cycle_power(node).await?;
         }
+        end
     }
 
     async fn send(&self, node: &Node, route: &Route, pins: &[(String, String)], wait: Duration) -> Result<Job, Stop> {
@@ -86,7 +95,7 @@ impl Testbed<'_> {
     ) -> Result<Trigger, Stop> {
         let (started, mut installer) = (Instant::now(), Installer::Waiting);
         let (mut job_ended, mut lost): (Option<Instant>, Option<Job>) = (None, None);
-        let (mut quiet_since, mut patience) = (Instant::now(), IN_FLIGHT);
+        let (mut quiet_since, mut patience) = (Instant::now(), IN_FLIGHT * node.pace);
         loop {
             // Read before the look at the installer: only a look that is newer than the job's end is final.
             let known = job.get().or(lost.as_ref()).cloned();
@@ -116,7 +125,11 @@ impl Testbed<'_> {
                     let may_start =
                         handed_on && job_ended.get_or_insert_with(Instant::now).elapsed() < self.cell.timeouts.answer;
                     if installer == Installer::Ended || !may_start {
-                        return Ok(Trigger { job: job.get().cloned().unwrap_or(ended), overran: None });
+                        return Ok(Trigger {
+                            job: job.get().cloned().unwrap_or(ended),
+                            overran: None,
+                            lost_power: false,
+                        });
                     }
                 }
                 None if by_channel && quiet_since.elapsed() >= patience && job.get().is_none() => {
@@ -128,7 +141,7 @@ impl Testbed<'_> {
                         )
                         .await?;
                     }
-                    (quiet_since, patience) = (Instant::now(), (patience * 2).min(10 * IN_FLIGHT));
+                    (quiet_since, patience) = (Instant::now(), (patience * 2).min(10 * IN_FLIGHT * node.pace));
                 }
                 None => {}
             }
@@ -141,7 +154,7 @@ impl Testbed<'_> {
                     Job::Local(None)
                 });
                 let overran = installer == Installer::Running || matches!(job, Job::Local(None));
-                return Ok(Trigger { job, overran: overran.then_some(limit) });
+                return Ok(Trigger { job, overran: overran.then_some(limit), lost_power: false });
             }
         }
     }
@@ -155,7 +168,7 @@ impl Testbed<'_> {
         if installer != Installer::Ended {
             return Ok(None);
         }
-        let jobs = self.call(node, &self.channel().1.jobs, IN_FLIGHT * 2, Delivery::UntilAnswered).await?;
+        let jobs = self.call(node, &self.channel().1.jobs, IN_FLIGHT * 2 * node.pace, Delivery::UntilAnswered).await?;
         let has_none = jobs.is_some_and(|reply| reply.success && reply.value.as_array().is_some_and(Vec::is_empty));
         Ok(has_none.then(|| "the agent answers and is no longer running the job".into()))
     }

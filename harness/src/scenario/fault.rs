@@ -3,10 +3,13 @@
 use std::fmt;
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::step::GuestPath;
 use crate::yaml::{self, Decode, Located, Mistake, Node, decode_from_str, record};
+
+/// Short for `{cut: power}`.
+const POWER_OFF: &str = "power-off";
 
 #[derive(Debug, Clone)]
 pub(crate) struct Fault {
@@ -25,6 +28,7 @@ pub(crate) enum Effect {
     Unfill,
     CutLink,
     RestoreLink,
+    CutPower,
     Refuse(String),
     Unrefuse,
     Stop(String),
@@ -65,7 +69,7 @@ record! {
         fill: Option<GuestPath>,
         /// The room that `fill` leaves, such as 512K.
         free: Option<Located<String>>,
-        /// link
+        /// link or power
         cut: Option<Located<String>>,
         /// A service.
         stop: Option<String>,
@@ -107,6 +111,7 @@ impl fmt::Display for Effect {
             Self::Unfill => f.write_str("restore the disk"),
             Self::CutLink => f.write_str("cut the link"),
             Self::RestoreLink => f.write_str("restore the link"),
+            Self::CutPower => f.write_str("cut the power"),
             Self::Refuse(file) => write!(f, "refuse {file}"),
             Self::Unrefuse => f.write_str("serve all files again"),
             Self::Stop(service) => write!(f, "stop {service}"),
@@ -117,6 +122,15 @@ impl fmt::Display for Effect {
 
 impl Decode for Fault {
     fn decode(node: &Node) -> Result<Self, Mistake> {
+        if let Some(word) = node.scalar() {
+            let effect = yaml::keyword("fault", word, &[(POWER_OFF, Effect::CutPower)]);
+            let help = "any other is a mapping, such as `{kill: package-manager, at: unpack}`";
+            return Ok(Self {
+                effect: effect.map_err(|problem| node.place.mistake(problem).help(help))?,
+                at: None,
+                lasts: None,
+            });
+        }
         let written: Written = node.decode()?;
         let target = |word: &Option<Located<String>>, targets: &[(&str, Effect)]| {
             word.as_ref()
@@ -130,7 +144,7 @@ impl Decode for Fault {
         let effects = [
             target(&written.kill, &[("package-manager", Effect::KillPackageManager)])?,
             target(&written.hold, &[("package-lock", Effect::HoldLock)])?,
-            target(&written.cut, &[("link", Effect::CutLink)])?,
+            target(&written.cut, &[("link", Effect::CutLink), ("power", Effect::CutPower)])?,
             target(
                 &written.restore,
                 &[
@@ -172,6 +186,6 @@ impl Decode for Fault {
     }
 
     fn schema() -> Value {
-        Written::schema()
+        json!({"anyOf": [{"const": POWER_OFF}, Written::schema()]})
     }
 }

@@ -18,7 +18,7 @@ pub(crate) struct Matrix {
 
 impl Matrix {
     /// The axes that mean something to the harness. Any other is free.
-    pub(crate) const AXES: [&str; 7] = ["platform", "path", "from", "to", "via", "packages", "controller"];
+    pub(crate) const AXES: [&str; 8] = ["platform", "path", "from", "to", "via", "packages", "controller", "backend"];
 }
 
 impl Decode for Matrix {
@@ -54,6 +54,7 @@ impl Decode for Matrix {
                 "via": Vec::<Via>::schema(),
                 "packages": Vec::<SourceSpec>::schema(),
                 "controller": Vec::<Controller>::schema(),
+                "backend": Vec::<String>::schema(),
                 "include": entries,
                 "exclude": entries,
             },

@@ -5,6 +5,7 @@ mod checks;
 mod expect;
 mod fault;
 mod find;
+mod host;
 mod matrix;
 mod node;
 mod path;
@@ -19,6 +20,7 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use crate::agent::Definition;
+use crate::backend::Kind;
 use crate::platform::{Catalogue, Entry};
 use crate::secrets::Secrets;
 use crate::template::{Template, Variables};
@@ -29,12 +31,13 @@ pub(crate) use checks::{CheckId, Checks, KnownFailure, LoaderOptions};
 pub(crate) use expect::{Expect, FileExpect, Matcher, PackageExpect, ServiceExpect};
 pub(crate) use fault::{Effect, Fault, Phase};
 pub(crate) use find::{Found, available, find};
+pub(crate) use host::Host;
 pub(crate) use matrix::{Matrix, Versions};
 pub(crate) use node::{Controller, Memory, Network, NodeSpec, Port, Serve};
 pub(crate) use path::{Pick, UpgradePath};
 pub(crate) use pattern::Pattern;
 pub(crate) use source::SourceSpec;
-pub(crate) use step::{Install, Kill, Step, Upgrade, Wait};
+pub(crate) use step::{Install, Kill, Reboot, Step, Upgrade, Wait};
 
 record! {
     struct File {
@@ -49,6 +52,12 @@ record! {
         platforms: IndexMap<String, Located<Entry>>,
         /// Its version and settings, or `none`.
         controller: Option<Template<Controller>>,
+        /// What the agents run on: docker (default), qemu, vagrant, ssh or local.
+        backend: Option<Template<Kind>>,
+        /// For the backend ssh: a machine for a node's name, for a platform, or as the `default`.
+        hosts: Option<Template<IndexMap<String, Host>>>,
+        /// A script that takes the agent off a borrowed machine that has it.
+        reset: Option<Template<String>>,
         /// sealed (default), or open for nodes that may reach what the host can.
         network: Option<Template<Network>>,
         /// More for sealed nodes to install.
@@ -87,6 +96,9 @@ pub(crate) struct Scenario {
     pub(crate) place: Place,
     pub(crate) agent: Arc<Definition>,
     pub(crate) sources: IndexMap<String, SourceSpec>,
+    pub(crate) hosts: IndexMap<String, Host>,
+    /// Only the command line can say so.
+    pub(crate) allows_local: bool,
     pub(crate) platforms: Catalogue,
     pub(crate) secrets: Secrets,
 }
@@ -101,9 +113,13 @@ impl Scenario {
         let agent = Definition::load(&file.agent)?;
         file.known_failures.extend(checks::races_of(&agent)?);
         let secrets = Secrets::named_in(node);
-        let sources = file.sources.as_ref().map(|sources| sources.fill(&secrets.add_to(Variables::default())));
+        let variables = secrets.add_to(Variables::default());
+        let sources = file.sources.as_ref().map(|sources| sources.fill(&variables));
+        let hosts = file.hosts.as_ref().map(|hosts| hosts.fill(&variables));
         Ok(Self {
             sources: sources.transpose()?.unwrap_or_default(),
+            hosts: hosts.transpose()?.unwrap_or_default(),
+            allows_local: false,
             name: name.into(),
             agent: Arc::new(agent),
             platforms: Catalogue::with(&file.platforms)?,

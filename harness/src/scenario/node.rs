@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::Pick;
 use crate::agent::{PackageNames, RoleName};
+use crate::backend::Kind;
 use crate::yaml::{self, Located, decode_from_str, record};
 
 record! {
@@ -13,6 +14,8 @@ record! {
         /// Default: the newest version that the cell installs on an agent.
         version: Option<Located<Pick>>,
         platform: Option<Located<String>>,
+        /// Default: docker, if the agent's definition names the controller's ports; else the agents'.
+        backend: Option<Kind>,
         config: IndexMap<String, Value>,
     }
 }
@@ -24,6 +27,8 @@ record! {
         role: Vec<RoleName>,
         /// Default: the matrix's platform.
         platform: Option<Located<String>>,
+        /// Default: the scenario's.
+        backend: Option<Kind>,
         /// Installed before the first step.
         version: Option<Located<Pick>>,
         /// The agent's id. Default: the node's name.

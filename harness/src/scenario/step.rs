@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{Apply, Expect, Fault, Pick};
 use crate::agent::{Call, Via};
 use crate::location::Location;
-use crate::yaml::{Located, Node, decode_from_str, record};
+use crate::yaml::{self, Located, Node, decode_from_str, record};
 
 record! {
     struct Step {
@@ -33,6 +33,8 @@ record! {
         /// Repeats a script or a call until it succeeds and `expect` holds.
         wait: Option<Located<Wait>>,
         fault: Option<Fault>,
+        /// always, or if-required. Waits for the next boot, and runs the health checks.
+        reboot: Option<Reboot>,
         expect: Option<Located<Expect>>,
     }
 }
@@ -153,4 +155,18 @@ impl std::str::FromStr for Batch {
     }
 }
 
-decode_from_str!(GuestPath, Mode, Batch);
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reboot {
+    Always,
+    IfRequired,
+}
+
+impl std::str::FromStr for Reboot {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        yaml::keyword("kind of reboot", text, &[("always", Self::Always), ("if-required", Self::IfRequired)])
+    }
+}
+
+decode_from_str!(GuestPath, Mode, Batch, Reboot);

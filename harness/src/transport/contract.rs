@@ -11,6 +11,11 @@ pub(crate) async fn holds_for(transport: &dyn Transport) {
     let output = run(Command::sh("echo out; echo err >&2; exit 137")).await;
     assert_eq!((output.exit, &*output.stdout, &*output.stderr), (Exit::Code(137), "out\n", "err\n"));
 
+    assert_eq!(run(Command::sh("exit 255")).await.exit, Exit::Code(255));
+    assert_eq!(run(Command::argv(["id", "-u"])).await.stdout, "0\n");
+    let left_running = run(Command::sh("sleep 200 & echo $!").timeout(Duration::from_secs(100))).await;
+    assert!(run(Command::argv(["kill", left_running.stdout.trim()])).await.succeeded());
+
     let awkward = "a b'\"$HOME`x`\n*";
     assert_eq!(run(Command::argv(["printf", "%s", awkward])).await.stdout, awkward);
     assert_eq!(

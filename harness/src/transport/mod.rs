@@ -2,12 +2,19 @@
 
 #[cfg(test)]
 pub(crate) mod contract;
+pub(crate) mod posix;
+mod shell;
+mod ssh;
 
+use std::io;
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 
 use crate::command::{Command, Output};
+
+pub(crate) use shell::Shell;
+pub(crate) use ssh::Ssh;
 
 /// The channel itself broke. A command that ran and failed is an [`Output`].
 #[derive(Debug, Clone, thiserror::Error)]
@@ -58,5 +65,8 @@ pub(crate) trait Transport: Send + Sync {
     async fn get(&self, guest: &str, host: &Path) -> Result<(), TransportError>;
 
     /// A host program that runs `argv` in the guest on this process's standard streams.
-    fn attach(&self, argv: &[String], terminal: bool) -> tokio::process::Command;
+    fn attach(&self, argv: &[String], terminal: bool) -> io::Result<tokio::process::Command>;
+
+    /// Closes a connection that is kept open. The next command makes a new one.
+    async fn hang_up(&self);
 }

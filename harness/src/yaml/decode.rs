@@ -102,15 +102,20 @@ impl Decode for bool {
     }
 }
 
-impl Decode for u32 {
-    fn decode(node: &Node) -> Result<Self, Mistake> {
-        node.scalar().and_then(|text| text.parse().ok()).ok_or_else(|| node.expected("a whole number"))
-    }
+macro_rules! whole_numbers {
+    ($($type:ty),+) => {$(
+        impl Decode for $type {
+            fn decode(node: &Node) -> Result<Self, Mistake> {
+                node.scalar().and_then(|text| text.parse().ok()).ok_or_else(|| node.expected("a whole number"))
+            }
 
-    fn schema() -> Value {
-        json!({"type": ["integer", "string"]})
-    }
+            fn schema() -> Value {
+                json!({"type": ["integer", "string"]})
+            }
+        }
+    )+};
 }
+whole_numbers!(u16, u32);
 
 impl Decode for Duration {
     fn decode(node: &Node) -> Result<Self, Mistake> {

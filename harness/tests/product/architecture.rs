@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 
 /// A module may use those of later rows only.
-const LAYERS: [&[&str]; 14] = [
+const LAYERS: [&[&str]; 16] = [
     &["cli"],
     &["run", "report"],
     &["plan", "check"],
@@ -12,10 +12,12 @@ const LAYERS: [&[&str]; 14] = [
     &["image"],
     &["backend", "platform"],
     &["transport", "secrets", "event"],
-    &["template", "command"],
+    &["template"],
     &["yaml"],
     &["cache", "cores", "state", "results"],
     &["location"],
+    &["host"],
+    &["command"],
     &["shell"],
     &["version"],
 ];

@@ -7,7 +7,7 @@ use bollard::models::{ContainerCreateBody, HostConfig, HostConfigCgroupnsModeEnu
 use bollard::query_parameters::CreateContainerOptions;
 
 use super::{Docker, failed, labels, network};
-use crate::backend::{BackendError, NodeSpec};
+use crate::backend::{BackendError, Group, NodeSpec, Origin};
 
 /// Installed by `bootable.sh`.
 const INIT: &str = "/usr/local/sbin/harness-init";
@@ -20,7 +20,8 @@ fn in_memory<'a>(folders: impl IntoIterator<Item = &'a str>) -> HashMap<String, 
     folders.into_iter().map(|folder| (folder.into(), "rw,exec,suid,mode=755".into())).collect()
 }
 
-pub(super) fn node(group: &str, spec: &NodeSpec) -> ContainerCreateBody {
+pub(super) fn node(Group { id: group, is_open, .. }: &Group, spec: &NodeSpec) -> ContainerCreateBody {
+    let Origin::Image(image) = &spec.origin else { unreachable!("a container starts from an image") };
     let mut tmpfs = in_memory(spec.in_memory.iter().map(String::as_str).chain(["/run"]));
     tmpfs.insert("/run/lock".into(), "rw,mode=1777".into());
     let mut ports: HashMap<String, Option<Vec<PortBinding>>> = HashMap::new();
@@ -33,7 +34,7 @@ pub(super) fn node(group: &str, spec: &NodeSpec) -> ContainerCreateBody {
         exposed_ports: Some(ports.keys().cloned().collect()),
         // What systemd takes as a request to shut down, so that `docker stop` leaves a node sound.
         stop_signal: Some("SIGRTMIN+3".into()),
-        image: Some(spec.image.clone()),
+        image: Some(image.clone()),
         hostname: Some(spec.name.clone()),
         entrypoint: Some(vec![INIT.into()]),
         env: Some(vec!["container=docker".into()]),
@@ -47,8 +48,8 @@ pub(super) fn node(group: &str, spec: &NodeSpec) -> ContainerCreateBody {
             tmpfs: Some(tmpfs),
             network_mode: Some(network::name(group)),
             // In a sealed group, other names go to the node's own loopback, where they fail at once.
-            dns: (!spec.is_open).then(|| vec!["127.0.0.1".into()]),
-            dns_search: (!spec.is_open).then(|| vec![".".into()]),
+            dns: (!is_open).then(|| vec!["127.0.0.1".into()]),
+            dns_search: (!is_open).then(|| vec![".".into()]),
             port_bindings: Some(ports),
             memory,
             memory_swap: memory,

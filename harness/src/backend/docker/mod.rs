@@ -16,8 +16,9 @@ use bollard::query_parameters::{ListContainersOptions, ListNetworksOptions, Remo
 use futures_util::future::try_join_all;
 use tokio_util::task::TaskTracker;
 
-use super::{Backend, BackendError, NodeSpec};
+use super::{Backend, BackendError, Group, NodeSpec, Prospect};
 use crate::transport::Transport;
+use crate::transport::posix::Posix;
 
 const RUN_LABEL: &str = "harness.run";
 const GROUP_LABEL: &str = "harness.group";
@@ -80,6 +81,11 @@ impl Docker {
         })
     }
 
+    /// Lets the group reach another group's node by this name, until either is destroyed.
+    pub(crate) async fn add_guest(&self, group: &str, name: &str, handle: &str) -> Result<(), BackendError> {
+        self.connect_as(group, name, handle.into()).await.map_err(failed(format!("reach {handle} from {group}")))
+    }
+
     async fn make<T, F>(&self, request: impl FnOnce(bollard::Docker) -> F) -> Result<T, Error>
     where
         T: Send + 'static,
@@ -119,24 +125,21 @@ impl Docker {
 
 #[async_trait]
 impl Backend for Docker {
-    fn name(&self) -> &'static str {
-        "docker"
+    async fn prospect(&self) -> Result<Prospect, String> {
+        Ok(Prospect { description: "containers".into(), pace: 1 })
     }
 
-    async fn create_group(&self, group: &str, is_open: bool) -> Result<(), BackendError> {
-        self.create_network(group, is_open).await.map_err(failed("create a network"))
+    async fn create_group(&self, group: &Group) -> Result<(), BackendError> {
+        self.create_network(&group.id, group.is_open).await.map_err(failed("create a network"))?;
+        let start = async |spec: &NodeSpec| {
+            let started = self.start(&self.handle(&group.id, &spec.name), containers::node(group, spec)).await;
+            started.map_err(failed(format!("start the node {}", spec.name)))
+        };
+        try_join_all(group.nodes.iter().map(start)).await.map(drop)
     }
 
-    async fn create_node(&self, group: &str, spec: &NodeSpec) -> Result<String, BackendError> {
-        let handle = containers::name(group, &spec.name);
-        self.start(&handle, containers::node(group, spec))
-            .await
-            .map_err(failed(format!("start the node {}", spec.name)))?;
-        Ok(handle)
-    }
-
-    async fn add_guest(&self, group: &str, name: &str, handle: &str) -> Result<(), BackendError> {
-        self.connect_as(group, name, handle.into()).await.map_err(failed(format!("reach {handle} from {group}")))
+    fn handle(&self, group: &str, node: &str) -> String {
+        containers::name(group, node)
     }
 
     async fn start_node(&self, handle: &str) -> Result<(), BackendError> {
@@ -147,7 +150,7 @@ impl Backend for Docker {
     }
 
     fn transport(&self, handle: &str) -> Arc<dyn Transport> {
-        Arc::new(exec::Exec { docker: self.clone(), container: handle.into() })
+        Arc::new(Posix(exec::Exec { docker: self.clone(), container: handle.into() }))
     }
 
     async fn is_running(&self, handle: &str) -> Result<bool, BackendError> {
@@ -208,5 +211,5 @@ fn describe(error: &Error) -> String {
 }
 
 fn failed(operation: impl Display) -> impl FnOnce(Error) -> BackendError {
-    move |error| BackendError { operation: operation.to_string(), cause: describe(&error) }
+    move |error| BackendError::new(operation, describe(&error))
 }

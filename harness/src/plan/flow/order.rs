@@ -9,21 +9,23 @@ fn is_install(step: &Step) -> bool {
 }
 
 impl Flow<'_> {
-    /// A `check` step before any upgrade compares with the node as it was after its install and `setup`.
+    /// A `check` step or a boot before any upgrade compares with the node as it was after its install and `setup`.
     pub(super) fn add_baselines(&mut self, after_setup: usize) {
         for node in 0..self.members.len() {
             let (steps, machine) = (&self.out.steps, self.members[node].plan.machine(node));
+            let is_needed = |other: &usize| *other == machine || Some(*other) == self.controller();
+            let installs_needed = |step: &Step| is_install(step) && step.nodes.iter().any(is_needed);
+            let ready = steps.iter().rposition(installs_needed).map_or(0, |index| index + 1).max(after_setup);
             let first_use = steps.iter().enumerate().position(|(index, step)| match step.action {
                 Action::Check(_) => index >= after_setup && step.nodes.contains(&node),
                 Action::Upgrade { .. } => step.nodes.contains(&machine),
+                ref action if action.boots() => index >= ready && step.nodes.contains(&machine),
                 _ => false,
             });
-            let Some(check) = first_use.filter(|index| matches!(steps[*index].action, Action::Check(_))) else {
+            let Some(check) = first_use.filter(|index| !matches!(steps[*index].action, Action::Upgrade { .. })) else {
                 continue;
             };
-            let is_needed = |other: &usize| *other == machine || Some(*other) == self.controller();
-            let installed =
-                steps[..check].iter().rposition(|step| is_install(step) && step.nodes.iter().any(is_needed));
+            let installed = steps[..check].iter().rposition(installs_needed);
             let mut at = installed.map_or(0, |index| index + 1).max(after_setup);
             at += steps[at..]
                 .iter()

@@ -1,0 +1,92 @@
+//! Machines that the user lends: one behind ssh, or this one. Nothing is made, and nothing destroyed.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use tokio::process::Command;
+
+use super::folders::Folders;
+use super::{Backend, BackendError, Group, Origin, Prospect, failed};
+use crate::transport::posix::Posix;
+use crate::transport::{Shell, Ssh, Transport};
+use crate::{command, host};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Address {
+    /// As ssh takes it: a name, with or without a user.
+    pub(crate) destination: String,
+    pub(crate) port: Option<u16>,
+    pub(crate) identity: Option<PathBuf>,
+    pub(crate) host_key: Option<String>,
+}
+
+pub(super) struct Borrowed {
+    pub(super) folders: Folders,
+    pub(super) is_local: bool,
+}
+
+pub(super) async fn require_ssh() -> Result<(), String> {
+    host::run(Command::new("ssh").arg("-V"))
+        .await
+        .map(drop)
+        .map_err(|cause| format!("{cause}; install OpenSSH's client"))
+}
+
+#[async_trait]
+impl Backend for Borrowed {
+    async fn prospect(&self) -> Result<Prospect, String> {
+        let description = if self.is_local { "this machine, with --allow-local" } else { "the machines that you name" };
+        if !self.is_local {
+            require_ssh().await?;
+        }
+        Ok(Prospect { description: description.into(), pace: 1 })
+    }
+
+    async fn create_group(&self, group: &Group) -> Result<(), BackendError> {
+        let create = || {
+            self.folders.create(group)?;
+            for node in &group.nodes {
+                let Origin::Host(address) = &node.origin else { continue };
+                let (folder, mut ssh) = (self.folders.of(&group.id).join(&node.name), Ssh::new(&address.destination));
+                if let Some(port) = address.port {
+                    ssh = ssh.with("-p", port);
+                }
+                if let Some(identity) = &address.identity {
+                    ssh = ssh.with("-i", std::path::absolute(identity)?.display());
+                }
+                match &address.host_key {
+                    Some(key) => ssh.trusting(&folder, Some(key))?.save(&folder)?,
+                    None => ssh.with("-o", "StrictHostKeyChecking=yes").save(&folder)?,
+                }
+            }
+            std::io::Result::Ok(())
+        };
+        create().map_err(failed("record the borrowed machines"))
+    }
+
+    async fn start_node(&self, _handle: &str) -> Result<(), BackendError> {
+        Ok(())
+    }
+
+    fn transport(&self, handle: &str) -> Arc<dyn Transport> {
+        if self.is_local {
+            Arc::new(Posix(Shell { node: handle.into(), folder: None }))
+        } else {
+            self.folders.ssh(handle)
+        }
+    }
+
+    async fn is_running(&self, handle: &str) -> Result<bool, BackendError> {
+        Ok(self.transport(handle).run(&command::Command::argv(["true"])).await.is_ok())
+    }
+
+    async fn groups_of(&self, run: &str) -> Result<Vec<String>, BackendError> {
+        self.folders.groups_of(run)
+    }
+
+    async fn destroy_group(&self, group: &str) -> Result<(), BackendError> {
+        let released = self.folders.disconnect(group).await.and_then(|_| self.folders.remove(group));
+        released.map_err(failed(format!("let go of the machines of {group}")))
+    }
+}

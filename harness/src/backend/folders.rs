@@ -1,0 +1,65 @@
+//! Outside Docker, a group is a private folder with one for each node. It is made before anything else
+//! and removed after everything else, so it is the record of what may exist.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{fs, io};
+
+use super::relay::Relay;
+use super::{BackendError, Group, Kind, failed};
+use crate::host;
+use crate::transport::posix::Posix;
+use crate::transport::{Shell, Transport};
+
+#[derive(Debug, Clone)]
+pub(super) struct Folders(PathBuf);
+
+impl Folders {
+    pub(super) fn new(state: &Path, kind: Kind) -> Self {
+        Self(state.join("machines").join(kind.to_string()))
+    }
+
+    /// Of a group, or of a node by its handle.
+    pub(super) fn of(&self, name: &str) -> PathBuf {
+        self.0.join(name)
+    }
+
+    pub(super) fn create(&self, group: &Group) -> io::Result<()> {
+        group.nodes.iter().try_for_each(|node| host::create_private_folder(&self.of(&group.id).join(&node.name)))
+    }
+
+    pub(super) fn ssh(&self, handle: &str) -> Arc<dyn Transport> {
+        Arc::new(Posix(Shell { node: handle.into(), folder: Some(self.of(handle)) }))
+    }
+
+    pub(super) fn groups_of(&self, run: &str) -> Result<Vec<String>, BackendError> {
+        let mut groups = subfolders(&self.0).map_err(failed(format!("read {}", self.0.display())))?;
+        groups.retain(|group| group.rsplit_once('-').is_some_and(|(owner, _)| owner == run));
+        Ok(groups)
+    }
+
+    /// Ends the connections to a group's nodes, and returns their handles.
+    pub(super) async fn disconnect(&self, group: &str) -> io::Result<Vec<String>> {
+        let handles: Vec<_> = subfolders(&self.of(group))?.iter().map(|node| format!("{group}/{node}")).collect();
+        for handle in &handles {
+            Relay::of(&self.of(handle)).stop().await?;
+            self.ssh(handle).hang_up().await;
+        }
+        Ok(handles)
+    }
+
+    pub(super) fn remove(&self, group: &str) -> io::Result<()> {
+        if self.of(group).exists() { fs::remove_dir_all(self.of(group)) } else { Ok(()) }
+    }
+}
+
+fn subfolders(folder: &Path) -> io::Result<Vec<String>> {
+    let mut names = Vec::new();
+    if folder.exists() {
+        for entry in fs::read_dir(folder)? {
+            let entry = entry?;
+            names.extend(entry.path().is_dir().then(|| entry.file_name().display().to_string()));
+        }
+    }
+    Ok(names)
+}

@@ -1,0 +1,88 @@
+//! The backends by name, and what each can do. Planning reads this and starts nothing.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::yaml::{self, decode_from_str};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Kind {
+    #[default]
+    Docker,
+    Qemu,
+    Vagrant,
+    Ssh,
+    Local,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Ability {
+    Reboot,
+    PowerOff,
+    Snapshot,
+    /// Between two of its own nodes.
+    CutLink,
+    PublishPorts,
+    LimitMemory,
+}
+
+impl Kind {
+    const NAMES: [(&str, Self); 5] = [
+        ("docker", Self::Docker),
+        ("qemu", Self::Qemu),
+        ("vagrant", Self::Vagrant),
+        ("ssh", Self::Ssh),
+        ("local", Self::Local),
+    ];
+
+    pub(crate) fn all() -> [Self; 5] {
+        Self::NAMES.map(|(_, kind)| kind)
+    }
+
+    pub(crate) fn can(self, ability: Ability) -> bool {
+        match ability {
+            Ability::Reboot => self.is_virtual() || self == Self::Ssh,
+            Ability::PowerOff | Ability::Snapshot => self.is_virtual(),
+            Ability::CutLink => matches!(self, Self::Docker | Self::Qemu),
+            Ability::PublishPorts | Ability::LimitMemory => !self.is_borrowed(),
+        }
+    }
+
+    pub(crate) fn is_virtual(self) -> bool {
+        matches!(self, Self::Qemu | Self::Vagrant)
+    }
+
+    /// Its machines are the user's: the harness neither makes nor destroys them.
+    pub(crate) fn is_borrowed(self) -> bool {
+        matches!(self, Self::Ssh | Self::Local)
+    }
+}
+
+impl FromStr for Kind {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        yaml::keyword("backend", text, &Self::NAMES)
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(Self::NAMES[*self as usize].0)
+    }
+}
+
+decode_from_str!(Kind);
+
+impl fmt::Display for Ability {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Reboot => "a reboot",
+            Self::PowerOff => "a power cut",
+            Self::Snapshot => "a snapshot",
+            Self::CutLink => "a cut link",
+            Self::PublishPorts => "`ports`",
+            Self::LimitMemory => "`memory`",
+        })
+    }
+}

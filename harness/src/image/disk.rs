@@ -1,0 +1,42 @@
+//! A disk for QEMU, made of a platform's container image with a kernel and sshd added.
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::{BuildError, Builder, Image, Workshop};
+use crate::cache;
+use crate::command::Command;
+use crate::location::Location;
+use crate::platform::Manager;
+use crate::transport::Upload;
+
+impl Workshop {
+    /// The cache entry, with `root.img`, `vmlinuz` and `initrd.img`.
+    pub(crate) async fn disk(&self, platform: &str, image: &Image) -> Result<PathBuf, BuildError> {
+        let script = Location::builtin("guest/disk/build.sh").read().expect("it is embedded");
+        let name = format!("disk-{}", cache::key([&script, image.id.as_bytes()]));
+        let get = async {
+            let claim = self.cache.claim(&name).await?;
+            if self.cache.entry(&name).exists() {
+                return Ok(self.cache.entry(&name));
+            }
+            let work = format!("build a disk of {platform}");
+            self.require_network(&work)?;
+            let (folder, builder) = (claim.scratch()?, Builder::start(self, image, Manager::Apt, work).await?);
+            let archive = folder.join("disk.tar");
+            let build = async {
+                builder.put(&[Upload::bytes("/build/disk.sh", script)]).await?;
+                builder.run(Command::argv(["bash", "disk.sh"]).timeout(Duration::from_secs(3600))).await?;
+                builder.get("/build/disk.tar", &archive).await
+            };
+            builder.finish(build.await).await?;
+            let unpack = move || tar::Archive::new(File::open(&archive)?).unpack(folder).and(fs::remove_file(archive));
+            let unpacked = tokio::task::spawn_blocking(unpack).await.map_err(std::io::Error::other).flatten();
+            unpacked.map_err(|cause| self.cache.error(cause))?;
+            claim.publish()?;
+            Ok(self.cache.entry(&name))
+        };
+        self.disks.get(&name, get).await
+    }
+}

@@ -1,0 +1,79 @@
+//! Which backend each node runs on, and whether that can do all that the cell asks of it.
+
+use super::nodes::Member;
+use super::{Action, Cell, NodePlan};
+use crate::agent::RoleName;
+use crate::backend::{Ability, Kind};
+use crate::scenario::{Effect, Host, Scenario};
+
+/// `usual` is for agents that name no backend.
+pub(super) fn place(scenario: &Scenario, members: &mut [Member], usual: Kind, reset: Option<&String>) {
+    let can_relay = scenario.agent.controller.as_ref().is_some_and(|role| !role.ports.is_empty());
+    let of_agents = members.last().and_then(|agent| agent.backend).unwrap_or(usual);
+    for Member { plan, backend, .. } in members {
+        plan.backend = backend.unwrap_or(match plan.role {
+            RoleName::Controller if plan.twin.is_none() && can_relay => Kind::Docker,
+            RoleName::Controller if plan.twin.is_none() => of_agents,
+            _ => usual,
+        });
+        if plan.backend == Kind::Ssh {
+            let names = [plan.name.as_str(), &plan.platform.name, Host::ANY];
+            plan.host = names.iter().find_map(|name| scenario.hosts.get(*name)).cloned();
+        }
+        plan.reset = plan.host.as_ref().and_then(|host| host.reset.as_ref()).or(reset).cloned();
+    }
+}
+
+/// Why the cell cannot run where its nodes are placed.
+pub(super) fn obstacle(scenario: &Scenario, cell: &Cell) -> Option<String> {
+    let of_machine = |(index, node)| {
+        let lacks = needs(cell, index, node).find(|ability| !node.backend.can(*ability));
+        let advice = if node.role == RoleName::Agent { "try --backend qemu" } else { "give it `backend: qemu`" };
+        let lacks = lacks
+            .map(|ability| format!("`{}` needs {ability}, which {} cannot give; {advice}", node.name, node.backend));
+        lacks.or_else(|| out_of_reach(cell, node)).or_else(|| unavailable(scenario, cell, index, node))
+    };
+    cell.machines().find_map(of_machine)
+}
+
+fn needs<'a>(cell: &'a Cell, index: usize, node: &'a NodePlan) -> impl Iterator<Item = Ability> + 'a {
+    let steps = cell.steps.iter().filter(move |step| step.nodes.contains(&index));
+    let of_steps = steps.filter_map(|step| match &step.action {
+        Action::Reboot(_) => Some(Ability::Reboot),
+        Action::Fault(fault) if fault.effect == Effect::CutPower => Some(Ability::PowerOff),
+        Action::Fault(fault) if fault.effect == Effect::CutLink && !cell.is_relayed(node) => Some(Ability::CutLink),
+        _ => None,
+    });
+    of_steps.chain(node.memory.map(|_| Ability::LimitMemory)).chain(node.ports.first().map(|_| Ability::PublishPorts))
+}
+
+fn out_of_reach(cell: &Cell, node: &NodePlan) -> Option<String> {
+    let controller = &cell.nodes[cell.controller()?];
+    let has_ports = !cell.agent.role(RoleName::Controller).ports.is_empty();
+    let is_reached = match controller.backend {
+        _ if controller.name == node.name => true,
+        Kind::Docker if has_ports => true,
+        other => other == node.backend && !other.is_borrowed(),
+    };
+    let why = if has_ports { "leave the controller on docker" } else { "its definition names no `ports` to relay" };
+    (!is_reached).then(|| {
+        format!("`{}` on {} cannot reach a controller on {}; {why}", node.name, node.backend, controller.backend)
+    })
+}
+
+fn unavailable(scenario: &Scenario, cell: &Cell, index: usize, node: &NodePlan) -> Option<String> {
+    let (name, platform) = (&node.name, &node.platform.name);
+    let rival = cell
+        .machines()
+        .find(|(other, it)| *other < index && it.borrowed().is_some() && it.borrowed() == node.borrowed());
+    Some(match node.backend {
+        Kind::Vagrant if node.platform.vagrant_box().is_none() => format!("the platform {platform} names no `box`"),
+        Kind::Ssh if node.host.is_none() => {
+            format!("no machine is named for `{name}`; add --host {platform}=USER@HOST")
+        }
+        Kind::Local if !scenario.allows_local => {
+            format!("`{name}` would change this very machine as root; if it is a throw-away one, add --allow-local")
+        }
+        _ => format!("`{}` and `{name}` would both be {}", rival?.1.name, node.borrowed()?),
+    })
+}

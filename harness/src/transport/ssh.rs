@@ -1,0 +1,70 @@
+//! How the system's ssh reaches one machine. It is stored in that machine's folder, where ssh also runs,
+//! so every path in it is short and relative.
+
+use std::io;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use tokio::process::Command;
+
+const FILE: &str = "ssh.json";
+const KNOWN_HOSTS: &str = "known_hosts";
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Ssh {
+    pub(crate) options: Vec<String>,
+    pub(crate) destination: String,
+}
+
+impl Ssh {
+    pub(crate) fn new(destination: &str) -> Self {
+        Self { options: Vec::new(), destination: destination.into() }
+    }
+
+    pub(crate) fn with(mut self, flag: &str, value: impl ToString) -> Self {
+        self.options.extend([flag.into(), value.to_string()]);
+        self
+    }
+
+    /// Checks the host against the folder's own file. Without `key`, that is the one that it shows first.
+    pub(crate) fn trusting(self, folder: &Path, key: Option<&str>) -> io::Result<Self> {
+        if let Some(key) = key {
+            std::fs::write(folder.join(KNOWN_HOSTS), format!("node {}\n", key.trim()))?;
+        }
+        let strictness = if key.is_some() { "yes" } else { "accept-new" };
+        Ok(self
+            .with("-o", format!("StrictHostKeyChecking={strictness}"))
+            .with("-o", format!("UserKnownHostsFile={KNOWN_HOSTS}"))
+            .with("-o", "GlobalKnownHostsFile=none")
+            .with("-o", "HostKeyAlias=node"))
+    }
+
+    pub(crate) fn save(&self, folder: &Path) -> io::Result<()> {
+        crate::state::write_atomically(&folder.join(FILE), &serde_json::to_vec_pretty(self)?)
+    }
+
+    pub(crate) fn load(folder: &Path) -> io::Result<Self> {
+        Ok(serde_json::from_slice(&std::fs::read(folder.join(FILE))?)?)
+    }
+
+    /// For ssh the first value of an option counts, so `flags` win over the stored ones, and those over the rest.
+    pub(crate) fn command(&self, folder: &Path, flags: &[&str]) -> Command {
+        const DEFAULTS: [&str; 11] = [
+            "BatchMode=yes",
+            "ControlMaster=auto",
+            "ControlPath=ssh.sock",
+            "ControlPersist=120",
+            "ConnectTimeout=30",
+            "ServerAliveInterval=15",
+            "ServerAliveCountMax=8",
+            "ForwardAgent=no",
+            "ForwardX11=no",
+            "RemoteCommand=none",
+            "LogLevel=ERROR",
+        ];
+        let mut command = Command::new("ssh");
+        command.current_dir(folder).args(flags).args(&self.options);
+        command.args(DEFAULTS.iter().flat_map(|option| ["-o", option])).args(["--", &self.destination]);
+        command
+    }
+}
