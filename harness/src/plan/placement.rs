@@ -77,3 +77,39 @@ fn unavailable(scenario: &Scenario, cell: &Cell, index: usize, node: &NodePlan) 
         _ => format!("`{}` and `{name}` would both be {}", rival?.1.name, node.borrowed()?),
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::plan::tests::cells;
+
+    fn plan(body: &str) -> super::Cell {
+        cells(&format!("matrix: {{platform: debian-12, path: 3006.28 -> 3006.29}}\n{body}"), &[]).unwrap().remove(0)
+    }
+
+    #[test]
+    fn a_controller_stays_in_a_container_unless_it_is_an_agent_too_or_says_otherwise() {
+        let backends = |body| plan(body).machines().map(|(_, node)| node.backend.to_string()).collect::<Vec<_>>();
+        assert_eq!(backends("backend: qemu"), ["docker", "qemu"]);
+        assert_eq!(backends("backend: qemu\ncontroller: {backend: qemu}"), ["qemu", "qemu"]);
+        assert_eq!(backends("backend: qemu\nnodes: {boss: {role: [controller, agent]}}"), ["qemu"]);
+    }
+
+    #[test]
+    fn a_cell_that_its_backend_cannot_serve_is_skipped_with_the_reason() {
+        let host = "backend: ssh\nhosts: {default: me@box}";
+        let bodies = [
+            "verify: {reboot: if-required}",
+            "verify: {reboot: always}\nbackend: qemu",
+            "setup: {fault: {cut: power, at: unpack}}",
+            &format!("{host}\nsetup: {{fault: power-off}}"),
+            &format!("{host}\nverify: {{reboot: always}}"),
+            &format!("{host}\nnodes: {{web: {{count: 2}}}}"),
+            "backend: ssh",
+            "backend: local",
+            "controller: {backend: qemu}",
+            "backend: vagrant\nplatforms: {own: {packages: deb, image: x}}\nnodes: {web: {platform: own}}",
+        ];
+        let reasons = bodies.map(|body| plan(body).skip.unwrap_or("runs".into()));
+        insta::assert_snapshot!(reasons.join("\n"));
+    }
+}

@@ -183,3 +183,15 @@ impl Platform {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_machine_is_admitted_only_if_it_runs_the_platforms_release() {
+        let systems = ["debian 12", "debian 12.4", "debian 120", "debian 1", "ubuntu 12", "debian"];
+        let admitted = systems.map(|system| Platform::default_linux().admits(system).is_ok());
+        assert_eq!(admitted, [true, true, false, false, false, false]);
+    }
+}

@@ -1,24 +1,19 @@
-use std::fs::File;
 use std::process::Child;
 
-use crate::project::{Project, wait_until};
+use crate::project::Project;
 
 /// A run whose one cell is in the middle of a long step.
 fn run_in_progress() -> (Project, Child) {
     let project = Project::tiny("matrix: {platform: debian-12, path: 3.0}\nsteps: {run: sleep 280}");
-    let log = || File::options().create(true).append(true).open(project.path("log")).unwrap();
-    let mut child = project.program("harness").args(["run", "t"]).stdout(log()).stderr(log()).spawn().unwrap();
-    wait_until("the step starts", || project.read("log").contains("run sleep") || child.try_wait().unwrap().is_some());
-    assert!(project.read("log").contains("run sleep"), "{}", project.read("log"));
+    let child = project.run_until("run sleep");
     assert_eq!(project.resources().len(), 3);
     (project, child)
 }
 
 #[test]
 fn ctrl_c_removes_everything_and_exits_130() {
-    let (project, mut child) = run_in_progress();
-    project.sh(&format!("kill -INT {}", child.id()), 0);
-    assert_eq!(child.wait().unwrap().code(), Some(130));
+    let (project, child) = run_in_progress();
+    project.interrupt(child);
     assert_eq!((project.outcomes(), project.resources()), (vec!["cancelled".into()], vec![]));
 }
 

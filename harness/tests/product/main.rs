@@ -5,6 +5,7 @@ mod agents;
 mod apply;
 mod architecture;
 mod bisect;
+mod borrowed;
 mod checks;
 mod cleanup;
 mod documents;

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -111,6 +111,30 @@ impl Project {
         let filter = format!("--quiet --filter label=harness.run={}", self.results()["run"].as_str().unwrap());
         let listing = format!("docker ps --all {filter} && docker network ls {filter} && docker volume ls {filter}");
         self.sh(&listing, 0).stdout.lines().map(Into::into).collect()
+    }
+
+    /// The same, with the folders of machines and every process that works in one.
+    pub fn leftovers(&self) -> Vec<String> {
+        let listing = r#"find "$PWD/state" -path '*/machines/*/*' -prune -print
+            find /proc/[0-9]*/cwd -maxdepth 0 -lname "$PWD/state/*" 2>/dev/null || true"#;
+        self.sh(listing, 0).stdout.lines().map(Into::into).chain(self.resources()).collect()
+    }
+
+    /// Starts `harness run t`, and returns once its progress in the file `log` shows `part`.
+    #[track_caller]
+    pub fn run_until(&self, part: &str) -> Child {
+        self.write("log", "");
+        let log = || fs::File::options().append(true).open(self.path("log")).unwrap();
+        let mut child = self.program("harness").args(["run", "t"]).stdout(log()).stderr(log()).spawn().unwrap();
+        wait_until(part, || self.read("log").contains(part) || child.try_wait().unwrap().is_some());
+        assert!(self.read("log").contains(part), "{}", self.read("log"));
+        child
+    }
+
+    #[track_caller]
+    pub fn interrupt(&self, mut child: Child) {
+        self.sh(&format!("kill -INT {}", child.id()), 0);
+        assert_eq!(child.wait().unwrap().code(), Some(130), "{}", self.read("log"));
     }
 }
 

@@ -31,8 +31,9 @@ impl Machine {
 
     /// A machine with no devices.
     pub(super) fn bare(&self) -> Vec<String> {
-        // Nehalem is the least that RHEL 9 runs on, and quicker to emulate than any with AVX.
-        let (board, emulated) = if self.is_x86() { ("q35", "Nehalem") } else { ("virt", "cortex-a72") };
+        // The least that RHEL 9 runs on. As an AMD it needs no page-table isolation, which is slow to emulate.
+        const X86: &str = "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt";
+        let (board, emulated) = if self.is_x86() { ("q35", X86) } else { ("virt", "cortex-a72") };
         let (accelerator, cpu) = self.accelerator.map_or(("tcg", emulated), |name| (name, "host"));
         words(&format!(
             "qemu-system-{} -nodefaults -no-user-config -display none -machine {board} -accel {accelerator} -cpu {cpu}",
@@ -87,9 +88,11 @@ impl Machine {
             argv.extend(words("-drive if=virtio,format=raw,readonly=on,file=seed.tar"));
             argv.extend(["-kernel".into(), folder.join("vmlinuz").display().to_string()]);
             argv.extend(["-initrd".into(), folder.join("initrd.img").display().to_string()]);
+            // An emulated processor does not speculate.
+            let extra = if self.accelerator.is_some() { "" } else { " mitigations=off" };
             argv.extend([
                 "-append".into(),
-                format!("root=/dev/vda rw console={console} loglevel=4 panic=-1 no_timer_check"),
+                format!("root=/dev/vda rw console={console} loglevel=4 panic=-1 no_timer_check{extra}"),
             ]);
         } else {
             // With its source named, cloud-init asks no metadata service.

@@ -24,6 +24,8 @@ use crate::transport::{Ssh, Transport};
 use arguments::Machine;
 
 const EMULATED_PACE: u32 = 6;
+/// Set, it rules out an accelerator that starts a guest and then hangs.
+const EMULATE: &str = "HARNESS_QEMU_EMULATE";
 const DISK_SIZE: u64 = 16 << 30;
 const START: Duration = Duration::from_secs(120);
 /// A process's command line, in its folder, for starting it again.
@@ -48,7 +50,10 @@ impl Qemu {
         let find = async || {
             let accelerator = Some(if cfg!(target_os = "macos") { "hvf" } else { "kvm" });
             let machine = Machine { architecture: self.architecture.clone(), accelerator };
-            if starts(&machine).await.unwrap_or(false) { machine } else { Machine { accelerator: None, ..machine } }
+            let may_work = std::env::var_os(EMULATE).is_none_or(|value| value.is_empty())
+                && !fs::read_to_string("/proc/cpuinfo").is_ok_and(|text| lacks_virtualisation(&text));
+            let works = may_work && starts(&machine).await.unwrap_or(false);
+            if works { machine } else { Machine { accelerator: None, ..machine } }
         };
         self.machine.get_or_init(find).await
     }
@@ -72,6 +77,12 @@ impl Qemu {
         fs::write(folder.join(ARGV), serde_json::to_vec(&machine.guest(group, node))?)?;
         start_guest(&folder).await
     }
+}
+
+/// Without these x86 flags a /dev/kvm is a software one, such as PVM, on which an ordinary kernel never boots.
+fn lacks_virtualisation(cpuinfo: &str) -> bool {
+    let flags = cpuinfo.lines().find(|line| line.starts_with("flags"));
+    flags.is_some_and(|line| !line.split_whitespace().any(|flag| ["vmx", "svm"].contains(&flag)))
 }
 
 /// Whether QEMU can really make such a machine: a /dev/kvm may exist and still be of no use.
@@ -214,5 +225,16 @@ impl Backend for Qemu {
             self.folders.remove(group)
         };
         destroy.await.map_err(failed(format!("remove the guests of {group}")))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_x86_processor_without_its_flag_rules_kvm_out() {
+        let texts = ["flags\t: fpu hypervisor svm_lock", "flags\t: fpu vmx", "flags\t: svm", "Features\t: fp asimd"];
+        assert_eq!(texts.map(lacks_virtualisation), [true, false, false, false]);
     }
 }
