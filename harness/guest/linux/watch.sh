@@ -16,7 +16,9 @@ look() {
     return 0
 }
 
-for ((tick = 0; ; tick++)); do
+# On an emulated node one look takes seconds, which the installer would lose.
+stride=$((${PACE:-1} > 1 ? 4 : 1))
+for ((tick = 0; ; tick += stride)); do
     state='' wrapper=''
     # Asked before the look at the processes, so that a start in between is not taken for an end.
     began=no
@@ -27,7 +29,7 @@ for ((tick = 0; ; tick++)); do
         if [[ $began == yes ]] || { [[ $1 == running ]] && transaction_began; }; then state=ended; else state=waiting; fi
     fi
     if [[ $state != "$1" ]] || ((tick >= $2 * 4)); then break; fi
-    sleep "$((${PACE:-1} * 25))e-2"
+    sleep "$((${PACE:-1} * stride * 25))e-2"
 done
 ((tick >= 4)) || activity=working
 echo "$state $activity"

@@ -60,7 +60,7 @@ impl Relay {
         let restart = async {
             self.stop().await?;
             if self.is_configured() {
-                let harness = std::env::current_exe()?;
+                let harness = host::own_program()?;
                 self.daemon.start(|command| command.arg(harness).arg(VERB))?;
                 let is_ready = || self.daemon.output().lines().any(|line| line == READY);
                 self.daemon.await_ready(Duration::from_secs(180), is_ready).await?;

@@ -33,6 +33,15 @@ pub(crate) async fn run(command: &mut Command) -> io::Result<String> {
     Ok(String::from_utf8_lossy(&output.stdout).into())
 }
 
+/// This program. On Linux the path holds even if its file is replaced during a long run.
+pub(crate) fn own_program() -> io::Result<std::path::PathBuf> {
+    if cfg!(target_os = "linux") {
+        Ok(format!("/proc/{}/exe", std::process::id()).into())
+    } else {
+        std::env::current_exe()
+    }
+}
+
 /// Runnable processes for each core over the last minute, where the system tells.
 pub(crate) fn load_per_core() -> Option<f64> {
     let load: f64 = std::fs::read_to_string("/proc/loadavg").ok()?.split(' ').next()?.parse().ok()?;

@@ -5,7 +5,8 @@ fn on_vagrant(name_of_box: &str, body: &str) -> Project {
     let project = Project::tiny(&format!(
         "backend: vagrant
 platforms: {{boxed: {{base: debian-12, box: {name_of_box}}}}}
-matrix: {{platform: boxed, path: 3.0 -> 3.1}}\n{body}"
+matrix: {{platform: boxed, path: 3.0 -> 3.1}}
+timeouts: {{upgrade: 12m, answer: 2m}}\n{body}"
     ));
     project.write(
         "home/Vagrantfile",
