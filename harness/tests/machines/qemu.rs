@@ -27,7 +27,9 @@ steps:
     let steps = ["upgrade to 3.1", "not due", "due", "last"];
     assert_eq!(steps.map(status), [Some("passed"), None, Some("passed"), Some("failed")], "{:#}", cell.0);
     assert!(cell.checks().iter().all(|check| check["status"] != "failed" || check["step"] == "last"), "{:#}", cell.0);
-    assert!(project.read(&format!("harness-results/{}/agent.console.log", cell.text("logs"))).contains("Rebooting"));
+    assert!(
+        project.read(&format!("harness-results/{}/agent.console.log", cell.text("logs"))).contains("Restarting system")
+    );
     assert_eq!(project.leftovers(), [""; 0]);
 }
 
