@@ -101,7 +101,14 @@ in_phase() {
     return 1
 }
 
-await_phase() { until in_phase "$1" >/dev/null; do sleep 0.02; done; }
+# A look can take longer than a phase, so dnf is frozen for each, and stays so after the last.
+await_phase() {
+    until transaction_began; do sleep 0.02; done
+    until pkill -STOP -x "$installer_names" 2>/dev/null && in_phase "$1" >/dev/null; do
+        pkill -CONT -x "$installer_names" 2>/dev/null || true
+        sleep 0.05
+    done
+}
 
 # dnf's lock is a file with the pid of a live process.
 take_lock() {

@@ -33,6 +33,12 @@ def require_signature(path: str) -> None:
         sys.exit(f"{os.path.basename(path)} has no good signature by the given key")
 
 
+def report_failure(_payload: object, status: object, message: object) -> None:
+    """dnf's own error says only that every mirror was tried, and not why each failed."""
+    if status == dnf.callback.STATUS_MIRROR:
+        print(message, file=sys.stderr)
+
+
 def main() -> None:
     base = open_repository()
     own = [base.conf.substitutions["basearch"], "noarch"]
@@ -47,7 +53,9 @@ def main() -> None:
     package = packages.get((name, version, checksum))
     if package is None:
         sys.exit(f"{name} {version} changed in the repository during this run")
-    base.download_packages([package])
+    progress = dnf.callback.NullDownloadProgress()
+    progress.end = report_failure
+    base.download_packages([package], progress)
     require_signature(package.localPkg())
     shutil.copy(package.localPkg(), "/build/out")
 

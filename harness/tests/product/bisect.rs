@@ -12,6 +12,7 @@ fn bisect_finds_the_first_bad_release_under_one_controller_and_prints_a_command_
 }
 
 #[test]
+#[ignore = "slow: `scripts/test-slow fixture` runs it"]
 fn bisect_gives_a_range_where_a_release_that_cannot_be_tested_hides_the_fix() {
     // In 3.6 a package is missing, which blocks `package-files`.
     let ran = Project::tiny(HOP).sh("harness bisect t --check package-files --good 3.7 --bad 3.5", 0);
@@ -19,6 +20,7 @@ fn bisect_gives_a_range_where_a_release_that_cannot_be_tested_hides_the_fix() {
 }
 
 #[test]
+#[ignore = "slow: `scripts/test-slow fixture` runs it"]
 fn bisect_moves_the_start_on_request_and_stops_at_an_end_that_is_not_as_claimed() {
     let project = Project::tiny(HOP);
     project

@@ -8,6 +8,7 @@ const HOP: &str = "matrix: {platform: debian-12, path: 3.0 -> 3.1}";
 const RESET: &str = "--reset 'systemctl stop tiny-agent; apt-get purge --yes tiny-agent tiny-tools'";
 
 #[test]
+#[ignore = "slow: `scripts/test-slow fixture` runs it"]
 fn an_ssh_host_must_be_the_right_one_is_reset_only_on_request_and_outlives_its_cells() {
     let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
     let lender = Project::tiny(&format!(
@@ -58,7 +59,7 @@ fn the_local_machine_is_changed_only_with_its_flag() {
 cache=${{HARNESS_CACHE_DIR:-${{XDG_CACHE_HOME:-$HOME/.cache}}/harness}}
 socket=${{DOCKER_HOST:-/var/run/docker.sock}}
 runner=$(docker run --detach --label harness.run={run} --network none --cap-add SYS_ADMIN --cap-add SYS_PTRACE \
-    --security-opt apparmor=unconfined --cgroupns private --tmpfs /run --tmpfs /run/lock --env container=docker \
+    --security-opt apparmor=unconfined --cgroupns private --tmpfs /run --tmpfs /run/lock --tmpfs /tmp --env container=docker \
     --volume "${{socket#unix://}}:/docker.sock" --volume "$cache:$cache" --volume "{tiny}:/job/tiny:ro" \
     --volume "$(command -v docker):/usr/bin/docker:ro" --volume "$(command -v harness):/usr/bin/harness:ro" \
     --volume "$PWD/scenarios/t.yaml:/job/t.yaml:ro" --entrypoint /usr/local/sbin/harness-init {image})

@@ -44,6 +44,7 @@ fn run_every_release(platform: &str, unlike: &str) -> Project {
 }
 
 #[test]
+#[ignore = "slow: `scripts/test-slow fixture` runs it"]
 fn the_same_flaws_are_caught_in_rpms_where_a_failed_scriptlet_exits_0() {
     let cell = run_every_release("rpm", "3.4").cell("..3.4/");
     assert_eq!(cell.fails("exit-code", "exit 0, despite: Error in POSTIN").with_status("failed"), ["exit-code"]);

@@ -67,6 +67,7 @@ fn a_timed_fault_whose_phase_never_comes_is_an_error() {
 }
 
 #[test]
+#[ignore = "slow: `scripts/test-slow fixture` runs it"]
 fn dnf_meets_the_same_faults() {
     let project = Project::empty();
     project.write_tiny(&format!("{RPM_PLATFORM}\nmatrix: {{platform: rpm, path: 3.0 -> 3.16, phase: [unpack, configure]}}\nsetup: {{fault: {{kill: package-manager, at: '${{{{ matrix.phase }}}}'}}}}"));

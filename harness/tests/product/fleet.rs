@@ -55,8 +55,6 @@ steps:
   - run: apt-get install --yes tree && ! apt-get install --yes bc
   - run: ls "$(sed -n 's/^find-links = //p' /etc/pip.conf)"
     expect: {stdout: "exceptiongroup-1.2.2-py3-none-any.whl\nown-1.0-py3-none-any.whl"}
-  - run: cut -f2 /proc/net/route | grep -x 00000000
-    expect: {exit: 1}
 "#,
     );
     project.write("scenarios/own-1.0-py3-none-any.whl", "");
@@ -75,6 +73,8 @@ steps:
 "#
     ));
     project.sh("harness up t", 0);
+    // Some engines give a sealed node a default route too, to a gateway that does not exist.
+    project.sh(&format!("docker network inspect -f '{{{{.Internal}}}}' {}", project.resources()[1]), 0).says("false");
     assert!(TcpStream::connect(("127.0.0.1", port)).is_ok());
     let inspect = "docker inspect -f '{{.HostConfig.Memory}} {{.HostConfig.PortBindings}}'";
     project.sh(&format!("{inspect} {}", project.resources()[0]), 0).says("268435456 ").says("127.0.0.1");
