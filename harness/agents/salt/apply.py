@@ -32,6 +32,7 @@ def through_master(request: Request, function: str, args: list[str], **how: Any)
             "target": request["target"],
             "timeout": seconds,
             "resend": is_ping,
+            "pace": request["pace"],
             "calls": [call],
         }
     )

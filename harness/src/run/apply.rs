@@ -123,6 +123,7 @@ impl Testbed<'_> {
             "again": again,
             "timeout": limit.as_secs(),
             "patience": self.cell.timeouts.answer.as_secs(),
+            "pace": node.pace,
         });
         let script = script.as_ref().expect("planning refuses a way to apply that the definition lacks");
         let command = agent::command(script, &node.plan.id).stdin(request.to_string()).timeout(limit + GRACE);
