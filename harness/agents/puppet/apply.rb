@@ -2,6 +2,7 @@
 require 'fileutils'
 require 'json'
 require 'open3'
+require 'puppet/version'
 require_relative 'reports'
 
 REPORT = '/var/lib/harness/puppet/applied.yaml'
@@ -15,6 +16,8 @@ def command_for(request)
   options = request['options'].map do |name, value|
     { 'true' => "--#{name}", 'false' => "--no-#{name}" }.fetch(value.to_s, "--#{name}=#{value}")
   end
+  # Puppet 8 would leave what is already in order out of its report.
+  options << '--no-exclude_unchanged_resources' if Puppet.version.to_i >= 8
   options << "--tags=#{request['states'].join(',')}" unless request['states'].empty?
   ['puppet', *how, "--environment=#{environment}", "--lastrunreport=#{REPORT}", *options,
    '--detailed-exitcodes', '--logdest=console', '--color=false']
