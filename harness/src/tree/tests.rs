@@ -38,7 +38,7 @@ fn the_first_root_wins_and_what_tools_leave_behind_is_left_out() {
 #[test]
 fn a_revision_has_its_own_files_links_and_submodules_and_leaves_the_working_tree_alone() {
     let project = folder_after(
-        "git init -q; mkdir -p old/formula; echo 1 >old/x; echo 2 >shared; ln -s ../shared old/link
+        "git init -q; mkdir -p old/formula; echo 1 >old/x; echo 2 >beside; ln -s ../beside old/link
          (cd old/formula; git init -q; echo 3 >z; commit); commit
          (cd old/formula; echo 4 >z; commit); echo 5 >old/x; commit; echo 6 >old/x",
     );
