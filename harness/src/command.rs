@@ -5,11 +5,41 @@ use std::time::Duration;
 
 use crate::shell;
 
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Os {
+    #[default]
+    Linux,
+    Windows,
+    MacOs,
+}
+
+impl Os {
+    pub(crate) const HOST: Self = if cfg!(windows) {
+        Self::Windows
+    } else if cfg!(target_os = "macos") {
+        Self::MacOs
+    } else {
+        Self::Linux
+    };
+
+    pub(crate) fn is_linux(&self) -> bool {
+        *self == Self::Linux
+    }
+}
+
+impl fmt::Display for Os {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(["Linux", "Windows", "macOS"][*self as usize])
+    }
+}
+
 #[derive(Debug, Clone)]
 pub(crate) enum Program {
     Argv(Vec<String>),
-    /// A script for the guest's POSIX shell.
+    /// A script for the guest's own shell: sh, or on Windows, cmd.
     Sh(String),
+    PowerShell(String),
 }
 
 #[derive(Debug, Clone)]
@@ -39,17 +69,27 @@ impl Command {
         match &mut self.program {
             Program::Argv(words) => words.extend(more.into_iter().map(Into::into)),
             Program::Sh(script) => script.push_str(&format!(" {}", shell::join(more))),
+            Program::PowerShell(script) => {
+                script.extend(more.into_iter().map(|word| format!(" {}", shell::powershell::quote(word))))
+            }
         }
         self
     }
 
     /// For a POSIX guest, which keeps the time itself: no transport can end a process there.
-    pub(crate) fn timed_argv(&self) -> Vec<String> {
-        let mut argv =
-            vec!["timeout".into(), "--signal=KILL".into(), self.timeout.as_secs_f64().max(0.001).to_string()];
+    pub(crate) fn timed_argv(&self, os: Os) -> Vec<String> {
+        let timer: &[&str] = match os {
+            Os::MacOs => &["perl", "-e", include_str!("../guest/timeout.pl"), "--"],
+            _ => &["timeout", "--signal=KILL"],
+        };
+        let mut argv: Vec<String> = timer.iter().map(ToString::to_string).collect();
+        argv.push(self.timeout.as_secs_f64().max(0.001).to_string());
         match &self.program {
             Program::Argv(words) => argv.extend(words.iter().cloned()),
-            Program::Sh(script) => argv.extend(["sh".into(), "-c".into(), script.clone()]),
+            Program::Sh(script) => argv.extend(["sh", "-c", script].map(Into::into)),
+            Program::PowerShell(script) => {
+                argv.extend(["pwsh", "-NoProfile", "-NonInteractive", "-Command", script].map(Into::into))
+            }
         }
         argv
     }
@@ -76,7 +116,7 @@ impl fmt::Display for Command {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.program {
             Program::Argv(words) => f.write_str(&shell::join(words)),
-            Program::Sh(script) => f.write_str(script.trim_end()),
+            Program::Sh(script) | Program::PowerShell(script) => f.write_str(script.trim_end()),
         }
     }
 }
@@ -111,8 +151,16 @@ impl Output {
     /// From a POSIX guest, where `timeout` ends a command with SIGKILL.
     pub(crate) fn of_timed(code: u32, overran: bool, [stdout, stderr]: [Capture; 2]) -> Self {
         let exit = if code == 137 && overran { Exit::TimedOut } else { Exit::Code(code) };
-        let text = |capture: &Capture| String::from_utf8_lossy(&capture.bytes).into_owned();
-        Self { exit, stdout: text(&stdout), stderr: text(&stderr), truncated: stdout.truncated || stderr.truncated }
+        Self::new(exit, [stdout, stderr])
+    }
+
+    pub(crate) fn new(exit: Exit, [stdout, stderr]: [Capture; 2]) -> Self {
+        Self {
+            exit,
+            stdout: text(&stdout.bytes),
+            stderr: text(&stderr.bytes),
+            truncated: stdout.truncated || stderr.truncated,
+        }
     }
 
     pub(crate) fn succeeded(&self) -> bool {
@@ -142,6 +190,11 @@ impl Capture {
         self.truncated |= bytes.len() > room;
         self.bytes.extend(&bytes[..bytes.len().min(room)]);
     }
+}
+
+/// UTF-8, or UTF-16 behind its byte order mark, as some Windows programs write.
+pub(crate) fn text(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(bytes).0.into_owned()
 }
 
 /// The last `count` lines that are not blank.

@@ -75,6 +75,9 @@ pub(crate) struct CellResult {
     pub(crate) switched_off: Vec<String>,
     /// Each platform that only stood in for another system, with that system.
     pub(crate) stand_ins: IndexMap<String, String>,
+    /// Each node that still had a reboot due at the end, with what says so.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub(crate) reboot_due: IndexMap<String, String>,
     /// Where the images and packages came from.
     pub(crate) notes: Vec<String>,
     /// The folder of logs, relative to the output folder.

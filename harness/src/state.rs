@@ -12,6 +12,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use crate::command::Os;
+
 pub(crate) const FORMAT: u32 = 1;
 
 #[derive(Debug, thiserror::Error)]
@@ -74,6 +76,7 @@ pub(crate) struct Lasting {
     /// And so are those that say where nodes run.
     pub(crate) backend: Option<String>,
     pub(crate) hosts: Vec<String>,
+    pub(crate) boxes: Vec<String>,
     pub(crate) reset: Option<String>,
     pub(crate) allow_local: bool,
     pub(crate) axes: Vec<(String, String)>,
@@ -95,6 +98,8 @@ pub(crate) struct KeptNode {
     /// Left out for a container.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) backend: Option<String>,
+    #[serde(default, skip_serializing_if = "Os::is_linux")]
+    pub(crate) os: Os,
     /// What the backend calls it.
     pub(crate) handle: String,
 }
@@ -138,17 +143,21 @@ impl State {
     /// Takes over the records of dead runs, and counts the runs that live.
     pub(crate) fn dead_runs(&self) -> Result<(Vec<RunLock>, usize), StateError> {
         let (mut dead, mut live) = (Vec::new(), 0);
-        for (path, record) in self.records::<RunRecord>("runs")? {
-            let Ok(file) = File::open(&path) else { continue };
+        for path in self.record_files("runs")? {
+            let Ok(mut file) = File::open(&path) else { continue };
             match file.try_lock() {
-                Ok(()) if record.engine == self.engine => {
-                    dead.push(RunLock {
-                        id: path.file_stem().unwrap_or_default().to_string_lossy().into(),
-                        path,
-                        _lock: file,
-                    });
+                // Read through the lock's own handle: on Windows no other can.
+                Ok(()) => {
+                    let record =
+                        io::read_to_string(&mut file).and_then(|text| parse_record::<RunRecord>(text.as_bytes()));
+                    if record.map_err(at(&path))?.engine == self.engine {
+                        dead.push(RunLock {
+                            id: path.file_stem().unwrap_or_default().to_string_lossy().into(),
+                            path,
+                            _lock: file,
+                        });
+                    }
                 }
-                Ok(()) => {}
                 Err(TryLockError::WouldBlock) => live += 1,
                 Err(TryLockError::Error(cause)) => return Err(at(&path)(cause)),
             }
@@ -210,7 +219,14 @@ impl State {
 
     /// Oldest first.
     pub(crate) fn kept(&self) -> Result<Vec<Kept>, StateError> {
-        let mut kept: Vec<Kept> = self.records("kept")?.into_iter().map(|(_, kept)| kept).collect();
+        let mut kept: Vec<Kept> = Vec::new();
+        for path in self.record_files("kept")? {
+            match fs::read(&path).and_then(|bytes| parse_record(&bytes)) {
+                // It has just been destroyed.
+                Err(cause) if cause.kind() == io::ErrorKind::NotFound => {}
+                record => kept.push(record.map_err(at(&path))?),
+            }
+        }
         kept.retain(|kept| kept.engine == self.engine);
         kept.sort_by(|a, b| (&a.since, &a.group).cmp(&(&b.since, &b.group)));
         Ok(kept)
@@ -225,22 +241,15 @@ impl State {
         self.root.join("kept").join(format!("{group}.json"))
     }
 
-    fn records<T: DeserializeOwned>(&self, folder: &str) -> Result<Vec<(PathBuf, T)>, StateError> {
+    fn record_files(&self, folder: &str) -> Result<Vec<PathBuf>, StateError> {
         let folder = self.root.join(folder);
-        let mut records = Vec::new();
-        for entry in fs::read_dir(&folder).map_err(at(&folder))? {
-            let path = entry.map_err(at(&folder))?.path();
-            if path.extension().is_none_or(|extension| extension != "json") {
-                continue;
-            }
-            match fs::read(&path).and_then(|bytes| parse_record(&bytes)) {
-                Ok(record) => records.push((path, record)),
-                // Its run has just ended.
-                Err(cause) if cause.kind() == io::ErrorKind::NotFound => {}
-                Err(cause) => return Err(at(&path)(cause)),
-            }
-        }
-        Ok(records)
+        let paths: io::Result<Vec<_>> =
+            fs::read_dir(&folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+        Ok(paths
+            .map_err(at(&folder))?
+            .into_iter()
+            .filter(|path| path.extension().is_some_and(|end| end == "json"))
+            .collect())
     }
 }
 

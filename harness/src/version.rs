@@ -227,6 +227,13 @@ pub(crate) mod tests {
         ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() }
     }
 
+    /// One seeded value, for a test in which each case would start a slow program.
+    pub(crate) fn sample<S: Strategy>(strategy: S) -> S::Value {
+        proptest::strategy::ValueTree::current(
+            &strategy.new_tree(&mut proptest::test_runner::TestRunner::new(seeded())).unwrap(),
+        )
+    }
+
     #[test]
     fn versions_sort_by_number_with_prereleases_first() {
         assert!(versions("2015.8.3 3006.1 3006.9 3006.10 3008.0rc1 3008.0rc2 3008.0 3008.0.1 dev").is_sorted());

@@ -5,6 +5,8 @@ official:
   key: api/security/keypair/SaltProjectKey/public
   deb: saltproject-deb
   rpm: saltproject-rpm/
+  msi: saltproject-generic/windows/{release}/Salt-Minion-{release}-Py3-AMD64.msi
+  pkg: saltproject-generic/macos/{release}/salt-{release}-py3-{architecture}.pkg
 files: [python.sh, channel.py, apply.py, render_errors.py, loaders.py, explain.py, extras.py, overrides.py, overrides.sh]
 python: ./python.sh
 
@@ -47,6 +49,8 @@ controller:
     path: /etc/salt/master.d/harness.conf
     values:
       worker_threads: 3
+      # A via's files are written just before they are asked for.
+      fileserver_list_cache_time: 0
       # Otherwise an error in a pillar file reaches the minion without its line.
       pillar_safe_render_error: false
       enable_fqdns_grains: false
@@ -230,3 +234,66 @@ known_failures:
     reason: >-
       A stopping minion deletes its scheduler, waits for a channel to close, and only then stops its timers.
       Now and then the clean-up timer fires in between. The minion still stops.
+
+windows:
+  files: []
+  agent:
+    packages: {msi: Salt Minion}
+    installer:
+      args:
+        # The MSI's default moves minion.d aside.
+        msi: [CONFIG_TYPE=Existing, "MASTER=${{ controller.address }}", "MINION_ID=${{ node.id }}"]
+        exe: [/S, "/master=${{ controller.address }}", "/minion-name=${{ node.id }}"]
+      # An MSI's major version ends at 255, so 3006.9 registers as 30.06.9. The EXE registers 3006.9.
+      version: {matches: '^(\d\d)\.(\d\d)\.(\d+)(\.0)?$', release: $1$2.$3}
+    settings:
+      path: 'C:\ProgramData\Salt Project\Salt\conf\minion.d\harness.conf'
+      # A folder of its own, since cells may share their master.
+      values: {winrepo_source_dir: "salt://win/${{ node.id }}/"}
+      platforms:
+        # Wine lacks what these grains ask for, and takes 10 s to start an interpreter.
+        wine: {disable_grains: [disks, pending_reboot], multiprocessing: false}
+    grains: 'C:\ProgramData\Salt Project\Salt\conf\grains'
+    config: ['C:\ProgramData\Salt Project\Salt\conf\minion', 'C:\ProgramData\Salt Project\Salt\conf\minion.d']
+    identity: ['C:\ProgramData\Salt Project\Salt\conf\pki\minion']
+    logs: ['C:\ProgramData\Salt Project\Salt\var\log\salt\minion']
+    in_memory: []
+  via:
+    - name: pkg.install
+      call: pkg.install
+      kwargs: {pkgs: "${{ upgrade.pins }}", refresh: true}
+      files:
+        path: /srv/salt/win/${{ node.id }}/harness.sls
+        # The minion's own installer stops the minion, so a scheduled task runs it after the job has returned.
+        content: &winrepo |
+          '${{ upgrade.package }}':
+            '${{ upgrade.package_version }}':
+              full_name: '${{ upgrade.package }}'
+              installer: '${{ upgrade.file }}'
+              msiexec: '${{ upgrade.installer }}'
+              allusers: false
+              use_scheduler: {{ '${{ upgrade.package }}' == 'Salt Minion' }}
+              install_flags: >-
+                ${{ upgrade.arguments }}
+    - name: local
+      run: ['C:\Program Files\Salt Project\Salt\salt-call.exe', --local, --retcode-passthrough, pkg.install,
+        "pkgs=${{ upgrade.pins }}", refresh=True]
+      files: {path: 'C:\ProgramData\Salt Project\Salt\srv\salt\win\${{ node.id }}\harness.sls', content: *winrepo}
+  loader: &through_the_channel_alone
+    lists: {extras: , overrides: }
+    explain:
+    audit:
+
+macos:
+  files: []
+  agent:
+    # Its launchd label.
+    service: com.saltstack.salt.minion
+    packages: {pkg: com.saltstack.salt}
+    in_memory: []
+  via:
+    # Salt's own `pkg` is Homebrew there, which cannot install a .pkg.
+    - {name: pkg.install, call: macpackage.install, args: ["${{ upgrade.file }}"]}
+    - {name: cmd.run, call: cmd.run, args: ["${{ upgrade.command }}"]}
+    - {name: local, run: [/opt/salt/salt-call, --local, --retcode-passthrough, macpackage.install, "${{ upgrade.file }}"]}
+  loader: *through_the_channel_alone

@@ -24,6 +24,7 @@ section_installer_output() { transaction_output && { [[ ! -e $marks/errors ]] ||
 section_package_log() { transaction_log; }
 section_installer() { [[ ! -e $marks/installer ]] || cat "$marks/installer"; }
 section_service() { systemctl show "$unit" --property=LoadState,ActiveState,SubState,UnitFileState,MainPID; }
+section_reboot() { [[ ! -e /run/reboot-required ]] || echo '/run/reboot-required exists'; }
 section_unit() { systemctl cat "$unit"; }
 
 # The message that is left out comes by the dozen and says nothing about the agent.

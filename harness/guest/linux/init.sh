@@ -6,4 +6,6 @@ if [ -e /sys/fs/cgroup/cgroup.controllers ]; then
 elif [ -d /sys/fs/cgroup/systemd ]; then
     mount -o remount,bind,rw /sys/fs/cgroup/systemd
 fi
+# A node that starts from a snapshot gets its own settings and keys before any service runs.
+while [ -e /var/lib/harness/frozen ]; do sleep 0.02; done
 exec /sbin/init

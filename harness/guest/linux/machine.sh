@@ -26,8 +26,12 @@ why_reboot() {
     if [[ -e /run/reboot-required ]]; then
         echo '/run/reboot-required exists'
     elif command -v dnf >/dev/null; then
+        local said
+        said=$(LC_ALL=C dnf --disablerepo='*' needs-restarting --reboothint 2>&1) && return
         # A dnf without the plugin exits with 1 too, and so its words decide.
-        LC_ALL=C dnf --disablerepo='*' needs-restarting --reboothint 2>/dev/null | grep '^Reboot is required' || true
+        grep '^Reboot is required' <<<"$said" && return
+        echo "dnf needs-restarting gave no answer; is dnf-plugins-core installed? $said" >&2
+        return 1
     fi
 }
 

@@ -7,12 +7,26 @@ use crate::location::Location;
 use crate::yaml::{self, Decode, Kind, Located, Mistake, Node};
 
 const EXTENDS: &str = "extends";
+const VARIANTS: [&str; 2] = ["windows", "macos"];
 const MAX_DEPTH: usize = 8;
 
 impl Definition {
     /// `name` is a built-in agent or the path of a definition.
     pub(crate) fn load(name: &Located<String>) -> Result<Self, Mistake> {
-        let definition: Located<Self> = read(name, 0)?.decode()?;
+        let whole = read(name, 0)?;
+        let is_variant = |key: &Located<String>| VARIANTS.contains(&key.as_str());
+        let with = |entries: Vec<_>| Node { kind: Kind::Map(entries.into()), place: whole.place.clone() };
+        let (variants, mut entries): (Vec<_>, Vec<_>) =
+            whole.entries()?.iter().cloned().partition(|(key, _)| is_variant(key));
+        let linux = with(entries.clone());
+        for (key, differences) in variants {
+            entries.push((key, overlay(&linux, &differences)?));
+        }
+        Self::checked(&with(entries))
+    }
+
+    pub(super) fn checked(node: &Node) -> Result<Self, Mistake> {
+        let definition: Located<Self> = node.decode()?;
         if definition.controller.is_some() != definition.channel.is_some() {
             return Err(definition.place.mistake("a definition has both `controller` and `channel`, or neither"));
         }

@@ -8,15 +8,16 @@ mod official;
 mod role;
 mod via;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use regex::Regex;
 
-use crate::command::Command;
+use crate::command::{Command, Os};
 use crate::location::Location;
-use crate::platform::linux;
+use crate::platform::system;
 use crate::transport::Upload;
-use crate::yaml::{Located, Node, record};
+use crate::yaml::{Decode, Located, Mistake, Node, record};
 
 use apply::Applier;
 pub(crate) use channel::{Call, Channel};
@@ -53,6 +54,22 @@ record! {
         diagnoses: Vec<Rule>,
         /// As in a scenario, for races that can strike in any. Each is `intermittent` and has `observed`.
         known_failures: Vec<Node>,
+/// What differs for an agent on Windows. It is laid over the rest, as with `extends`.
+windows: Option<Variant>,
+/// The same for macOS.
+macos: Option<Variant>, } }
+
+/// A whole definition, once [`Definition::load`] has laid it over its own.
+#[derive(Debug, Clone)]
+pub(crate) struct Variant(Arc<Definition>);
+
+impl Decode for Variant {
+    fn decode(node: &Node) -> Result<Self, Mistake> {
+        Definition::checked(node).map(|definition| Self(Arc::new(definition)))
+    }
+
+    fn schema() -> serde_json::Value {
+        serde_json::json!({"type": "object"})
     }
 }
 
@@ -99,17 +116,34 @@ impl Definition {
         }
     }
 
-    pub(crate) fn uploads(&self) -> std::io::Result<Vec<Upload>> {
+    /// `None` if it says nothing of that system.
+    pub(crate) fn on(self: &Arc<Self>, os: Os) -> Option<&Arc<Self>> {
+        match os {
+            Os::Linux => Some(self),
+            Os::Windows => self.windows.as_ref().map(|variant| &variant.0),
+            Os::MacOs => self.macos.as_ref().map(|variant| &variant.0),
+        }
+    }
+
+    pub(crate) fn uploads(&self, os: Os) -> std::io::Result<Vec<Upload>> {
+        let path = |name: &str| system::path(os, &format!("{FILES}/{name}"));
         // The marker makes the folder exist for a definition without files.
-        let mut uploads = vec![Upload::bytes(format!("{}/.name", linux::AGENT_FILES), self.name.as_str())];
+        let mut uploads = vec![Upload::bytes(path(".name"), self.name.as_str())];
         for file in &self.files {
-            uploads.push(Upload::bytes(format!("{}/{}", linux::AGENT_FILES, file.name()), file.read()?).mode(0o755));
+            uploads.push(Upload::bytes(path(&file.name()), file.read()?).mode(0o755));
         }
         Ok(uploads)
     }
 }
 
-/// One of a definition's shell commands, about the node with this id.
+/// Where a definition's files are, and where its commands start.
+const FILES: &str = "agent";
+
+/// One of a definition's shell commands, about the node with this id, for a controller.
 pub(crate) fn command(script: &str, node_id: &str) -> Command {
-    Command::sh(script).folder(linux::AGENT_FILES).env("NODE_ID", node_id)
+    command_on(Os::Linux, script, node_id)
+}
+
+pub(crate) fn command_on(os: Os, script: &str, node_id: &str) -> Command {
+    Command::sh(script).folder(&system::path(os, FILES)).env("NODE_ID", node_id)
 }

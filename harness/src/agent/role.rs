@@ -1,10 +1,11 @@
 //! What a definition says of the agent, or of its controller: packages, service and files.
 
 use indexmap::IndexMap;
+use regex::Regex;
 use serde_json::{Value, json};
 
-use crate::platform::Format;
 use crate::platform::facts::Subject;
+use crate::platform::{Code, Codes, Format, Manager};
 use crate::template::{Template, Variables};
 use crate::transport::Upload;
 use crate::yaml::{self, Decode, Mistake, Node, decode_from_str, record};
@@ -23,6 +24,8 @@ record! {
         /// A controller's TCP ports. With them it can stay in a container while its agents are on machines.
         ports: Vec<u16>,
         settings: Option<Settings>,
+/// On Windows and macOS, what its installer needs.
+installer: Option<Installer>,
         /// Runs after the first install, before the service is started.
         configure: Option<String>,
         /// The YAML file that a node's `grains` are written to.
@@ -36,6 +39,23 @@ record! {
         in_memory: Vec<String>,
     }
 }
+
+record! { struct Installer {
+/// Arguments for each kind of file, by its extension. May use `node.id` and `controller.address`.
+args: Option<Template<IndexMap<String, Vec<String>>>>,
+/// Default: 0.
+success_codes: Option<Vec<Code>>,
+/// Success, with a reboot due. Default on Windows: 3010 and 1641.
+reboot_codes: Option<Vec<Code>>,
+/// For a product that registers another version than its release's.
+version: Option<Renumbering>,
+} }
+
+record! { struct Renumbering {
+matches: Regex,
+/// With `$1` and so on for the groups.
+release: String,
+} }
 
 record! {
     struct Settings {
@@ -104,6 +124,16 @@ pub(crate) struct Situation<'a> {
     pub(crate) grains: &'a IndexMap<String, Value>,
 }
 
+impl Situation<'_> {
+    fn variables(&self) -> Variables {
+        // Without an address, an agent would look for a controller under its default name.
+        Variables::default()
+            .with("node.id", self.id)
+            .with("node.architecture", self.architecture)
+            .with("controller.address", self.controller.unwrap_or("127.0.0.1"))
+    }
+}
+
 impl Role {
     /// The files that configure a node of this role.
     pub(crate) fn settings_files(&self, node: &Situation<'_>) -> Result<Vec<Upload>, Mistake> {
@@ -124,7 +154,24 @@ impl Role {
         let none = &IndexMap::new();
         let node =
             Situation { id: "id", architecture: "x86_64", controller: None, platforms, config: none, grains: none };
-        self.settings_files(&node).map(drop)
+        self.installer_arguments(&node, "").and(self.settings_files(&node)).map(drop)
+    }
+
+    pub(crate) fn installer_arguments(&self, node: &Situation<'_>, file: &str) -> Result<Vec<String>, Mistake> {
+        let Some(template) = self.installer.as_ref().and_then(|installer| installer.args.as_ref()) else {
+            return Ok(Vec::new());
+        };
+        let extension = file.rsplit('.').next().unwrap_or_default().to_lowercase();
+        Ok(template.fill(&node.variables())?.swap_remove(&extension).unwrap_or_default())
+    }
+
+    pub(crate) fn codes(&self, manager: Manager) -> Codes {
+        let installer = self.installer.as_ref();
+        Codes::new(
+            manager,
+            installer.and_then(|it| it.success_codes.as_deref()),
+            installer.and_then(|it| it.reboot_codes.as_deref()),
+        )
     }
 
     pub(crate) fn subject(&self, format: Format) -> Subject {
@@ -134,17 +181,14 @@ impl Role {
             config: self.config.clone(),
             identity: self.identity.clone(),
             logs: self.logs.clone(),
+            renumbering: self.installer.as_ref().and_then(|it| it.version.clone()).map(|it| (it.matches, it.release)),
         }
     }
 }
 
 impl Settings {
     fn values_for(&self, node: &Situation<'_>) -> Result<IndexMap<String, Value>, Mistake> {
-        // Without an address, an agent would look for a controller under its default name.
-        let variables = Variables::default()
-            .with("node.id", node.id)
-            .with("node.architecture", node.architecture)
-            .with("controller.address", node.controller.unwrap_or("127.0.0.1"));
+        let variables = node.variables();
         let of_platform = self.platforms.iter().filter(|(name, _)| node.platforms.contains(&name.as_str()));
         let mut values = self.values.fill(&variables)?;
         for more in self.alone.iter().filter(|_| node.controller.is_none()).chain(of_platform.map(|(_, more)| more)) {

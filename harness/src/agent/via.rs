@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 
 use super::{Call, Definition};
 use crate::cache;
-use crate::platform::linux;
+use crate::platform::Manager;
+use crate::platform::system::Installation;
 use crate::template::{Template, Variables};
 use crate::transport::Upload;
 use crate::yaml::{self, Located, Mistake, Node, record};
@@ -24,23 +25,29 @@ record! {
         sls: Option<Template<String>>,
         /// A program and its arguments, run on the node over the harness's channel.
         run: Option<Template<Vec<String>>>,
-    }
-}
+/// Written first: for a `call` on the controller, and for a `run` on the node.
+files: Option<Template<Vec<File>>>, } }
+
+record! { struct File { path: String, content: String, } }
 
 #[derive(Debug, Clone)]
 pub(crate) enum Route {
-    /// `file` goes to the controller first.
+    /// `files` go to the controller first.
     Channel {
         call: Call,
-        file: Option<Upload>,
+        files: Vec<Upload>,
     },
-    Local(Vec<String>),
+    /// And these to the node.
+    Local {
+        argv: Vec<String>,
+        files: Vec<Upload>,
+    },
     Shell,
 }
 
 impl Via {
     pub(crate) fn named(name: Located<String>) -> Self {
-        Self { name, call: None, args: None, kwargs: None, sls: None, run: None }
+        Self { name, call: None, args: None, kwargs: None, sls: None, run: None, files: None }
     }
 
     pub(crate) fn shell(place: &yaml::Place) -> Self {
@@ -48,8 +55,9 @@ impl Via {
     }
 }
 
-/// What a `via` can read. `pins` holds each package's name and package version.
-pub(crate) fn upgrade_variables(node_id: &str, from: &str, to: &str, pins: &[(String, String)]) -> Variables {
+/// What a `via` can read.
+pub(crate) fn upgrade_variables(node_id: &str, from: &str, to: &str, installation: &Installation) -> Variables {
+    let pins = &installation.pins;
     Variables::default()
         .with("node.id", node_id)
         .with("upgrade.from", from)
@@ -57,7 +65,11 @@ pub(crate) fn upgrade_variables(node_id: &str, from: &str, to: &str, pins: &[(St
         .with("upgrade.package_version", pins.first().map(|(_, version)| version.as_str()))
         .with("upgrade.packages", pins.iter().map(|(name, _)| name.as_str()).collect::<Value>())
         .with("upgrade.pins", pins.iter().map(|(name, version)| json!({name: version})).collect::<Value>())
-        .with("upgrade.command", linux::install(pins).to_string())
+        .with("upgrade.package", pins.first().map(|(name, _)| name.as_str()))
+        .with("upgrade.file", installation.file.as_str())
+        .with("upgrade.installer", installation.recorder())
+        .with("upgrade.arguments", installation.arguments_line())
+        .with("upgrade.command", installation.line())
 }
 
 impl Definition {
@@ -67,7 +79,9 @@ impl Definition {
 
     /// Finds now the mistakes that [`Self::route`] would meet in the middle of a run.
     pub(crate) fn check_via(&self, via: &Via) -> Result<Route, Mistake> {
-        self.route(via, &upgrade_variables("id", "1", "2", &[("package".into(), "2".into())]))
+        let pins = vec![("package".into(), "2".into())];
+        let installation = Installation { manager: Manager::Apt, pins, file: "file".into(), arguments: Vec::new() };
+        self.route(via, &upgrade_variables("id", "1", "2", &installation))
     }
 
     pub(crate) fn route(&self, via: &Via, variables: &Variables) -> Result<Route, Mistake> {
@@ -75,11 +89,13 @@ impl Definition {
         if via.call.is_none() && (via.args.is_some() || via.kwargs.is_some()) {
             return Err(place.mistake("this via has arguments and no `call`").help("add `call:`"));
         }
+        let files = via.files.as_ref().map(|files| files.fill(variables)).transpose()?.unwrap_or_default();
+        let mut files: Vec<_> = files.into_iter().map(|file| Upload::bytes(file.path, file.content)).collect();
         match (&via.call, &via.sls, &via.run) {
             (Some(call), None, None) => {
                 let args = via.args.as_ref().map(|args| args.fill(variables)).transpose()?.unwrap_or_default();
                 let kwargs = via.kwargs.as_ref().map(|kwargs| kwargs.fill(variables)).transpose()?.unwrap_or_default();
-                Ok(Route::Channel { call: Call { call: call.clone(), args, kwargs }, file: None })
+                Ok(Route::Channel { call: Call { call: call.clone(), args, kwargs }, files })
             }
             (None, Some(sls), None) => {
                 let state = self
@@ -94,9 +110,10 @@ impl Definition {
                 }
                 let state =
                     state.fill(&Variables::default().with("sls.name", format!("harness_{}", cache::key([&text]))))?;
-                Ok(Route::Channel { call: state.apply, file: Some(Upload::bytes(state.path, text)) })
+                files.push(Upload::bytes(state.path, text));
+                Ok(Route::Channel { call: state.apply, files })
             }
-            (None, None, Some(run)) => Ok(Route::Local(run.fill(variables)?)),
+            (None, None, Some(run)) => Ok(Route::Local { argv: run.fill(variables)?, files }),
             (None, None, None) if via.name.value == SHELL => Ok(Route::Shell),
             (None, None, None) => {
                 let complete = || {

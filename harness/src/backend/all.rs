@@ -18,6 +18,7 @@ use crate::cache::Once;
 pub(crate) struct Backends {
     pub(crate) docker: Docker,
     pub(crate) engine: EngineInfo,
+    has_engine: bool,
     state: PathBuf,
     /// In the order of [`Kind`].
     all: [Arc<dyn Backend>; 5],
@@ -27,7 +28,20 @@ pub(crate) struct Backends {
 impl Backends {
     /// Guests have the engine's architecture, since that is what packages are built for.
     pub(crate) async fn new(docker: Docker, state: &Path) -> Result<Self, BackendError> {
-        let engine = docker.info().await?;
+        Ok(Self::with(docker.info().await?, docker, state))
+    }
+
+    /// For cells that make no container and build nothing, as on a CI runner with Windows or macOS.
+    pub(crate) fn without_engine(state: &Path) -> Self {
+        let engine = EngineInfo {
+            architecture: std::env::consts::ARCH.into(),
+            cores: crate::host::cores(),
+            ..EngineInfo::default()
+        };
+        Self { has_engine: false, ..Self::with(engine, Docker::absent(), state) }
+    }
+
+    fn with(engine: EngineInfo, docker: Docker, state: &Path) -> Self {
         let all = Kind::all().map(|kind| -> Arc<dyn Backend> {
             let folders = Folders::new(state, kind);
             match kind {
@@ -37,7 +51,11 @@ impl Backends {
                 Kind::Ssh | Kind::Local => Arc::new(Borrowed { folders, is_local: kind == Kind::Local }),
             }
         });
-        Ok(Self { docker, engine, state: state.into(), all, prospects: Once::default() })
+        Self { docker, engine, has_engine: true, state: state.into(), all, prospects: Once::default() }
+    }
+
+    fn present(&self) -> &[Arc<dyn Backend>] {
+        &self.all[usize::from(!self.has_engine)..]
     }
 
     pub(crate) fn get(&self, kind: Kind) -> &Arc<dyn Backend> {
@@ -56,13 +74,13 @@ impl Backends {
     /// With the error of a backend that could not tell, so that what the others have is still removed.
     pub(crate) async fn groups_of(&self, run: &str) -> (BTreeSet<String>, Result<(), BackendError>) {
         let (mut groups, mut outcome) = (BTreeSet::new(), Ok(()));
-        for backend in &self.all {
+        for backend in self.present() {
             outcome = outcome.and(backend.groups_of(run).await.map(|found| groups.extend(found)));
         }
         (groups, outcome)
     }
 
     pub(crate) async fn destroy_group(&self, group: &str) -> Result<(), BackendError> {
-        join_all(self.all.iter().map(|backend| backend.destroy_group(group))).await.into_iter().collect()
+        join_all(self.present().iter().map(|backend| backend.destroy_group(group))).await.into_iter().collect()
     }
 }

@@ -8,9 +8,9 @@ use tokio::process::Command;
 
 use super::folders::Folders;
 use super::{Backend, BackendError, Group, Origin, Prospect, failed};
-use crate::transport::posix::Posix;
-use crate::transport::{Shell, Ssh, Transport};
-use crate::{command, host};
+use crate::command::Os;
+use crate::host;
+use crate::transport::{self, Ssh, Transport};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Address {
@@ -69,16 +69,12 @@ impl Backend for Borrowed {
         Ok(())
     }
 
-    fn transport(&self, handle: &str) -> Arc<dyn Transport> {
-        if self.is_local {
-            Arc::new(Posix(Shell { node: handle.into(), folder: None }))
-        } else {
-            self.folders.ssh(handle)
-        }
+    fn transport(&self, handle: &str, os: Os) -> Arc<dyn Transport> {
+        transport::to_machine(handle, (!self.is_local).then(|| self.folders.of(handle)), os)
     }
 
     async fn is_running(&self, handle: &str) -> Result<bool, BackendError> {
-        Ok(self.transport(handle).run(&command::Command::argv(["true"])).await.is_ok())
+        Ok(self.is_local || Ssh::answers(&self.folders.of(handle)).await)
     }
 
     async fn groups_of(&self, run: &str) -> Result<Vec<String>, BackendError> {

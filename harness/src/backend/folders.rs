@@ -7,9 +7,9 @@ use std::{fs, io};
 
 use super::relay::Relay;
 use super::{BackendError, Group, Kind, failed};
+use crate::command::Os;
 use crate::host;
-use crate::transport::posix::Posix;
-use crate::transport::{Shell, Transport};
+use crate::transport::{self, Ssh, Transport};
 
 #[derive(Debug, Clone)]
 pub(super) struct Folders(PathBuf);
@@ -28,8 +28,8 @@ impl Folders {
         group.nodes.iter().try_for_each(|node| host::create_private_folder(&self.of(&group.id).join(&node.name)))
     }
 
-    pub(super) fn ssh(&self, handle: &str) -> Arc<dyn Transport> {
-        Arc::new(Posix(Shell { node: handle.into(), folder: Some(self.of(handle)) }))
+    pub(super) fn ssh(&self, handle: &str, os: Os) -> Arc<dyn Transport> {
+        transport::to_machine(handle, Some(self.of(handle)), os)
     }
 
     pub(super) fn groups_of(&self, run: &str) -> Result<Vec<String>, BackendError> {
@@ -43,7 +43,7 @@ impl Folders {
         let handles: Vec<_> = subfolders(&self.of(group))?.iter().map(|node| format!("{group}/{node}")).collect();
         for handle in &handles {
             Relay::of(&self.of(handle)).stop().await?;
-            self.ssh(handle).hang_up().await;
+            Ssh::hang_up(&self.of(handle)).await;
         }
         Ok(handles)
     }

@@ -15,6 +15,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+use crate::command::Os;
 use crate::transport::Transport;
 
 pub(crate) use all::Backends;
@@ -126,7 +127,7 @@ pub(crate) trait Backend: Send + Sync {
     /// Starts a node that has stopped, and leaves a running one alone.
     async fn start_node(&self, handle: &str) -> Result<(), BackendError>;
 
-    fn transport(&self, handle: &str) -> Arc<dyn Transport>;
+    fn transport(&self, handle: &str, os: Os) -> Arc<dyn Transport>;
 
     async fn is_running(&self, handle: &str) -> Result<bool, BackendError>;
 

@@ -118,11 +118,11 @@ pub(crate) fn serve() -> io::Result<()> {
 }
 
 /// Starts the program for each connection that `accept` gives it.
-fn hand_over(argv: Vec<String>, accept: impl Fn(&mut Command) -> io::Result<()> + Send + 'static) {
+fn hand_over(argv: Vec<String>, accept: impl Fn(&mut Command) -> io::Result<std::process::Child> + Send + 'static) {
     std::thread::spawn(move || {
         loop {
             let mut command = Command::new(&argv[0]);
-            match accept(command.args(&argv[1..])).and_then(|()| command.spawn()) {
+            match accept(command.args(&argv[1..])) {
                 Ok(mut child) => drop(std::thread::spawn(move || child.wait())),
                 Err(cause) => {
                     eprintln!("cannot hand a connection to {}: {cause}", argv[0]);

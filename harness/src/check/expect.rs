@@ -88,6 +88,16 @@ pub(crate) fn of_file(expect: &Located<FileExpect>, found: Option<&FileState>, c
     misses
 }
 
+/// `signs` say why a reboot is due.
+pub(crate) fn of_reboot(wanted: &Located<bool>, signs: &[String]) -> Option<Verdict> {
+    let miss = match (wanted.value, signs) {
+        (true, []) => Verdict::failed("a reboot is due", "none is"),
+        (false, [_, ..]) => Verdict::failed("no reboot is due", signs.join("; ")),
+        _ => return None,
+    };
+    Some(miss.at(&wanted.place))
+}
+
 pub(crate) fn of_service(expect: &Located<ServiceExpect>, service: &Service) -> Vec<Verdict> {
     let active = expect.active.or(expect.enabled.is_none().then_some(true));
     let tests = [("active", active, &service.active), ("enabled", expect.enabled, &service.enabled)];

@@ -5,6 +5,7 @@
 pub(crate) mod apply;
 mod channel;
 pub(crate) mod diagnosis;
+pub(crate) mod exit_code;
 pub(crate) mod expect;
 mod files;
 pub(crate) mod loader;
@@ -17,14 +18,15 @@ use std::time::Duration;
 
 use crate::agent::channel::Reply;
 use crate::agent::{Definition, RoleName};
-use crate::command::Output;
+use crate::command::{Os, Output};
+use crate::platform::Codes;
 use crate::platform::facts::{Facts, Probe};
 use crate::platform::linux::Settled;
 use crate::results::{Status, Verdict};
 use crate::scenario::{CheckId, Checks};
 use crate::version::Version;
 
-pub(crate) use packages::wrong_versions;
+pub(crate) use packages::{database, wrong_versions};
 
 use loader::{Audit, Explanations, Inventory, Loaded};
 
@@ -41,6 +43,9 @@ pub(crate) struct Baseline {
 #[derive(Debug, Clone)]
 pub(crate) struct Observation {
     pub(crate) role: RoleName,
+    pub(crate) os: Os,
+    pub(crate) is_wine: bool,
+    pub(crate) codes: Codes,
     pub(crate) before: Option<Baseline>,
     /// Set when this very step upgraded the node.
     pub(crate) trigger: Option<Trigger>,
@@ -98,11 +103,15 @@ impl Observation {
     pub(crate) fn is_beyond_testing(&self) -> bool {
         let is_dead = matches!(self.answer, Answer::Silent(_))
             || self.facts.service.as_ref().is_ok_and(|service| !service.is_active());
-        is_dead || packages::database(self).is_ok_and(|verdict| verdict.status == Status::Failed)
+        is_dead || database(&self.facts).is_ok_and(|verdict| verdict.status == Status::Failed)
     }
 }
 
 const NO_BASELINE: &str = "there is no earlier state to compare with";
+
+pub(crate) fn switched_off() -> Verdict {
+    Verdict::not_applicable("switched off in the scenario")
+}
 
 pub(crate) fn judge(
     ids: &[CheckId],
@@ -111,10 +120,16 @@ pub(crate) fn judge(
     options: &Checks,
 ) -> Vec<(CheckId, Verdict)> {
     let verdict = |id: CheckId| match id {
-        _ if options.off.contains(&id) => Ok(Verdict::not_applicable("switched off in the scenario")),
+        _ if options.off.contains(&id) => Ok(switched_off()),
         CheckId::JobReturned => Ok(channel::job_returned(seen)),
-        CheckId::ExitCode => packages::exit_code(seen),
-        CheckId::PackageDb => packages::database(seen),
+        CheckId::ExitCode => exit_code::of_agent(seen),
+        CheckId::PackageFiles if seen.os == Os::Windows => {
+            Ok(Verdict::not_applicable("Windows Installer cannot verify files without repairing them"))
+        }
+        CheckId::StaleProcesses if seen.is_wine => {
+            Ok(Verdict::not_applicable("Wine has no PowerShell to list processes with"))
+        }
+        CheckId::PackageDb => database(&seen.facts),
         CheckId::PackageFiles => packages::files(seen),
         CheckId::InstalledVersion => packages::installed_version(seen),
         CheckId::ServiceState => service::state(seen),

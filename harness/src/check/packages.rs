@@ -1,47 +1,12 @@
-//! What the package manager did, and what it left.
+//! What the package manager left.
 
-use super::{Job, Observation, Trigger, unless_any, with_tail};
-use crate::command::Output;
-use crate::platform::facts::{Alteration, Aspect, Package, Probe, Transaction};
+use super::{Observation, unless_any, with_tail};
+use crate::platform::facts::{Alteration, Aspect, Facts, Package, Probe};
 use crate::results::Verdict;
 use crate::scenario::CheckId;
 
-const CLEAN_EXIT: &str = "the installer exits with 0 and reports no error";
-
-pub(super) fn exit_code(seen: &Observation) -> Probe<Verdict> {
-    if seen.trigger.is_none() && seen.before.is_some() {
-        return Ok(Verdict::not_applicable("this step ran no installer on this node"));
-    }
-    let failed = |observed: String| with_tail(Verdict::failed(CLEAN_EXIT, observed), &seen.facts.installer_output);
-    let caller = match &seen.trigger {
-        Some(Trigger { overran: Some(deadline), .. }) => {
-            return Ok(failed(format!("timed out: still running after {} s", deadline.as_secs())));
-        }
-        Some(Trigger { lost_power: true, .. }) => return Ok(failed("the installer was cut off with the power".into())),
-        Some(Trigger { job: Job::Local(Some(output)), .. }) if !output.succeeded() => Some(output),
-        _ => None,
-    };
-    Ok(match (seen.facts.transaction.clone()?, caller) {
-        (Transaction::NeverBegan, Some(output)) => by_caller("the installer never began a transaction", output),
-        (Transaction::NeverBegan, None) => failed("the installer never began a transaction".into()),
-        (Transaction::Unfinished, _) => failed("the installer was killed: its transaction has no end".into()),
-        (Transaction::Exited { code: 0, errors }, _) if !errors.is_empty() => {
-            failed(format!("exit 0, despite: {}", errors.join("; ")))
-        }
-        (Transaction::Exited { code: 0, .. }, None) => Verdict::passed("exit 0"),
-        (Transaction::Exited { code: 0, .. }, Some(output)) => by_caller("the installer succeeded", output),
-        (Transaction::Exited { code, errors }, _) => failed([vec![format!("exit {code}")], errors].concat().join(": ")),
-    })
-}
-
-/// The failure is that of the command that ran the installer, so its own last words are the evidence.
-fn by_caller(installer: &str, output: &Output) -> Verdict {
-    Verdict::failed(CLEAN_EXIT, format!("{installer}, and the command that ran it ended with {}", output.exit))
-        .evidence(output.last_lines())
-}
-
-pub(super) fn database(seen: &Observation) -> Probe<Verdict> {
-    let (packages, audit) = (seen.facts.packages.as_ref()?, seen.facts.database.as_ref()?);
+pub(crate) fn database(facts: &Facts) -> Probe<Verdict> {
+    let (packages, audit) = (facts.packages.as_ref()?, facts.database.as_ref()?);
     let mut problems: Vec<_> = packages
         .iter()
         .filter_map(|package| Some(format!("{} {} is {}", package.name, package.version, package.trouble.as_ref()?)))
@@ -52,7 +17,7 @@ pub(super) fn database(seen: &Observation) -> Probe<Verdict> {
         "nothing is interrupted, half-done or doubled",
         format!("{} packages, all sound", packages.len()),
     );
-    Ok(with_tail(verdict, &seen.facts.package_log))
+    Ok(with_tail(verdict, &facts.package_log))
 }
 
 pub(super) fn files(seen: &Observation) -> Probe<Verdict> {
@@ -76,7 +41,8 @@ pub(super) fn files(seen: &Observation) -> Probe<Verdict> {
             excused.len(),
             describe(example)
         ),
-        None => "all match".into(),
+        None if seen.os.is_linux() => "all match".into(),
+        None => "all are there; a receipt has no checksums to compare".into(),
     };
     Ok(unless_any(&problems, "installed files match their package", observed))
 }

@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::plan::tests::cells;
+use crate::platform::Manager;
 use crate::platform::facts::{FileState, Package, Process, Service, Transaction};
 use crate::platform::linux::Settling;
 
@@ -32,6 +33,8 @@ fn facts(pid: u32) -> Facts {
         identity: file(),
         path: file(),
         unit: text(),
+        reboot: Ok(vec![]),
+        log_files: Ok(vec![]),
         journal: text(),
         agent_log: text(),
         installer_output: text(),
@@ -49,6 +52,9 @@ fn healthy() -> Observation {
         (Reply { success: true, value: "3006.29".into() }, inventory(&["a", "b"], &["a.x", "a.y", "b.x"]));
     Observation {
         role: RoleName::Agent,
+        os: Os::Linux,
+        is_wine: false,
+        codes: Codes::new(Manager::Apt, None, None),
         before: Some(Baseline {
             version: "3006.28".parse().unwrap(),
             facts: facts(10),
@@ -163,4 +169,19 @@ fn a_rule_says_nothing_unless_all_its_evidence_is_there() {
         [causes(Ok("[Service]".into())), causes(Ok("KillMode=process".into())), causes(Err("unreadable".into()))],
         [1, 0, 0]
     );
+}
+
+#[test]
+fn on_windows_the_installers_code_is_held_against_what_the_agent_reported() {
+    let exit_code = |code, success| {
+        let on_windows = |seen: &mut Observation| {
+            (seen.os, seen.codes) = (Os::Windows, Codes::new(Manager::Msi, None, None));
+            seen.facts.transaction = Ok(Transaction::Exited { code, errors: vec![] });
+            seen.trigger.as_mut().unwrap().job = Job::Returned(Reply { success, value: "".into() });
+        };
+        findings("", on_windows).into_iter().find(|line| line.starts_with("exit-code")).unwrap_or_default()
+    };
+    assert_eq!([exit_code(3010, true), exit_code(1641, true)], ["", ""]);
+    assert!(exit_code(3010, false).ends_with("with a reboot due, and the agent reported a failure"));
+    assert!(exit_code(1603, true).ends_with("exit 1603 (ERROR_INSTALL_FAILURE); the agent reported success"));
 }

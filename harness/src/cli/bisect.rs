@@ -138,7 +138,7 @@ impl Search<'_> {
 
         let source = at_older.path[self.moving.min(at_older.path.len() - 1)].source.clone();
         let agent = &at_newer.nodes[at_newer.controller().map_or(0, |node| node + 1)];
-        let releases = self.session.store.releases(&agent.listing(&at_newer.agent, &source), None).await?;
+        let releases = self.session.store.releases(&agent.listing(&source), None).await?;
         let mut search = Bisection::new(older.clone(), newer.clone(), &releases);
         while let Some(version) = search.next_to_try() {
             let Trial { version, good, result } = self.try_release(&version).await?;

@@ -58,8 +58,8 @@ pub(super) async fn run() -> Result<Exit, Failure> {
             Ok(docker) if !image.is_empty() => docker.image_id(image).await.is_ok_and(|id| id.is_some()),
             _ => false,
         };
-        let prospect = match (platform.manager(), &entry.bootstrap) {
-            (Err(reason), _) => format!("skipped: {reason}"),
+        let prospect = match (platform.has_image(), &entry.bootstrap) {
+            (false, _) => format!("runs with --host {name}=USER@HOST or --box {name}=BOX"),
             _ if let Some(base) = &platform.base => {
                 format!("as {}; it only stands in for {}", base.name, platform.stands_in_for().unwrap_or_default())
             }

@@ -27,11 +27,11 @@ pub(super) fn fleets(state: &State) -> Result<Vec<Fleet>, Failure> {
 
 impl Fleet {
     pub(super) fn selection(&self) -> Result<Selection, Mistake> {
-        let Lasting { scenario, settings, packages, sources, backend, hosts, reset, allow_local, .. } =
+        let Lasting { scenario, settings, packages, sources, backend, hosts, boxes, reset, allow_local, .. } =
             self.record.clone();
         Selection::load(
             &scenario,
-            &Overrides { settings, packages, sources, backend, hosts, reset, allow_local, offline: false },
+            &Overrides { settings, packages, sources, backend, hosts, boxes, reset, allow_local, offline: false },
         )
     }
 

@@ -79,7 +79,7 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
         return Err(nothing_picked());
     }
 
-    Session::around(arguments.overrides.offline, async |session| {
+    Session::around_plan(&first, arguments.overrides.offline, async |session| {
         let (plan, _) = session.resolve(plan).await?;
         if plan.cells.is_empty() {
             return Err(nothing_picked());

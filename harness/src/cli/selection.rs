@@ -23,6 +23,9 @@ pub(super) struct Overrides {
     /// A machine for the backend ssh, for one node or platform or for any
     #[arg(long = "host", value_name = "[NAME=][USER@]HOST[:PORT]")]
     pub(super) hosts: Vec<String>,
+    /// A Vagrant box for a platform, such as one with Windows or macOS
+    #[arg(long = "box", value_name = "PLATFORM=BOX")]
+    pub(super) boxes: Vec<String>,
     /// A script that takes the agent off a borrowed machine that has it
     #[arg(long, value_name = "SCRIPT")]
     pub(super) reset: Option<String>,
@@ -68,10 +71,21 @@ impl Selection {
             let (name, spec) = pair("--source", source)?;
             scenario.sources.insert(name, spec.decode()?);
         }
+        for text in &overrides.boxes {
+            let (platform, name) = pair("--box", text)?;
+            scenario.platforms.set_box(&name.place.holds(platform), &name.decode::<String>()?)?;
+        }
+        let mut moves_agents = false;
         for host in &overrides.hosts {
             let is_named = host.split_once('=').is_some_and(|(name, _)| !name.contains('{'));
             let (name, spec) =
                 if is_named { pair("--host", host)? } else { (Host::ANY.into(), value("--host", host)?) };
+            // One for Windows or macOS leaves the other platforms in their containers.
+            moves_agents |= scenario
+                .platforms
+                .find(&spec.place.holds(name.clone()))
+                .ok()
+                .is_none_or(|platform| platform.has_image());
             scenario.hosts.insert(name, spec.decode()?);
         }
         // Where the key is also an axis, the flag replaces that too.
@@ -85,7 +99,7 @@ impl Selection {
         if let Some(packages) = &overrides.packages {
             scenario.file.packages = Some(Template::new(replace("packages", packages)?));
         }
-        let implied = (!overrides.hosts.is_empty() && scenario.file.backend.is_none()).then_some("ssh");
+        let implied = (moves_agents && scenario.file.backend.is_none()).then_some("ssh");
         if let Some(backend) = overrides.backend.as_deref().or(implied) {
             scenario.file.backend = Some(Template::new(replace("backend", backend)?));
         }
@@ -135,12 +149,13 @@ impl Selection {
                 .flat_map(|setting| ["--set".into(), setting]),
         );
         // Without --allow-local: a line that is pasted on another machine must not change that one.
-        let Overrides { packages, sources, backend, hosts, reset, .. } = &self.overrides;
+        let Overrides { packages, sources, backend, hosts, boxes, reset, .. } = &self.overrides;
         let flags = [
             ("--packages", packages.as_slice()),
             ("--source", sources),
             ("--backend", backend.as_slice()),
             ("--host", hosts),
+            ("--box", boxes),
             ("--reset", reset.as_slice()),
         ];
         for (flag, values) in flags {

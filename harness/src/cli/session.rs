@@ -47,7 +47,32 @@ impl Session {
         work: impl AsyncFnOnce(&Self) -> Result<Exit, Failure>,
     ) -> Result<Exit, Failure> {
         let state = open_state()?;
-        let (backends, cache) = (connect(&state).await?, Cache::open()?);
+        Self::with(connect(&state).await?, state, offline, work).await
+    }
+
+    /// The same for the cells of a plan, which may need no engine.
+    pub(super) async fn around_plan(
+        plan: &Plan,
+        offline: bool,
+        work: impl AsyncFnOnce(&Self) -> Result<Exit, Failure>,
+    ) -> Result<Exit, Failure> {
+        if !plan.matrix_wants.is_empty()
+            || plan.cells.iter().any(|(_, cell)| cell.skip.is_none() && cell.needs_engine())
+        {
+            return Self::around(offline, work).await;
+        }
+        // Under a name of its own, so that it leaves the records of an engine's runs alone.
+        let state = State::open("no engine")?;
+        Self::with(Backends::without_engine(state.root()), state, offline, work).await
+    }
+
+    async fn with(
+        backends: Backends,
+        state: State,
+        offline: bool,
+        work: impl AsyncFnOnce(&Self) -> Result<Exit, Failure>,
+    ) -> Result<Exit, Failure> {
+        let cache = Cache::open()?;
         let (interrupt, reporter) = (on_interrupt()?, Reporter::new());
         if let Err(error) = sweep_dead_runs(&backends, &state).await {
             super::tell("warning", &format!("an earlier run left something behind: {error}"));

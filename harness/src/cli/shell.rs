@@ -5,7 +5,7 @@ use std::io::IsTerminal;
 use super::exit::{Exit, Failure};
 use super::kept;
 use super::session::{connect, open_state};
-use crate::platform::linux;
+use crate::platform::system;
 
 #[derive(clap::Args, Debug)]
 pub(super) struct ShellArguments {
@@ -23,14 +23,14 @@ pub(super) struct ExecArguments {
 }
 
 pub(super) async fn shell(arguments: &ShellArguments) -> Result<Exit, Failure> {
-    attach(arguments, &linux::interactive_shell()).await
+    attach(arguments, None).await
 }
 
 pub(super) async fn exec(arguments: &ExecArguments) -> Result<Exit, Failure> {
-    attach(&arguments.target, &arguments.command).await
+    attach(&arguments.target, Some(&arguments.command)).await
 }
 
-async fn attach(target: &ShellArguments, argv: &[String]) -> Result<Exit, Failure> {
+async fn attach(target: &ShellArguments, argv: Option<&[String]>) -> Result<Exit, Failure> {
     let state = open_state()?;
     let node = kept::node(&state, target.node.as_deref())?;
     let backend = connect(&state).await?.get(kept::kind_of(&node)?).clone();
@@ -38,8 +38,15 @@ async fn attach(target: &ShellArguments, argv: &[String]) -> Result<Exit, Failur
         return Err(Failure::testbed(format!("{} is no longer running; remove it with `harness destroy`", node.name)));
     }
     let terminal = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
-    let status = async { backend.transport(&node.handle).attach(argv, terminal)?.status().await }.await;
+    let status = async {
+        backend
+            .transport(&node.handle, node.os)
+            .attach(argv.unwrap_or(&system::interactive_shell(node.os)), terminal)?
+            .status()
+            .await
+    }
+    .await;
     let status =
         status.map_err(|cause| Failure::testbed(format!("cannot start the docker or ssh command: {cause}")))?;
-    Ok(status.code().map_or(Exit::INTERRUPTED, |code| Exit(code as u8)))
+    Ok(status.code().map_or(Exit::INTERRUPTED, |code| Exit(u8::try_from(code).unwrap_or(u8::MAX))))
 }

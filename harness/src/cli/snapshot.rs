@@ -36,7 +36,7 @@ pub(super) async fn run(arguments: &Arguments) -> Result<Exit, Failure> {
     let (backend, relay) = (backends.get(kind), backends.relay(kind, &node.handle));
     // A connection that is a part of a snapshot would come back with nobody at its other end.
     relay.stop().await.map_err(Failure::testbed)?;
-    backend.transport(&node.handle).hang_up().await;
+    backend.transport(&node.handle, node.os).hang_up().await;
     let outcome = backend.snapshot(&node.handle, arguments.verb, &arguments.name).await;
     outcome.and(relay.restart().await)?;
     Ok(Exit::SUCCESS)

@@ -49,7 +49,7 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
         if count > 1 {
             super::tell("note", &format!("of {count} cells, {} is brought up; a filter picks another", cell.id));
         }
-        let Overrides { settings, packages, sources, backend, hosts, reset, allow_local, .. } =
+        let Overrides { settings, packages, sources, backend, hosts, boxes, reset, allow_local, .. } =
             arguments.overrides.clone();
         let record = Lasting {
             scenario: arguments.scenario.clone(),
@@ -58,6 +58,7 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
             sources,
             backend,
             hosts,
+            boxes,
             reset,
             allow_local,
             axes: combination.0.iter().map(|(axis, value)| (axis.clone(), value.label.clone())).collect(),

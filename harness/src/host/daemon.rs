@@ -3,7 +3,7 @@
 //! It holds the lock of a file with its pid. The pid is used only while that lock is held, so it can
 //! never be one that another process has since been given.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -46,24 +46,21 @@ impl Daemon {
 
     /// `describe` adds the program, its arguments and its environment. It starts in the daemon's folder.
     pub(crate) fn start(&self, describe: impl FnOnce(&mut Command) -> &mut Command) -> io::Result<Child> {
-        let lock = File::options().create(true).truncate(false).read(true).write(true).open(self.lock())?;
-        lock.lock()?;
-        lock.set_len(0)?;
-        let (log, mut command) = (File::create(self.log())?, Command::new("sh"));
-        // The process writes its own pid, so a harness that is killed just now loses nothing.
-        command.args(["-c", r#"echo $$ >&0 && exec "$@""#, self.name]);
-        command.current_dir(&self.folder).stdin(lock).stdout(log.try_clone()?).stderr(log);
-        super::apart(describe(&mut command)).spawn()
+        let log = File::create(self.log())?;
+        let errors = log.try_clone()?;
+        super::spawn_holding(&self.lock(), |command| {
+            describe(command.current_dir(&self.folder).stdout(log).stderr(errors))
+        })
     }
 
     pub(crate) fn is_running(&self) -> bool {
-        File::open(self.lock()).is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
+        super::is_held(&self.lock())
     }
 
     /// To it and its children.
     pub(crate) fn signal(&self, signal: Signal) -> io::Result<()> {
         match fs::read_to_string(self.lock()).unwrap_or_default().trim().parse() {
-            Ok(pid) if self.is_running() => super::unix::signal_group(pid, signal),
+            Ok(pid) if self.is_running() => super::signal_group(pid, signal),
             _ => Ok(()),
         }
     }

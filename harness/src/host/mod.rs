@@ -1,10 +1,12 @@
 //! The harness's own machine: processes that outlive it, signals, sockets and load.
 
 mod daemon;
-mod unix;
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod system;
 
 pub(crate) use daemon::Daemon;
-pub(crate) use unix::*;
+pub(crate) use system::*;
 
 use std::io;
 use std::process::Stdio;

@@ -1,12 +1,13 @@
 //! The calls that only Unix has.
 
+use std::fs::{File, TryLockError};
 use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::Path;
 
 use rustix::process::{self, Pid};
-use tokio::process::Command;
+use tokio::process::{Child, Command};
 use tokio::signal::unix::{self as signals, SignalKind};
 
 use super::Signal;
@@ -18,7 +19,7 @@ pub(crate) fn apart(command: &mut Command) -> &mut Command {
     command.process_group(0)
 }
 
-pub(super) fn signal_group(leader: i32, signal: Signal) -> io::Result<()> {
+pub(crate) fn signal_group(leader: i32, signal: Signal) -> io::Result<()> {
     let leader = Pid::from_raw(leader).filter(|pid| !pid.is_init()).ok_or(io::ErrorKind::InvalidInput)?;
     let signal = match signal {
         Signal::Interrupt => process::Signal::INT,
@@ -47,11 +48,27 @@ pub(crate) async fn connect(folder: &Path, name: &str) -> io::Result<tokio::net:
     tokio::net::UnixStream::connect(short.path().join("in").join(name)).await
 }
 
-/// Makes a connection the command's standard input and output.
-pub(crate) fn talk_over(command: &mut std::process::Command, connection: impl Into<OwnedFd>) -> io::Result<()> {
+/// Starts the command with a connection as its standard input and output.
+pub(crate) fn talk_over(
+    command: &mut std::process::Command,
+    connection: impl Into<OwnedFd>,
+) -> io::Result<std::process::Child> {
     let connection = connection.into();
-    command.stdin(connection.try_clone()?).stdout(connection);
-    Ok(())
+    command.stdin(connection.try_clone()?).stdout(connection).spawn()
+}
+
+/// Starts the program that `describe` adds. It holds `file` for as long as it lives, and its pid is in there.
+pub(super) fn spawn_holding(file: &Path, describe: impl FnOnce(&mut Command) -> &mut Command) -> io::Result<Child> {
+    let lock = File::options().create(true).truncate(false).read(true).write(true).open(file)?;
+    lock.lock()?;
+    lock.set_len(0)?;
+    // The process writes its own pid, so a harness that is killed just now loses nothing.
+    let mut command = Command::new("sh");
+    apart(describe(command.args(["-c", r#"echo $$ >&0 && exec "$@""#, "sh"]).stdin(lock))).spawn()
+}
+
+pub(super) fn is_held(file: &Path) -> bool {
+    File::open(file).is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }
 
 /// Ctrl-C, and the other requests to end.

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use super::{BuildError, Image, Workshop};
 use crate::backend::Backend;
 use crate::cache;
-use crate::command::{Command, Exit, Output, tail};
+use crate::command::{Command, Exit, Os, Output, tail};
 use crate::cores::{Core, Cores};
-use crate::platform::{Manager, linux};
+use crate::platform::{Manager, system};
 use crate::transport::{Transport, Upload};
 
 const PASSED_ON: [&str; 13] = [
@@ -36,6 +36,8 @@ const CANNOT_BE_BUILT: Exit = Exit::Code(3);
 
 pub(crate) struct Builder<'a> {
     workshop: &'a Workshop,
+    /// Of the packages that it makes.
+    pub(crate) manager: Manager,
     work: String,
     group: String,
     handle: String,
@@ -56,11 +58,11 @@ impl<'a> Builder<'a> {
         workshop.announce(work.clone());
         let group = workshop.new_group();
         let handle = workshop.docker.create_builder(&group, &image.id).await?;
-        let transport = workshop.docker.transport(&handle);
+        let transport = workshop.docker.transport(&handle, Os::Linux);
 
         let mut env: Vec<_> =
             PASSED_ON.iter().filter_map(|name| Some((name.to_string(), std::env::var(name).ok()?))).collect();
-        let mut files = linux::scripts(manager);
+        let mut files = system::scripts(if manager.os().is_linux() { manager } else { Manager::Apt });
         if let Some(bundle) = first_file(
             "SSL_CERT_FILE",
             ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"].map(Into::into),
@@ -79,7 +81,7 @@ impl<'a> Builder<'a> {
             files.push(Upload::host_file(PIP_CONFIG, config));
             env.push(("PIP_CONFIG_FILE".into(), PIP_CONFIG.into()));
         }
-        let builder = Self { workshop, work, group, handle, transport, env, _core: core };
+        let builder = Self { workshop, manager, work, group, handle, transport, env, _core: core };
         builder.put(&files).await?;
         Ok(builder)
     }

@@ -16,7 +16,7 @@ use crate::command::Command;
 use crate::cores::Cores;
 use crate::event::{Event, Events};
 use crate::location::Location;
-use crate::platform::{Manager, Platform, linux};
+use crate::platform::{Manager, Platform, linux, system};
 use crate::transport::{Content, TransportError, Upload};
 
 pub(crate) use bootstrap::can_bootstrap;
@@ -105,13 +105,18 @@ impl Workshop {
 
     /// The platform's image, made bootable.
     pub(crate) async fn node_image(&self, platform: &Platform) -> Result<Image, BuildError> {
-        let manager = platform.manager().map_err(BuildError::Unavailable)?;
+        // Wine's image is one of Linux.
+        let manager = platform
+            .lineage()
+            .map(Platform::manager)
+            .find(|manager| manager.os().is_linux())
+            .expect("only a platform with an image is asked for one");
         platform.fits(&self.engine.architecture).map_err(BuildError::Unavailable)?;
         let mut image = match &platform.base {
             Some(base) => Box::pin(self.node_image(base)).await?,
             None => {
                 let base = self.images.get(&format!("base {platform:?}"), self.base_image(platform)).await?;
-                let mut inputs = linux::scripts(manager);
+                let mut inputs = system::scripts(manager);
                 inputs.retain(|file| {
                     ["bootable.sh", "init.sh", "system.sh"].iter().any(|name| file.path.ends_with(name))
                 });

@@ -14,12 +14,13 @@ impl Store {
     /// The entry is named by the files' content, so a rebuilt package is never served from an old one.
     pub(super) async fn describe_folder(&self, folder: &Path, manager: Manager) -> Result<PackageSet, BuildError> {
         let (format, root) = (manager.format(), folder.to_owned());
+        let unreadable = |cause| BuildError::Failed(format!("cannot read {}: {cause}", folder.display()));
+        if !manager.os().is_linux() {
+            return Ok(PackageSet::of_installers(files_at(folder).map_err(unreadable)?, manager));
+        }
         let describe = async {
             let listed = tokio::task::spawn_blocking(move || package_files(&root, &format!(".{format}"))).await;
-            let files = listed
-                .map_err(io::Error::other)
-                .flatten()
-                .map_err(|cause| BuildError::Failed(format!("cannot read {}: {cause}", folder.display())))?;
+            let files = listed.map_err(io::Error::other).flatten().map_err(unreadable)?;
             let name = format!("folder-{}", cache::key(files.iter().map(|(_, digest)| digest)));
             // Named by content, because two subfolders may hold one name and a name may hold a space.
             let uploads: Vec<_> = files
@@ -33,7 +34,14 @@ impl Store {
     }
 }
 
-fn package_files(folder: &Path, suffix: &str) -> io::Result<Vec<(PathBuf, String)>> {
-    let names = Location::Disk(folder.into()).files()?.into_iter().filter(|name| name.ends_with(suffix));
-    names.map(|name| Ok((folder.join(&name), cache::digest_of(&folder.join(&name))?))).collect()
+fn files_at(path: &Path) -> io::Result<Vec<PathBuf>> {
+    if path.is_file() {
+        return Ok(vec![path.into()]);
+    }
+    Ok(Location::Disk(path.into()).files()?.iter().map(|name| path.join(name)).collect())
+}
+
+fn package_files(path: &Path, suffix: &str) -> io::Result<Vec<(PathBuf, String)>> {
+    let files = files_at(path)?.into_iter().filter(|file| file.to_string_lossy().ends_with(suffix));
+    files.map(|file| cache::digest_of(&file).map(|digest| (file, digest))).collect()
 }

@@ -2,6 +2,7 @@
 
 mod checkout;
 mod folder;
+mod installers;
 mod recipe;
 mod repository;
 mod set;
@@ -32,7 +33,7 @@ const OUT: &str = "/build/out";
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Source {
     Recipe(Recipe),
-    /// Package files that the user already has.
+    /// Package files that the user already has: a folder of them, or one.
     Folder(PathBuf),
     Repository(Repository),
     /// A working tree, whose one version is `dev`.
@@ -53,6 +54,7 @@ impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Recipe(recipe) => write!(f, "the recipe {}", recipe.folder),
+            Self::Folder(file) if file.is_file() => write!(f, "the file {}", file.display()),
             Self::Folder(folder) => write!(f, "the folder {}", folder.display()),
             Self::Repository(repository) => repository.fmt(f),
             Self::Checkout { tree, .. } => write!(f, "the checkout {}", tree.display()),
@@ -85,10 +87,16 @@ impl Listing {
                 recipe.env.insert("ROLE".into(), "controller".into());
                 Source::Recipe(recipe)
             }
+            // Installers take other tools than packages do, so they may have a recipe of their own.
+            Source::Recipe(recipe)
+                if !platform.os().is_linux() && recipe.folder.join(&platform.format.to_string()).is_dir() =>
+            {
+                Source::Recipe(Recipe { folder: recipe.folder.join(&platform.format.to_string()), ..recipe.clone() })
+            }
             other => other.clone(),
         };
         let main = names.first().cloned().unwrap_or_default();
-        Self { source: Arc::new(source), manager: platform.manager().unwrap_or(Manager::Apt), main }
+        Self { source: Arc::new(source), manager: platform.manager(), main }
     }
 }
 
@@ -133,8 +141,12 @@ impl Store {
         let (main, manager) = (&listing.main, listing.manager);
         let releases = match listing.source.as_ref() {
             Source::Recipe(recipe) => self.recipe_releases(recipe, exact).await,
-            Source::Folder(folder) => {
-                self.describe_folder(folder, manager).await.map(|set| set.releases_of(main).collect())
+            Source::Folder(folder) => self
+                .describe_folder(folder, manager)
+                .await
+                .map(|set| set.called(main, manager).releases_of(main).collect()),
+            Source::Repository(repository) if !manager.os().is_linux() => {
+                self.installer_releases(repository, manager, exact).await
             }
             Source::Repository(repository) => self.repository_releases(repository, main, manager).await,
             Source::Checkout { .. } => Ok(vec![Version::dev()]),
@@ -151,7 +163,7 @@ impl Store {
         release: &Version,
         names: &[String],
         extras: &[String],
-        image: &Image,
+        image: Option<&Image>,
     ) -> Result<Offer, BuildError> {
         let (source, manager, mut version) = (&listing.source, listing.manager, release.clone());
         if let Some(error) = self.unlisted.lock().unwrap_or_else(PoisonError::into_inner).get(listing) {
@@ -160,9 +172,12 @@ impl Store {
         let set = match source.as_ref() {
             Source::Recipe(recipe) => self.build(recipe, &version, manager).await?,
             Source::Folder(folder) => self.describe_folder(folder, manager).await?,
+            Source::Repository(repository) if !manager.os().is_linux() => {
+                self.download_installer(repository, &version, manager).await?
+            }
             Source::Repository(repository) => self.download(repository, names, &version, manager).await?,
             Source::Checkout { recipe, tree } => {
-                let set = self.build_checkout(recipe, tree, manager).await?;
+                let set = self.build_checkout(recipe, tree, manager).await?.called(&names[0], manager);
                 version = set.releases_of(&names[0]).next().unwrap_or(version);
                 set
             }
@@ -170,10 +185,16 @@ impl Store {
         let lacks = |name| {
             BuildError::Failed(format!("{source} has no {} package {name} of version {version}", manager.format()))
         };
-        let mut selection = set.select(names, &version).map_err(lacks)?;
+        let set = set.called(&names[0], manager);
+        // One installer may register several products.
+        let of_files = if manager.os().is_linux() { names } else { &names[..1] };
+        let mut selection = set.select(of_files, &version).map_err(lacks)?;
         selection.outside.extend(extras.iter().cloned());
         let mut files = selection.files;
-        if !selection.outside.is_empty() {
+        selection.pins.extend(Vec::from_iter(
+            names[of_files.len()..].iter().map(|name| (name.clone(), selection.pins[0].1.clone())),
+        ));
+        if let Some(image) = image.filter(|_| !selection.outside.is_empty() && manager.os().is_linux()) {
             files.extend(self.requirements(selection.outside, image, manager).await?.paths());
         }
         let mut files: Vec<_> = files.into_iter().map(|file| (Location::Disk(file.clone()).name(), file)).collect();

@@ -20,6 +20,9 @@ const DEADLINE: Duration = Duration::from_secs(1800);
 pub(crate) struct Repository {
     pub(crate) deb: Option<String>,
     pub(crate) rpm: Option<String>,
+    /// The address of an installer, with `{release}` in it.
+    pub(crate) msi: Option<String>,
+    pub(crate) pkg: Option<String>,
     pub(crate) deb_key: Key,
     pub(crate) rpm_key: Key,
     pub(crate) suite: Option<String>,
@@ -43,13 +46,15 @@ pub(crate) enum Key {
 
 impl fmt::Display for Repository {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut urls: Vec<_> = self.deb.iter().chain(&self.rpm).map(|url| without_login(url)).collect();
+        let installers = self.msi.iter().chain(&self.pkg).filter(|_| self.deb.is_none() && self.rpm.is_none());
+        let mut urls: Vec<_> =
+            self.deb.iter().chain(&self.rpm).chain(installers).map(|url| without_login(url)).collect();
         urls.dedup();
         write!(f, "the repository {}", urls.join(" or "))
     }
 }
 
-fn without_login(url: &str) -> String {
+pub(super) fn without_login(url: &str) -> String {
     let (scheme, rest) = url.split_once("://").unwrap_or(("", url));
     let host = rest.split('/').next().unwrap_or_default();
     format!("{scheme}://{}", &rest[host.rfind('@').map_or(0, |at| at + 1)..])
@@ -68,6 +73,18 @@ struct Access {
 impl Repository {
     /// With the addresses of this platform's packages. Unchanged if it has none for it.
     pub(super) fn for_platform(&self, platform: &Platform) -> Self {
+        if !platform.os().is_linux() {
+            let pkg = self.pkg.as_ref().map(|url| url.replace("{architecture}", platform.mac_architecture()));
+            let own = if platform.manager() == Manager::Msi { &self.msi } else { &pkg };
+            let (deb, rpm) = if own.is_some() { (None, None) } else { (self.deb.clone(), self.rpm.clone()) };
+            return Self {
+                deb,
+                rpm,
+                msi: self.msi.clone().filter(|_| platform.manager() == Manager::Msi),
+                pkg: pkg.filter(|_| platform.manager() == Manager::Pkg),
+                ..self.clone()
+            };
+        }
         let fits =
             |variant: &&Variant| platform.lineage().any(|own| variant.platforms.compile_matcher().is_match(&own.name));
         let Some(Variant { suite, rpm, .. }) = self.variants.iter().find(fits).cloned() else { return self.clone() };

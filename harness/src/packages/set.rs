@@ -2,14 +2,16 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::{fs, io};
 
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::OUT;
-use crate::command::Command;
+use crate::command::{Command, Os};
 use crate::image::{BuildError, Builder};
-use crate::platform::linux;
+use crate::platform::{Manager, linux};
 use crate::version::Version;
 
 const MANIFEST: &str = "manifest.json";
@@ -42,7 +44,17 @@ pub(super) struct Selection {
 impl PackageSet {
     /// Copies what a builder has made into `folder`, with a manifest.
     pub(super) async fn collect(builder: &Builder<'_>, folder: &Path) -> Result<(), BuildError> {
-        let packages = parse_descriptions(&builder.run(linux::describe_packages(OUT)).await?)?;
+        let packages = match builder.manager.os() {
+            Os::Linux => parse_descriptions(&builder.run(linux::describe_packages(OUT)).await?)?,
+            _ => {
+                let names = builder.run(Command::argv(["ls", OUT])).await?;
+                Self::of_installers(
+                    names.lines().filter(|name| !name.contains('/')).map(PathBuf::from),
+                    builder.manager,
+                )
+                .packages
+            }
+        };
         for package in &packages {
             builder.get(&format!("{OUT}/{}", package.file.display()), &folder.join(&package.file)).await?;
         }
@@ -50,6 +62,31 @@ impl PackageSet {
         let set = Self { packages, notes: notes.lines().map(Into::into).collect() };
         let save = || fs::write(folder.join(MANIFEST), serde_json::to_vec_pretty(&set)?);
         save().map_err(|cause| BuildError::Failed(format!("cannot write to {}: {cause}", folder.display())))
+    }
+
+    /// An EXE says nothing of itself, so every installer is known by its file's name: `NAME-RELEASE…`.
+    pub(super) fn of_installers(files: impl IntoIterator<Item = PathBuf>, manager: Manager) -> Self {
+        static NAME: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"^(.*?)[-_ ]v?(\d+(?:\.\d+)+(?:rc\d+)?)").expect("a valid pattern"));
+        let describe = |file: PathBuf| {
+            let whole = file.file_name()?.to_string_lossy().to_lowercase();
+            let stem = manager.extensions().iter().find_map(|extension| whole.strip_suffix(extension))?;
+            let [name, version] = NAME.captures(stem).map_or([stem, "0"], |found| found.extract().1).map(Into::into);
+            Some(PackageFile { file, name, version, requires: Vec::new() })
+        };
+        Self { packages: files.into_iter().filter_map(describe).collect(), notes: Vec::new() }
+    }
+
+    /// Gives `name` to the installers that are of that product: those named like it, or all if they are named alike.
+    pub(super) fn called(mut self, name: &str, manager: Manager) -> Self {
+        let letters = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+        let are_alike = self.packages.iter().all(|package| package.name == self.packages[0].name);
+        for package in self.packages.iter_mut().filter(|_| !manager.os().is_linux()) {
+            if are_alike || letters(&package.name) == letters(name) {
+                package.name = name.into();
+            }
+        }
+        self
     }
 
     pub(super) fn open(folder: &Path) -> io::Result<Self> {
@@ -151,6 +188,19 @@ mod tests {
         assert_eq!(selection.pins, [("agent".into(), "3.1-1".into())]);
         assert_eq!(Vec::from_iter(selection.outside), ["jq", "libc6 (>= 2.17)"]);
         assert_eq!(set.select(&["agent".into()], &"3.2".parse().unwrap()).unwrap_err(), "agent");
+    }
+
+    #[test]
+    fn an_installer_is_known_by_its_name_and_needs_to_resemble_its_product_only_among_others() {
+        let releases = |files: &[&str], name: &str| {
+            let set =
+                PackageSet::of_installers(files.iter().map(PathBuf::from), Manager::Msi).called(name, Manager::Msi);
+            set.releases_of(name).map(|release| release.to_string()).collect::<Vec<_>>()
+        };
+        let files =
+            ["Our-Agent-3006.10-Py3-AMD64.MSI", "our_agent_3008.0rc1-Setup.exe", "other-2.0.msi", "notes-1.0.txt"];
+        assert_eq!(releases(&files, "Our Agent"), ["3006.10", "3008.0rc1"]);
+        assert_eq!([releases(&["setup.exe"], "dotnet"), releases(&files, "dotnet")], [vec!["0"], vec![]]);
     }
 
     #[test]

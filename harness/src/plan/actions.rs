@@ -13,8 +13,14 @@ const ACTIONS: &str = "install, upgrade, apply, run, remote, write, copy, check,
 pub(super) fn plain_action(step: &Located<Step>, agent: &Definition) -> Result<Option<(String, Action)>, Mistake> {
     let mut actions = Vec::new();
     let probe = |probe: Probe| (describe(&probe), Action::Probe(probe));
+    let has_script =
+        step.run.is_some() && step.kill.is_none() || step.wait.as_ref().is_some_and(|wait| wait.run.is_some());
+    if let Some(shell) = step.shell.as_ref().filter(|_| !has_script) {
+        return Err(shell.place.mistake("`shell` goes with `run` or `wait`, without `kill`"));
+    }
+    let in_shell = if step.shell.is_some() { Probe::PowerShell } else { Probe::Run };
     match (step.run.clone(), &step.kill) {
-        (script, None) => actions.extend(script.map(Probe::Run).map(probe)),
+        (script, None) => actions.extend(script.map(in_shell).map(probe)),
         (None, Some(kill)) => {
             return Err(kill.place.mistake("`kill` goes with `run`").help("for the package manager, use `fault`"));
         }
@@ -25,7 +31,7 @@ pub(super) fn plain_action(step: &Located<Step>, agent: &Definition) -> Result<O
     }
     actions.extend(step.remote.clone().map(Probe::Remote).map(probe));
     if let Some(wait) = &step.wait {
-        let probe = waited_for(wait)?;
+        let probe = waited_for(wait, in_shell)?;
         actions.push((format!("wait: {}", describe(&probe)), Action::Wait(probe)));
     }
     if let Some(write) = &step.write {
@@ -78,15 +84,17 @@ pub(super) fn plain_action(step: &Located<Step>, agent: &Definition) -> Result<O
 
 fn describe(probe: &Probe) -> String {
     match probe {
-        Probe::Run(script) => format!("run {}", script.trim().lines().next().unwrap_or_default()),
+        Probe::Run(script) | Probe::PowerShell(script) => {
+            format!("run {}", script.trim().lines().next().unwrap_or_default())
+        }
         Probe::Remote(call) => format!("remote {}", call.call),
         Probe::Look => "expect".into(),
     }
 }
 
-fn waited_for(wait: &Located<Wait>) -> Result<Probe, Mistake> {
+fn waited_for(wait: &Located<Wait>, in_shell: fn(String) -> Probe) -> Result<Probe, Mistake> {
     match (wait.run.clone(), wait.remote.clone()) {
-        (Some(script), None) => Ok(Probe::Run(script)),
+        (Some(script), None) => Ok(in_shell(script)),
         (None, Some(call)) => Ok(Probe::Remote(call)),
         _ => Err(wait.place.mistake("`wait` takes either `run` or `remote`")),
     }
@@ -94,9 +102,12 @@ fn waited_for(wait: &Located<Wait>) -> Result<Probe, Mistake> {
 
 pub(super) fn uploads(from: &Location, to: &str, mode: Option<u32>) -> std::io::Result<Vec<Upload>> {
     let files = if from.is_dir() {
-        from.files()?.iter().map(|name| (from.join(name), format!("{}/{name}", to.trim_end_matches('/')))).collect()
+        from.files()?
+            .iter()
+            .map(|name| (from.join(name), format!("{}/{name}", to.trim_end_matches(['/', '\\']))))
+            .collect()
     } else {
-        vec![(from.clone(), if to.ends_with('/') { format!("{to}{}", from.name()) } else { to.into() })]
+        vec![(from.clone(), if to.ends_with(['/', '\\']) { format!("{to}{}", from.name()) } else { to.into() })]
     };
     let upload = |(file, path): (Location, String)| {
         let content = match &file {
@@ -120,7 +131,7 @@ fn validate_expect(expect: &Located<Expect>, probe: &Probe, applier: Option<&Def
         return refuse(&format!("{} has no catalogs", agent.name), "remove `catalog`");
     }
     let is_agents_exit = has_catalogs && expect.stdout.is_none() && expect.stderr.is_none();
-    if expect.looks_at_process() && !matches!(probe, Probe::Run(_)) && !is_agents_exit {
+    if expect.looks_at_process() && !matches!(probe, Probe::Run(_) | Probe::PowerShell(_)) && !is_agents_exit {
         return refuse(
             "only `run` has an exit code, stdout and stderr",
             "a remote call takes success, equals, contains, matches and absent",

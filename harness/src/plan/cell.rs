@@ -10,8 +10,9 @@ use serde_json::Value;
 use super::Want;
 use crate::agent::{Call, Definition, PackageNames, RoleName, Timeouts, Via};
 use crate::backend::{Kind, NodeSpec, Origin};
+use crate::command::Os;
 use crate::packages::{Listing, Release, Source, Wheels};
-use crate::platform::{Format, Platform, linux};
+use crate::platform::{Codes, Format, Platform, linux};
 use crate::scenario::{
     CheckId, Checks, Effect, Expect, Fault, Host, Kill, KnownFailure, Memory, Network, Port, Reboot,
 };
@@ -84,7 +85,8 @@ impl Cell {
 
     /// The agent's packages for all the roles of a machine.
     pub(crate) fn packages_of(&self, machine: usize, format: Format) -> Vec<String> {
-        let roles = self.nodes[machine].with_twin(machine).map(|node| self.agent.role(self.nodes[node].role));
+        let roles =
+            self.nodes[machine].with_twin(machine).map(|node| self.nodes[node].agent.role(self.nodes[node].role));
         roles.flat_map(|role| role.packages.of(format)).cloned().collect::<IndexSet<_>>().into_iter().collect()
     }
 
@@ -94,6 +96,19 @@ impl Cell {
             self.steps.iter().any(|step| matches!(step.action, Action::Kill { .. }) && step.nodes.contains(&machine));
         let served = self.packages.iter().flat_map(|names| names.of(format)).cloned();
         served.chain(kills.then(|| linux::TRACER.into())).collect()
+    }
+
+    pub(crate) fn software_of(&self, machine: usize) -> impl Iterator<Item = &Software> {
+        self.steps.iter().filter(move |step| step.nodes.contains(&machine)).filter_map(|step| match &step.action {
+            Action::Software(software) => Some(software.as_ref()),
+            _ => None,
+        })
+    }
+
+    /// Only a cell without Linux, whose installers need no build, can do without.
+    pub(crate) fn needs_engine(&self) -> bool {
+        let is_built = |want: &Want| matches!(*want.listing.source, Source::Recipe(_) | Source::Checkout { .. });
+        self.nodes.iter().any(|node| node.platform.has_image()) || self.wants.iter().any(is_built)
     }
 
     /// The folders and revisions that its steps apply.
@@ -114,6 +129,8 @@ pub(crate) struct NodePlan {
     /// The scenario gave the id.
     pub(crate) has_own_id: bool,
     pub(crate) role: RoleName,
+    /// As it is for this node's system.
+    pub(crate) agent: Arc<Definition>,
     /// The node of the other role on the same machine.
     pub(crate) twin: Option<usize>,
     pub(crate) platform: Platform,
@@ -130,8 +147,12 @@ pub(crate) struct NodePlan {
 }
 
 impl NodePlan {
-    pub(crate) fn listing(&self, agent: &Definition, source: &Source) -> Listing {
-        let role = Some(agent.role(self.role)).filter(|role| role.own_versions).unwrap_or(&agent.agent);
+    pub(crate) fn os(&self) -> Os {
+        self.platform.os()
+    }
+
+    pub(crate) fn listing(&self, source: &Source) -> Listing {
+        let role = Some(self.agent.role(self.role)).filter(|role| role.own_versions).unwrap_or(&self.agent.agent);
         Listing::new(source, &self.platform, role.packages.of(self.platform.format), role.own_versions)
     }
 
@@ -193,6 +214,7 @@ pub(crate) enum Action {
         to: Release,
         via: Box<Via>,
     },
+    Software(Box<Software>),
     /// Puts an application's files on the node that serves them.
     Deliver(Application),
     Apply(Application),
@@ -233,8 +255,20 @@ impl Action {
             Self::Deliver(application) | Self::Apply(application) => !application.masterless,
             Self::Install { .. } | Self::Enrol | Self::Kill { .. } | Self::Put(_) | Self::Reboot(_) => false,
             Self::Fault(fault) => fault.effect.is_on_controller(),
+            Self::Software(software) => software.is_by_channel,
         }
     }
+}
+
+/// A package that is not the agent's.
+#[derive(Debug, Clone)]
+pub(crate) struct Software {
+    pub(crate) package: String,
+    pub(crate) release: Release,
+    pub(crate) via: Via,
+    pub(super) is_by_channel: bool,
+    pub(crate) arguments: Vec<String>,
+    pub(crate) codes: Codes,
 }
 
 #[derive(Debug, Clone)]
@@ -273,6 +307,7 @@ pub(crate) struct Delivery {
 #[derive(Debug, Clone)]
 pub(crate) enum Probe {
     Run(String),
+    PowerShell(String),
     Remote(Call),
     /// Only the node's files, services and packages.
     Look,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::flow::Flow;
-use super::{Cell, Combination, Releases, actions, nodes, placement};
+use super::{Cell, Combination, Releases, actions, nodes, placement, systems};
 use crate::agent::{Definition, Timeouts};
 use crate::packages::{Source, Wheels};
 use crate::platform::linux;
@@ -65,17 +65,6 @@ pub(super) fn lower(scenario: &Scenario, combination: &Combination, releases: &R
     let TimeoutOverrides { upgrade, answer, settle } = filled(&file.timeouts, variables)?.unwrap_or_default();
     let usual = scenario.agent.timeouts;
 
-    let no_platform = members.iter().find_map(|member| {
-        let format = member.plan.platform.format;
-        let no_names = || format!("the definition of {} names no {format} packages", scenario.agent.name);
-        member.plan.platform.manager().err().or(scenario
-            .agent
-            .role(member.plan.role)
-            .packages
-            .of(format)
-            .is_empty()
-            .then(no_names))
-    });
     let cell = Cell {
         id: combination.id(scenario),
         axes,
@@ -98,7 +87,7 @@ pub(super) fn lower(scenario: &Scenario, combination: &Combination, releases: &R
         warnings: lowered.warnings,
         wants: lowered.wants,
     };
-    Ok(Cell { skip: no_platform.or(placement::obstacle(scenario, &cell)).or(lowered.pointless), ..cell })
+    Ok(Cell { skip: systems::obstacle(&cell).or(placement::obstacle(scenario, &cell)).or(lowered.pointless), ..cell })
 }
 
 /// The key `controller` with the axis of that name on top. `None` for a cell that has none.

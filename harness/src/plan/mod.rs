@@ -15,11 +15,12 @@ mod placement;
 mod releases;
 mod select;
 mod sharing;
+mod systems;
 #[cfg(test)]
 pub(crate) mod tests;
 
 pub(crate) use bisection::Bisection;
-pub(crate) use cell::{Action, Application, Cell, Delivery, NodePlan, Probe, Script, Step};
+pub(crate) use cell::{Action, Application, Cell, Delivery, NodePlan, Probe, Script, Software, Step};
 pub(crate) use combination::Combination;
 pub(crate) use expand::Setting;
 pub(crate) use filter::Filters;

@@ -53,7 +53,7 @@ pub(super) fn members(
     let (controllers, agents): (Vec<_>, Vec<_>) =
         written.into_iter().partition(|(_, spec)| spec.has(RoleName::Controller));
     for (family, spec) in agents {
-        add(&mut members, &family, &spec, RoleName::Agent, platform_of(&family, &spec)?)?;
+        add(scenario, &mut members, &family, &spec, RoleName::Agent, platform_of(&family, &spec)?)?;
     }
     for (number, (family, mut spec)) in controllers.into_iter().enumerate() {
         let Some(controller) = &controller else {
@@ -67,11 +67,11 @@ pub(super) fn members(
         spec.value.backend = controller.backend.or(spec.backend);
         let platform = match members.first() {
             Some(agent) if spec.platform.is_none() => Some(agent.plan.platform.clone())
-                .filter(|platform| platform.manager().is_ok())
+                .filter(|platform| platform.os().is_linux())
                 .unwrap_or_else(Platform::default_linux),
             _ => platform_of(&family, &spec)?,
         };
-        add(&mut members, &family, &spec, RoleName::Controller, platform)?;
+        add(scenario, &mut members, &family, &spec, RoleName::Controller, platform)?;
         members.rotate_right(1);
         if spec.has(RoleName::Agent) {
             if scenario.agent.role(RoleName::Controller).own_versions {
@@ -91,7 +91,7 @@ pub(super) fn members(
 }
 
 fn has_a_place_for_its_settings(scenario: &Scenario, node: &NodePlan) -> Result<(), Mistake> {
-    let role = scenario.agent.role(node.role);
+    let role = node.agent.role(node.role);
     let has_twin_for_them = node.twin.is_some() && node.role == RoleName::Controller;
     let key = match () {
         () if !node.config.is_empty() && role.settings.is_none() => "config",
@@ -104,6 +104,7 @@ fn has_a_place_for_its_settings(scenario: &Scenario, node: &NodePlan) -> Result<
 }
 
 fn add(
+    scenario: &Scenario,
     members: &mut Vec<Member>,
     family: &str,
     spec: &Located<NodeSpec>,
@@ -138,6 +139,7 @@ fn add(
             id,
             has_own_id: spec.id.is_some(),
             role,
+            agent: scenario.agent.on(platform.os()).unwrap_or(&scenario.agent).clone(),
             twin: None,
             platform: platform.clone(),
             backend: Kind::default(),

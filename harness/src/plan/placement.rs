@@ -4,6 +4,7 @@ use super::nodes::Member;
 use super::{Action, Cell, NodePlan};
 use crate::agent::RoleName;
 use crate::backend::{Ability, Kind};
+use crate::command::Os;
 use crate::scenario::{Effect, Host, Scenario};
 
 /// `usual` is for agents that name no backend.
@@ -16,9 +17,18 @@ pub(super) fn place(scenario: &Scenario, members: &mut [Member], usual: Kind, re
             RoleName::Controller if plan.twin.is_none() => of_agents,
             _ => usual,
         });
+        let host = |names: &[&str]| names.iter().find_map(|name| scenario.hosts.get(*name)).cloned();
+        let own_host = host(&[&plan.name, &plan.platform.name]);
+        // What cannot be a container goes wherever it has been given a place.
+        if plan.backend == Kind::Docker && !plan.platform.has_image() {
+            if own_host.is_some() {
+                plan.backend = Kind::Ssh;
+            } else if plan.platform.vagrant_box().is_some() {
+                plan.backend = Kind::Vagrant;
+            }
+        }
         if plan.backend == Kind::Ssh {
-            let names = [plan.name.as_str(), &plan.platform.name, Host::ANY];
-            plan.host = names.iter().find_map(|name| scenario.hosts.get(*name)).cloned();
+            plan.host = own_host.or_else(|| host(&[Host::ANY]));
         }
         plan.reset = plan.host.as_ref().and_then(|host| host.reset.as_ref()).or(reset).cloned();
     }
@@ -39,7 +49,7 @@ pub(super) fn obstacle(scenario: &Scenario, cell: &Cell) -> Option<String> {
 fn needs<'a>(cell: &'a Cell, index: usize, node: &'a NodePlan) -> impl Iterator<Item = Ability> + 'a {
     let steps = cell.steps.iter().filter(move |step| step.nodes.contains(&index));
     let of_steps = steps.filter_map(|step| match &step.action {
-        Action::Reboot(_) => Some(Ability::Reboot),
+        Action::Reboot(_) if !node.platform.is_wine() => Some(Ability::Reboot),
         Action::Fault(fault) if fault.effect == Effect::CutPower => Some(Ability::PowerOff),
         Action::Fault(fault) if fault.effect == Effect::CutLink && !cell.is_relayed(node) => Some(Ability::CutLink),
         _ => None,
@@ -67,6 +77,13 @@ fn unavailable(scenario: &Scenario, cell: &Cell, index: usize, node: &NodePlan) 
         .machines()
         .find(|(other, it)| *other < index && it.borrowed().is_some() && it.borrowed() == node.borrowed());
     Some(match node.backend {
+        Kind::Docker | Kind::Qemu if !node.platform.has_image() => format!(
+            "{platform} cannot run in a container or on qemu; add --host {platform}=USER@HOST, or --box {platform}=BOX for Vagrant"
+        ),
+        other if other != Kind::Docker && node.platform.is_wine() => format!("{platform} runs only on docker"),
+        Kind::Local if node.os() != Os::HOST => {
+            format!("this machine runs {}, and {platform} is {}", Os::HOST, node.os())
+        }
         Kind::Vagrant if node.platform.vagrant_box().is_none() => format!("the platform {platform} names no `box`"),
         Kind::Ssh if node.host.is_none() => {
             format!("no machine is named for `{name}`; add --host {platform}=USER@HOST")

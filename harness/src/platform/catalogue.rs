@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use indexmap::IndexMap;
 
 use super::{Format, Manager};
+use crate::command::Os;
 use crate::location::Location;
 use crate::yaml::{self, Located, Mistake, record};
 
@@ -101,6 +102,13 @@ impl Catalogue {
         Ok(self)
     }
 
+    pub(crate) fn set_box(&mut self, name: &Located<String>, vagrant_box: &str) -> Result<(), Mistake> {
+        let mut platform = self.find(name)?;
+        platform.entry.r#box = Some(vagrant_box.into());
+        self.0.insert(platform.name.clone(), platform);
+        Ok(())
+    }
+
     pub(crate) fn all(&self) -> impl Iterator<Item = &Platform> {
         self.0.values()
     }
@@ -164,15 +172,31 @@ impl Platform {
         }
     }
 
-    /// The error says why no node of this platform can be had.
-    pub(crate) fn manager(&self) -> Result<Manager, String> {
+    pub(crate) fn manager(&self) -> Manager {
         match self.format {
-            Format::Deb => Ok(Manager::Apt),
-            Format::Rpm => Ok(Manager::Dnf),
-            Format::Msi | Format::Pkg => {
-                Err(format!("{} cannot run in a container, and harness drives only Linux machines", self.name))
-            }
+            Format::Deb => Manager::Apt,
+            Format::Rpm => Manager::Dnf,
+            Format::Msi => Manager::Msi,
+            Format::Pkg => Manager::Pkg,
         }
+    }
+
+    pub(crate) fn os(&self) -> Os {
+        self.manager().os()
+    }
+
+    /// Whether it has a container image.
+    pub(crate) fn has_image(&self) -> bool {
+        self.lineage().any(|platform| platform.os().is_linux())
+    }
+
+    pub(crate) fn is_wine(&self) -> bool {
+        self.os() == Os::Windows && self.has_image()
+    }
+
+    /// As a Mac's installers are named for it. Without a suffix, a Mac is one of Apple's own processors.
+    pub(crate) fn mac_architecture(&self) -> &str {
+        self.architecture.filter(|name| *name == "x86_64").unwrap_or("arm64")
     }
 
     /// Under emulation, deadlines and process probes would mislead, so none is attempted.

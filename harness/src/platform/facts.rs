@@ -1,10 +1,6 @@
 //! What one look at a node finds. A fact whose probe failed is an error, never an empty value.
 
-use std::collections::HashMap;
-use std::hash::{BuildHasher, RandomState};
-
-use super::{Manager, apt, dnf, linux};
-use crate::command::{Command, Output, tail};
+use regex::Regex;
 
 pub(crate) type Probe<T> = Result<T, String>;
 
@@ -16,6 +12,8 @@ pub(crate) struct Subject {
     pub(crate) config: Vec<String>,
     pub(crate) identity: Vec<String>,
     pub(crate) logs: Vec<String>,
+    /// Turns a registered version that matches into the release that it stands for.
+    pub(crate) renumbering: Option<(Regex, String)>,
 }
 
 #[derive(Debug, Clone)]
@@ -34,6 +32,10 @@ pub(crate) struct Facts {
     pub(crate) identity: Probe<Vec<FileState>>,
     pub(crate) path: Probe<Vec<FileState>>,
     pub(crate) unit: Probe<String>,
+    /// The system's own signs that a reboot is due.
+    pub(crate) reboot: Probe<Vec<String>>,
+    /// On Windows and macOS, the logs that exist.
+    pub(crate) log_files: Probe<Vec<FileState>>,
     /// These four hold what is new since the logs were marked.
     pub(crate) journal: Probe<String>,
     pub(crate) agent_log: Probe<String>,
@@ -71,6 +73,8 @@ pub(crate) enum Transaction {
     NeverBegan,
     /// It began and recorded no end.
     Unfinished,
+    /// It ran, and not through the script that records its exit code.
+    Unrecorded,
     Exited {
         code: u32,
         errors: Vec<String>,
@@ -115,186 +119,42 @@ pub(crate) enum Scope {
     Service,
     /// The subject's one `config` path itself, whatever kind of file it is.
     Path,
+    /// On Windows and macOS: the packages, the installer's state and which logs exist.
+    Installer,
+    /// On those two as well.
+    Reboot,
     Baseline,
     All,
-}
-
-pub(crate) struct Survey {
-    pub(crate) command: Command,
-    manager: Manager,
-    /// Random, so that nothing a node logs can pass for the end of a section.
-    frame: String,
-}
-
-impl Survey {
-    pub(crate) fn new(manager: Manager, subject: &Subject, scope: Scope) -> Self {
-        let sections = match scope {
-            Scope::Packages => "packages",
-            Scope::Service => "service processes",
-            Scope::Path => "path",
-            Scope::Baseline => "packages files service processes config identity pristine unit",
-            Scope::All => {
-                "packages database files installer history service processes config identity unit installer_output package_log journal agent_log"
-            }
-        };
-        let frame = format!("=={:x}", RandomState::new().hash_one(sections));
-        let command = linux::script("facts", sections.split(' '))
-            .env("FRAME", &frame)
-            .env("SERVICE", &subject.service)
-            .env("PACKAGES", subject.packages.join("\n"))
-            .env("CONFIG", subject.config.join("\n"))
-            .env("IDENTITY", subject.identity.join("\n"))
-            .env("LOGS", subject.logs.join("\n"));
-        Self { command, manager, frame }
-    }
-
-    pub(crate) fn parse(&self, output: &Output) -> Facts {
-        let mut sections = HashMap::new();
-        let frame = format!("{} ", self.frame);
-        let mut parts = output.stdout.split(&frame).skip(1);
-        while let (Some(part), Some(code)) = (parts.next(), parts.next()) {
-            let (name, body) = part.split_once('\n').unwrap_or((part, ""));
-            sections.insert(name, (body.trim_end_matches('\n'), code.trim()));
-        }
-        let text = |name: &str| match sections.get(name) {
-            Some((body, "0")) => Ok(*body),
-            Some((body, code)) => Err(format!("the probe `{name}` exited with {code}: {}", tail(body, 3).join("; "))),
-            None if output.truncated => {
-                Err(format!("the probe `{name}` is past the output limit of {} MiB", Output::LIMIT >> 20))
-            }
-            None => Err(format!("the probe `{name}` did not finish ({}) {}", output.exit, output.stderr.trim())),
-        };
-        let lines = |text: &str| text.lines().filter(|line| !line.trim().is_empty()).map(Into::into).collect();
-        let parse_packages = |text| match self.manager {
-            Manager::Apt => apt::parse_packages(text),
-            Manager::Dnf => dnf::parse_packages(text),
-        };
-        let parse_history = |text| match self.manager {
-            Manager::Apt => apt::parse_history(text),
-            Manager::Dnf => dnf::parse_history(text),
-        };
-        Facts {
-            packages: text("packages").and_then(parse_packages),
-            database: text("database").map(lines),
-            altered: text("files").and_then(parse_verify),
-            pristine: text("pristine").map(lines),
-            transaction: text("installer")
-                .and_then(|recorded| Ok(with_recorded_code(parse_history(text("history")?), recorded))),
-            service: text("service").and_then(parse_service),
-            processes: text("processes").and_then(parse_processes),
-            config: text("config").and_then(parse_files),
-            identity: text("identity").and_then(parse_files),
-            path: text("path").and_then(parse_files),
-            unit: text("unit").map(Into::into),
-            journal: text("journal").map(Into::into),
-            agent_log: text("agent_log").map(Into::into),
-            installer_output: text("installer_output").map(Into::into),
-            package_log: text("package_log").map(Into::into),
-        }
-    }
 }
 
 pub(super) fn unreadable(line: &str) -> String {
     format!("a probe printed a line that cannot be read: {line}")
 }
 
-/// `installer.sh` records the real exit code; without it, the package manager's history implies one.
-fn with_recorded_code(history: Transaction, recorded: &str) -> Transaction {
-    match (recorded.strip_prefix("exited ").and_then(|code| code.parse().ok()), history) {
-        (Some(code), Transaction::Exited { errors, .. }) => Transaction::Exited { code, errors },
-        (Some(code), _) => Transaction::Exited { code, errors: Vec::new() },
-        (None, history) => history,
-    }
-}
-
-/// `dpkg --verify` and `rpm --verify` share a format, in which `c` marks a configuration file.
-fn parse_verify(text: &str) -> Probe<Vec<Alteration>> {
-    const FLAGS: [(&str, Aspect); 5] = [
-        ("S5", Aspect::Content),
-        ("MD", Aspect::Mode),
-        ("UG", Aspect::Owner),
-        ("L", Aspect::LinkTarget),
-        ("P", Aspect::Capabilities),
-    ];
-    let mut altered = Vec::new();
-    for line in text.lines() {
-        let (before, path) = line.find('/').map(|start| line.split_at(start)).ok_or_else(|| unreadable(line))?;
-        let aspects = match before.split_whitespace().collect::<Vec<_>>()[..] {
-            [_, "c"] => continue,
-            ["missing"] | ["missing", _] => vec![Aspect::Presence],
-            [flags] | [flags, _] if flags.len() == 9 => FLAGS
-                .iter()
-                .filter(|(letters, _)| flags.contains(|flag| letters.contains(flag)))
-                .map(|(_, aspect)| *aspect)
-                .collect(),
-            _ => return Err(unreadable(line)),
-        };
-        altered.extend(aspects.into_iter().map(|aspect| Alteration { path: path.into(), aspect }));
-    }
-    Ok(altered)
-}
-
-fn parse_service(text: &str) -> Probe<Service> {
-    let value = |key: &str| text.lines().find_map(|line| line.strip_prefix(key)).ok_or_else(|| unreadable(text));
-    let enabled = if value("LoadState=")? == "not-found" { "not-found" } else { value("UnitFileState=")? };
-    Ok(Service {
-        active: value("ActiveState=")?.into(),
-        enabled: enabled.into(),
-        main_pid: value("MainPID=")?.parse().map_err(|_| unreadable(text))?,
-    })
-}
-
-fn parse_processes(text: &str) -> Probe<Vec<Process>> {
-    let mut processes: Vec<Process> = Vec::new();
-    for line in text.lines() {
-        match (&line.splitn(5, '\t').collect::<Vec<_>>()[..], processes.last_mut()) {
-            (["process", pid, started, place, command], _) => processes.push(Process {
-                pid: pid.parse().map_err(|_| unreadable(line))?,
-                started: started.parse().map_err(|_| unreadable(line))?,
-                in_service: *place == "service",
-                command: command.trim().into(),
-                deleted_files: Vec::new(),
-            }),
-            (["deleted", path, ..], Some(process)) => process.deleted_files.push((*path).into()),
-            _ => return Err(unreadable(line)),
+impl Facts {
+    /// With every fact missing for this reason.
+    pub(crate) fn unknown(why: &str) -> Self {
+        fn none<T>(why: &str) -> Probe<T> {
+            Err(why.into())
         }
-    }
-    if processes.is_empty() { Err("the probe saw no process at all".into()) } else { Ok(processes) }
-}
-
-fn parse_files(text: &str) -> Probe<Vec<FileState>> {
-    let parse = |line: &str| match line.splitn(4, '\t').collect::<Vec<_>>()[..] {
-        [digest, owner, mode, path] => {
-            Ok(FileState { path: path.into(), digest: digest.into(), owner: owner.into(), mode: mode.into() })
+        Self {
+            packages: none(why),
+            database: none(why),
+            altered: none(why),
+            pristine: none(why),
+            transaction: none(why),
+            service: none(why),
+            processes: none(why),
+            config: none(why),
+            identity: none(why),
+            path: none(why),
+            unit: none(why),
+            reboot: none(why),
+            log_files: none(why),
+            journal: none(why),
+            agent_log: none(why),
+            installer_output: none(why),
+            package_log: none(why),
         }
-        _ => Err(unreadable(line)),
-    };
-    text.lines().map(parse).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::command::Exit;
-
-    #[test]
-    fn a_section_that_failed_or_was_cut_off_is_an_error_and_not_an_empty_list() {
-        let survey = Survey::new(Manager::Apt, &Subject::default(), Scope::All);
-        let stdout =
-            "@ database\n\n@ 0\n@ files\ndpkg: package 'x' is not installed\n\n@ 1\n@ agent_log\nall well so f"
-                .replace('@', &survey.frame);
-        let facts = survey.parse(&Output { exit: Exit::Code(0), stdout, stderr: String::new(), truncated: true });
-        assert_eq!(facts.database, Ok(vec![]));
-        assert!(facts.altered.unwrap_err().contains("is not installed"));
-        assert!(facts.agent_log.unwrap_err().contains("output limit"));
-    }
-
-    #[test]
-    fn an_edited_configuration_file_is_not_an_altered_file() {
-        let text = "??5?????? c /etc/tiny/agent.conf\nmissing     /usr/lib/a b\nS.5..UG..  d /usr/share/doc/x";
-        let altered: Vec<_> =
-            parse_verify(text).unwrap().into_iter().map(|file| format!("{} {:?}", file.path, file.aspect)).collect();
-        assert_eq!(altered, ["/usr/lib/a b Presence", "/usr/share/doc/x Content", "/usr/share/doc/x Owner"]);
-        assert!(parse_verify("error: cannot open Packages database in /var/lib/rpm").is_err());
     }
 }

@@ -2,28 +2,12 @@
 
 use std::time::Duration;
 
-use super::Manager;
 use crate::command::Command;
-use crate::location::Location;
+
 use crate::transport::Upload;
 
 const SCRIPTS: &str = "/var/lib/harness/bin";
-pub(crate) const REPOSITORY: &str = "/var/lib/harness/repository";
 pub(crate) const WHEELS: &str = "/var/lib/harness/wheels";
-/// Where an agent definition's files are, and where its commands start.
-pub(crate) const AGENT_FILES: &str = "/var/lib/harness/agent";
-
-pub(crate) fn scripts(manager: Manager) -> Vec<Upload> {
-    let mut uploads = Vec::new();
-    for folder in ["linux", manager.folder()] {
-        let folder = Location::builtin("guest").join(folder);
-        for name in folder.files().expect("the guest scripts are embedded") {
-            let content = folder.join(&name).read().expect("the guest scripts are embedded");
-            uploads.push(Upload::bytes(format!("{SCRIPTS}/{name}"), content));
-        }
-    }
-    uploads
-}
 
 pub(super) fn script<S: Into<String>>(name: &str, arguments: impl IntoIterator<Item = S>) -> Command {
     Command::argv(
@@ -31,21 +15,12 @@ pub(super) fn script<S: Into<String>>(name: &str, arguments: impl IntoIterator<I
     )
 }
 
-fn bare_script(name: &str) -> Command {
+pub(super) fn bare_script(name: &str) -> Command {
     script::<&str>(name, [])
 }
 
 pub(crate) fn make_bootable() -> Command {
     bare_script("bootable").timeout(Duration::from_secs(1800))
-}
-
-/// Prints the system's name and release.
-pub(crate) fn await_boot() -> Command {
-    bare_script("booted").timeout(Duration::from_secs(120))
-}
-
-pub(crate) fn read_boot_id() -> Command {
-    read_file("/proc/sys/kernel/random/boot_id")
 }
 
 /// For a new virtual machine. `hosts` are lines of /etc/hosts.
@@ -61,10 +36,6 @@ pub(crate) fn why_reboot() -> Command {
     script("machine", ["why_reboot"])
 }
 
-pub(crate) fn reboot() -> Command {
-    script("machine", ["reboot"])
-}
-
 /// Joins its standard streams to the port that is added as an argument.
 pub(crate) fn connect() -> Vec<String> {
     vec!["bash".into(), format!("{SCRIPTS}/connect.sh")]
@@ -77,10 +48,6 @@ pub(crate) fn describe_packages(folder: &str) -> Command {
 pub(crate) fn fetch_requirements(folder: &str, requirements: &[String]) -> Command {
     script("packages", ["fetch", folder].into_iter().chain(requirements.iter().map(String::as_str)))
         .timeout(Duration::from_secs(1800))
-}
-
-pub(crate) fn empty_repository() -> Command {
-    Command::argv(["rm", "-rf", REPOSITORY])
 }
 
 /// A sealed node loses the distribution's repositories, which it could only wait for.
@@ -100,15 +67,6 @@ pub(crate) fn python_versions(own: Option<&str>) -> String {
 
 pub(crate) fn make_way_for_tree<'a>(folder: &str, files: impl Iterator<Item = &'a str>) -> Command {
     script("tree", [folder]).stdin(files.flat_map(|file| [file, "\0"]).collect::<String>())
-}
-
-/// `pins` holds each package's name and version.
-pub(crate) fn install(pins: &[(String, String)]) -> Command {
-    script("installer", pins.iter().flat_map(|(name, version)| [name, version]))
-}
-
-pub(crate) fn start_service(service: &str) -> Command {
-    Command::argv(["systemctl", "enable", "--now", service])
 }
 
 pub(crate) fn mark_logs(logs: &[String]) -> Command {
@@ -147,10 +105,6 @@ pub(crate) fn parse_killing(output: &str) -> Option<Killing> {
         ("ended", code) => code.parse().ok().map(Killing::Ended),
         _ => None,
     }
-}
-
-pub(crate) fn interactive_shell() -> Vec<String> {
-    vec!["bash".into(), "--login".into()]
 }
 
 /// Prints the host's load over the last minute, then its number of cores.

@@ -3,16 +3,26 @@
 
 mod apt;
 mod catalogue;
+mod codes;
 mod dnf;
 pub(crate) mod facts;
 pub(crate) mod linux;
+mod linux_facts;
+mod macos;
+mod survey;
+pub(crate) mod system;
+mod windows;
 
 use std::fmt;
 use std::str::FromStr;
 
+use crate::command::Os;
 use crate::yaml::{self, decode_from_str};
 
 pub(crate) use catalogue::{Catalogue, Entry, Platform};
+pub(crate) use codes::{Code, Codes, Meaning};
+pub(crate) use macos::parse_install_log;
+pub(crate) use survey::Survey;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Format {
@@ -46,6 +56,8 @@ decode_from_str!(Format);
 pub(crate) enum Manager {
     Apt,
     Dnf,
+    Msi,
+    Pkg,
 }
 
 impl Manager {
@@ -53,6 +65,26 @@ impl Manager {
         match self {
             Self::Apt => Format::Deb,
             Self::Dnf => Format::Rpm,
+            Self::Msi => Format::Msi,
+            Self::Pkg => Format::Pkg,
+        }
+    }
+
+    pub(crate) fn os(self) -> Os {
+        match self {
+            Self::Apt | Self::Dnf => Os::Linux,
+            Self::Msi => Os::Windows,
+            Self::Pkg => Os::MacOs,
+        }
+    }
+
+    /// How the names of its package files end.
+    pub(crate) fn extensions(self) -> &'static [&'static str] {
+        match self {
+            Self::Apt => &[".deb"],
+            Self::Dnf => &[".rpm"],
+            Self::Msi => &[".msi", ".exe"],
+            Self::Pkg => &[".pkg"],
         }
     }
 
@@ -61,13 +93,18 @@ impl Manager {
         match self {
             Self::Apt => &["/var/log/dpkg.log", "/var/log/apt/history.log", "/var/log/apt/term.log"],
             Self::Dnf => &["/var/log/dnf.log", "/var/log/dnf.rpm.log"],
+            Self::Msi => &[r"C:\ProgramData\harness\marks\installer.log"],
+            Self::Pkg => &["/var/log/install.log", "/var/lib/harness/marks/installer.log"],
         }
     }
 
-    fn folder(self) -> &'static str {
+    /// Of its scripts under `guest`.
+    fn folders(self) -> &'static [&'static str] {
         match self {
-            Self::Apt => "apt",
-            Self::Dnf => "dnf",
+            Self::Apt => &["linux", "apt"],
+            Self::Dnf => &["linux", "dnf"],
+            Self::Msi => &["windows"],
+            Self::Pkg => &["macos"],
         }
     }
 }

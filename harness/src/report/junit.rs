@@ -31,6 +31,9 @@ fn case(scenario: &str, cell: &CellResult) -> TestCase {
     status.set_message(format!("{}: {why}", cell.outcome).trim_end_matches([':', ' ']));
     status.set_description(format!("{}  rerun:     {}\n", summary::findings(cell), cell.rerun));
     let mut case = TestCase::new(cell.title(), status);
+    if cell.outcome == Outcome::Passed && !cell.reboot_due.is_empty() {
+        case.set_system_out(summary::findings(cell));
+    }
     case.set_classname(scenario).set_time(Duration::from_secs_f64(cell.seconds));
     case
 }

@@ -26,7 +26,12 @@ pub(crate) fn render(results: &Results, output: &Path) -> String {
     let mut notable: Vec<_> = results
         .cells
         .iter()
-        .filter(|cell| cell.outcome.is_red() || cell.outcome == Outcome::KnownFailure || !cell.kept.is_empty())
+        .filter(|cell| {
+            cell.outcome.is_red()
+                || cell.outcome == Outcome::KnownFailure
+                || !cell.kept.is_empty()
+                || !cell.reboot_due.is_empty()
+        })
         .collect();
     notable.sort_by_key(|cell| cell.outcome.is_red());
     let mut sections: Vec<String> = notable.into_iter().map(|cell| details(cell, output)).collect();
@@ -82,6 +87,7 @@ pub(crate) fn findings(cell: &CellResult) -> String {
     {
         text += &field(2, "known", &format!("{}\n{}", known.0.trim(), known.1.as_deref().unwrap_or_default()));
     }
+    text.extend(cell.reboot_due.iter().map(|(node, why)| field(2, "reboot", &format!("due on {node}: {why}"))));
     text + &field(2, "not run", &cell.not_run.join(", "))
 }
 

@@ -10,16 +10,16 @@ use super::testbed::Testbed;
 use super::transcript::Transcript;
 use crate::agent::RoleName;
 use crate::backend::{Group, Kind, NodeSpec};
+use crate::command::Os;
 use crate::plan::NodePlan;
-use crate::platform::linux;
+use crate::platform::{Manager, linux, system};
 use crate::scenario::Network;
 
 impl Testbed<'_> {
     pub(super) async fn boot(&mut self, transcript: &Arc<Transcript>, is_new: bool) -> Result<(), Stop> {
         self.announce("boot");
         let core = self.core().await;
-        let nodes = (0..self.cell.nodes.len()).map(|index| self.node(index, transcript));
-        let nodes = nodes.collect::<Result<Vec<_>, _>>()?;
+        let nodes: Vec<_> = (0..self.cell.nodes.len()).map(|index| self.node(index, transcript)).collect();
         if is_new {
             join_all(self.cell.backends().into_iter().map(|kind| self.create(kind)))
                 .await
@@ -76,18 +76,28 @@ impl Testbed<'_> {
         if kind.is_virtual() {
             node.await_connection(None, None).await?.map_err(|why| node.broken("boot", why))?;
         }
-        let files =
-            self.cell.agent.uploads().map_err(|cause| node.broken("read the agent definition's files", cause))?;
-        node.put(&[linux::scripts(node.manager), files].concat()).await?;
-        let system = node.must("boot systemd", &linux::await_boot()).await?;
+        let files = node
+            .plan
+            .agent
+            .uploads(node.os())
+            .map_err(|cause| node.broken("read the agent definition's files", cause))?;
+        if node.plan.platform.is_wine() {
+            let linux = node.backend.transport(&node.handle, Os::Linux);
+            linux.put(&system::scripts(Manager::Apt)).await?;
+            linux.run(&system::await_boot(Os::Linux)).await?;
+        }
+        node.put(&[system::scripts(node.manager), files].concat()).await?;
+        let release = system::parse_release(node.os(), &node.must("boot", &system::await_boot(node.os())).await?);
         if !is_new || kind == Kind::Docker {
             return Ok(());
         }
-        node.plan.platform.admits(system.trim()).map_err(|why| node.broken("use this machine", why))?;
+        node.plan.platform.admits(&release).map_err(|why| node.broken("use this machine", why))?;
         if kind.is_borrowed() {
             return self.claim_borrowed(node).await;
         }
-        node.must("set the machine up", &linux::set_up_machine(&self.hosts_file(&node.plan))).await?;
+        if node.os().is_linux() {
+            node.must("set the machine up", &linux::set_up_machine(&self.hosts_file(&node.plan))).await?;
+        }
         node.persist().await
     }
 
@@ -102,7 +112,7 @@ impl Testbed<'_> {
     }
 
     fn spec(&self, index: usize, plan: &NodePlan) -> NodeSpec {
-        let roles = plan.with_twin(index).map(|node| self.cell.agent.role(self.cell.nodes[node].role));
+        let roles = plan.with_twin(index).map(|node| plan.agent.role(self.cell.nodes[node].role));
         // A node that lasts must survive the host's restart.
         let in_memory = roles.flat_map(|role| role.in_memory.clone()).filter(|_| self.runner.options.lasting.is_none());
         NodeSpec {
@@ -118,7 +128,7 @@ impl Testbed<'_> {
         }
     }
 
-    fn node(&self, index: usize, transcript: &Arc<Transcript>) -> Result<Arc<Node>, Stop> {
+    fn node(&self, index: usize, transcript: &Arc<Transcript>) -> Arc<Node> {
         let (mut plan, backends) = (self.cell.nodes[index].clone(), self.runner.backends);
         if self.shared.is_some() && plan.role == RoleName::Agent {
             plan.id = format!("{}-{}", plan.id, self.group);
@@ -129,11 +139,11 @@ impl Testbed<'_> {
         };
         let relays =
             self.cell.nodes.iter().filter(is_far_end).map(|far| backends.relay(far.backend, &self.handle(far)));
-        Ok(Arc::new(Node {
+        Arc::new(Node {
             index,
-            role: self.cell.agent.role(plan.role).clone(),
-            manager: plan.platform.manager().map_err(Stop::Unavailable)?,
-            transport: backend.transport(&handle),
+            role: plan.agent.role(plan.role).clone(),
+            manager: plan.platform.manager(),
+            transport: backend.transport(&handle, plan.os()),
             relays: relays.collect(),
             pace: self.cell.pace,
             transcript: transcript.clone(),
@@ -141,7 +151,7 @@ impl Testbed<'_> {
             plan,
             backend,
             handle,
-        }))
+        })
     }
 
     /// Also of machines that never came up.

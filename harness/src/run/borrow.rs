@@ -26,6 +26,6 @@ impl Testbed<'_> {
         }
         // One that no package installed, or that outlived its package.
         let service = node.survey(Scope::Service).await?.service.map_err(unreadable)?;
-        Ok((service.main_pid != 0).then(|| format!("the running service {}", node.role.service)))
+        Ok((service.main_pid != 0 || service.is_active()).then(|| format!("the running service {}", node.role.service)))
     }
 }

@@ -13,7 +13,7 @@ use super::transcript::Transcript;
 use super::{Keep, Runner, Stop, Task, keep, outcome};
 use crate::backend::Kind;
 use crate::event::Event;
-use crate::platform::linux;
+use crate::platform::system;
 use crate::results::{CellResult, Outcome, Status};
 
 pub(super) async fn run(
@@ -94,6 +94,8 @@ async fn attempt(
         testbed.boot(&transcript, task.kept.is_none()).await?;
         let stepped = steps(&testbed, result).await;
         let stepped = testbed.rule_out_lost_controller(result).await.and(stepped);
+        let due = testbed.nodes.iter().map(|node| (node.plan.name.clone(), node.history().why_reboot().join("; ")));
+        result.reboot_due.extend(due.filter(|(_, why)| !why.is_empty()));
         let saved = join_all(testbed.nodes.iter().map(|node| node.save_logs())).await;
         saved.into_iter().fold(stepped, Result::and)
     });
@@ -142,7 +144,8 @@ async fn open_shell(testbed: &Testbed<'_>, name: &str, so_far: &CellResult) -> R
     so_far.rewrite_texts(|text| runner.secrets.mask(text));
     runner.events.send(Event::ShellOpens { node: name.into(), so_far });
     let ended =
-        async { node.transport.attach(&linux::interactive_shell(), true)?.kill_on_drop(true).status().await }.await;
+        async { node.transport.attach(&system::interactive_shell(node.os()), true)?.kill_on_drop(true).status().await }
+            .await;
     runner.events.send(Event::ShellClosed);
     ended.map(drop).map_err(|cause| node.broken("open a shell with the docker or ssh command", cause))
 }

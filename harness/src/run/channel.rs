@@ -43,7 +43,8 @@ impl Testbed<'_> {
     /// The service's state, if it is stopped and has no process left that could answer.
     pub(super) async fn stopped_for_good(&self, node: &Node) -> Result<Option<String>, Stop> {
         let facts = node.survey(Scope::Service).await?;
-        let (Ok(service), Ok(processes)) = (facts.service, facts.processes) else { return Ok(None) };
+        let processes = if node.plan.platform.is_wine() { Ok(Vec::new()) } else { facts.processes };
+        let (Ok(service), Ok(processes)) = (facts.service, processes) else { return Ok(None) };
         let stopped = ["inactive", "failed"].contains(&service.active.as_str())
             && !processes.iter().any(|process| process.in_service);
         Ok(stopped.then_some(service.active))
@@ -117,7 +118,7 @@ impl Testbed<'_> {
         let mut inventory = Inventory::new();
         for (kind, list) in &loader.lists {
             let names = match &list.run {
-                Some(script) => match node.run(&agent::command(script, &node.plan.id)).await? {
+                Some(script) => match node.run(&node.own_command(script)).await? {
                     output if output.succeeded() => output.stdout.lines().map(Into::into).collect(),
                     output => {
                         return Ok(Loaded::Unknown(format!("cannot list its {kind}: {}", output.describe_failure())));

@@ -7,11 +7,11 @@ use super::node::{Installed, Node};
 use super::testbed::Testbed;
 use crate::agent::{self, Situation};
 use crate::check::{self, Answer};
-use crate::command::{Command, Exit};
-use crate::packages::Release;
+use crate::command::{Command, Exit, Output};
+use crate::packages::{Offer, Release};
 use crate::plan::Script;
 use crate::platform::facts::Scope;
-use crate::platform::linux;
+use crate::platform::system::{self, Installation};
 use crate::results::Verdict;
 use crate::transport::Upload;
 
@@ -27,21 +27,32 @@ impl Testbed<'_> {
         let settings = self.settings_files(node)?;
         // Before, so that the agent never starts without its controller's address.
         node.put(&settings).await?;
-        let installed = Installed::new(release, self.offer(node, release).await?);
+        let offer = self.offer(node, release).await?;
+        let installed = Installed::new(release, offer);
         self.mark_logs(node).await?;
         let limit = timeout.unwrap_or(self.cell.timeouts.upgrade);
         match script {
             Some(script) => self.install_by_script(node, script, &installed, limit).await?,
             None => {
-                let install = linux::install(&installed.pins).timeout(limit);
-                self.set_up(node, node, &format!("{} installs", release.version), &install).await?;
+                let codes = node.role.codes(node.manager);
+                let output = node.install_patiently(&self.installation(node, offer)?, &codes, limit).await?;
+                match output.exit {
+                    Exit::Code(code) if codes.is_success(code) => node.note_exit(code, &codes),
+                    exit => {
+                        let observed =
+                            if let Exit::Code(code) = exit { codes.describe(code) } else { exit.to_string() };
+                        return Err(self
+                            .blame(node, &format!("{} installs", release.version), observed, &output)
+                            .await);
+                    }
+                }
             }
         }
         // And after, as an administrator would write it: a first install may give away files that it finds.
         node.put(&settings).await?;
         for node in self.with_twin(node) {
             if let Some(script) = &node.role.configure {
-                node.must("configure the new install", &agent::command(script, &node.plan.id)).await?;
+                node.must("configure the new install", &node.own_command(script)).await?;
             }
             node.history().installed = Some(installed.clone());
         }
@@ -49,25 +60,36 @@ impl Testbed<'_> {
         self.serve_wheels(node).await
     }
 
-    /// A borrowed machine's /etc/hosts is left alone, so it gets the address of its relay.
+    /// Only a Linux guest's hosts file is written. Other machines get the address of their relay.
     fn controller_address(&self, node: &Node) -> Option<&str> {
-        self.controller()
-            .map(|controller| if node.plan.backend.is_borrowed() { "127.0.0.1" } else { &controller.plan.name })
+        let is_by_address =
+            node.plan.backend.is_borrowed() || !node.os().is_linux() && self.cell.is_relayed(&node.plan);
+        self.controller().map(|controller| if is_by_address { "127.0.0.1" } else { &controller.plan.name })
+    }
+
+    fn situation<'a>(&'a self, node: &'a Node) -> Situation<'a> {
+        let plan = &node.plan;
+        Situation {
+            id: &plan.id,
+            architecture: &self.runner.store.workshop.engine.architecture,
+            controller: self.controller_address(node),
+            platforms: plan.platform.lineage().map(|platform| platform.name.as_str()).collect(),
+            config: &plan.config,
+            grains: &plan.grains,
+        }
     }
 
     fn settings_files(&self, machine: &Node) -> Result<Vec<Upload>, Stop> {
         let mut files = Vec::new();
-        for Node { plan, role, .. } in self.with_twin(machine) {
-            files.extend(role.settings_files(&Situation {
-                id: &plan.id,
-                architecture: &self.runner.store.workshop.engine.architecture,
-                controller: self.controller_address(machine),
-                platforms: plan.platform.lineage().map(|platform| platform.name.as_str()).collect(),
-                config: &plan.config,
-                grains: &plan.grains,
-            })?);
+        for node in self.with_twin(machine) {
+            files.extend(node.role.settings_files(&self.situation(node))?);
         }
         Ok(files)
+    }
+
+    /// Of the agent itself.
+    pub(super) fn installation(&self, node: &Node, offer: &Offer) -> Result<Installation, Stop> {
+        Ok(node.installation(offer, node.role.installer_arguments(&self.situation(node), &offer.files[0].0)?))
     }
 
     /// The script is what is being tested, so its failure is a finding on a controller too.
@@ -113,7 +135,7 @@ impl Testbed<'_> {
 
     async fn start_and_trust(&self, node: &Node) -> Result<(), Stop> {
         let _core = self.core().await;
-        self.set_up(node, node, "the service starts", &linux::start_service(&node.role.service)).await?;
+        self.set_up(node, node, "the service starts", &system::start_service(node.os(), &node.role.service)).await?;
         if self.controller().is_none() {
             return Ok(());
         }
@@ -130,19 +152,26 @@ impl Testbed<'_> {
         }
     }
 
-    /// Runs a command on `host` that sets `node` up. An agent that cannot be set up has failed; a
-    /// controller that cannot is a broken testbed.
+    /// Runs a command on `host` that sets `node` up.
     async fn set_up(&self, node: &Node, host: &Node, expected: &str, command: &Command) -> Result<(), Stop> {
         let output = host.run(command).await?;
-        if output.exit == Exit::TimedOut {
-            node.rule_out_starvation(&format!("\"{expected}\"")).await?;
+        if output.succeeded() {
+            Ok(())
+        } else {
+            Err(self.blame(node, expected, output.exit.to_string(), &output).await)
         }
-        match (output.succeeded(), node.is_agent()) {
-            (true, _) => Ok(()),
-            (false, true) => {
-                Err(Verdict::failed(expected, output.exit.to_string()).evidence(output.last_lines()).into())
-            }
-            (false, false) => Err(node.broken(&format!("see that {expected}"), output.describe_failure())),
+    }
+
+    /// An agent that cannot be set up has failed; a controller that cannot is a broken testbed.
+    async fn blame(&self, node: &Node, expected: &str, observed: String, output: &Output) -> Stop {
+        if output.exit == Exit::TimedOut
+            && let Err(starved) = node.rule_out_starvation(&format!("\"{expected}\"")).await
+        {
+            return starved;
+        }
+        match node.is_agent() {
+            true => Verdict::failed(expected, observed).evidence(output.last_lines()).into(),
+            false => node.broken(&format!("see that {expected}"), output.describe_failure()),
         }
     }
 }

@@ -45,6 +45,7 @@ pub(super) fn record(
         platform: plan.platform.name.clone(),
         is_agent: testbed.with_twin(&testbed.nodes[index]).any(|node| node.is_agent()),
         backend: (plan.backend != Kind::Docker).then(|| plan.backend.to_string()),
+        os: plan.os(),
         handle: testbed.nodes[index].handle.clone(),
     });
     Ok(runner.state.keep(&testbed.group, &result.id, nodes.collect(), lasting)?)

@@ -4,17 +4,18 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use super::Stop;
+use super::polled::Marks;
 use super::transcript::Transcript;
-use crate::agent::{Role, RoleName};
+use crate::agent::{self, Role, RoleName};
 use crate::backend::relay::Relay;
 use crate::backend::{Ability, Backend, Kind};
 use crate::check::Baseline;
-use crate::command::{Command, Output};
+use crate::command::{Command, Os, Output};
 use crate::host;
 use crate::packages::{Offer, Release};
 use crate::plan::NodePlan;
-use crate::platform::facts::{Facts, Scope, Subject, Survey};
-use crate::platform::{Manager, linux};
+use crate::platform::facts::{Facts, Scope, Subject};
+use crate::platform::{Manager, Survey, linux};
 use crate::scenario::Fault;
 use crate::transport::{Transport, Upload};
 use crate::version::Version;
@@ -45,6 +46,18 @@ pub(super) struct History {
     pub(super) upgraded_since_baseline: bool,
     /// Faults that wait for the next upgrade.
     pub(super) armed: Vec<Fault>,
+    /// On Windows and macOS. A Linux node keeps its own.
+    pub(super) marks: Marks,
+    /// What an installer's exit code has said since the last boot.
+    pub(super) asked_for_reboot: Option<String>,
+    /// The system's own signs of a due reboot, when it was last looked at.
+    pub(super) reboot_signs: Vec<String>,
+}
+
+impl History {
+    pub(super) fn why_reboot(&self) -> Vec<String> {
+        self.asked_for_reboot.iter().chain(&self.reboot_signs).cloned().collect()
+    }
 }
 
 /// What the node should have, by the steps so far.
@@ -75,6 +88,19 @@ impl Node {
         self.plan.role == RoleName::Agent
     }
 
+    pub(super) fn os(&self) -> Os {
+        self.manager.os()
+    }
+
+    /// One of the definition's scripts, about this node and for its shell.
+    pub(super) fn own_command(&self, script: &str) -> Command {
+        agent::command_on(self.os(), script, &self.plan.id)
+    }
+
+    pub(super) fn subject(&self) -> Subject {
+        self.role.subject(self.manager.format())
+    }
+
     pub(super) fn broken(&self, operation: &str, cause: impl std::fmt::Display) -> Stop {
         Stop::Testbed(format!("{}: cannot {operation}: {cause}", self.plan.name))
     }
@@ -100,7 +126,7 @@ impl Node {
 
     /// Call after what the harness wrote must survive the next boot.
     pub(super) async fn persist(&self) -> Result<(), Stop> {
-        if self.plan.backend.can(Ability::Reboot) {
+        if self.plan.backend.can(Ability::Reboot) && self.os().is_linux() {
             self.must("write its files to disk", &linux::persist()).await?;
         }
         Ok(())
@@ -122,17 +148,18 @@ impl Node {
 
     /// Looks at the agent.
     pub(super) async fn survey(&self, scope: Scope) -> Result<Facts, Stop> {
-        self.survey_of(&self.role.subject(self.manager.format()), scope).await
+        self.survey_of(&self.subject(), scope).await
     }
 
     pub(super) async fn survey_of(&self, subject: &Subject, scope: Scope) -> Result<Facts, Stop> {
         let survey = Survey::new(self.manager, subject, scope);
-        Ok(survey.parse(&self.run(&self.paced(&survey.command)).await?))
+        let facts = survey.parse(&self.run(&self.paced(&survey.command)).await?);
+        Ok(if self.os().is_linux() { facts } else { self.complete(facts, subject, scope).await })
     }
 
     /// Call when a deadline has passed, before the agent is blamed for it.
     pub(super) async fn rule_out_starvation(&self, deadline_for: &str) -> Result<(), Stop> {
-        let load = match self.plan.backend.is_virtual() {
+        let load = match self.plan.backend.is_virtual() || !self.os().is_linux() {
             true => host::load_per_core(),
             false => linux::parse_load_per_core(&self.must("read the host's load", &linux::read_load()).await?),
         };
@@ -146,6 +173,9 @@ impl Node {
     }
 
     pub(super) async fn save_logs(&self) -> Result<(), Stop> {
+        if !self.os().is_linux() {
+            return self.fetch_and_save_logs().await;
+        }
         let files = self.role.logs.iter().map(String::as_str).chain(self.manager.logs().iter().copied());
         for (name, command) in
             files.map(|path| (path, linux::read_file(path))).chain([("journal", linux::read_journal())])

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::Stop;
 use super::node::{Installed, Node};
 use super::testbed::{Findings, Testbed};
-use crate::agent::{self, Loader};
+use crate::agent::{Loader, Timeouts};
 use crate::check::loader::{self, Audit, Explanations, Inventory, Loaded};
 use crate::check::{self, Answer, Baseline, Observation, Trigger, diagnosis};
 use crate::plan::Step;
@@ -36,7 +36,7 @@ impl Testbed<'_> {
             Loaded::Refused(cause) | Loaded::Unknown(cause) => return Err(unusable(&cause)),
         };
         let may_be_empty =
-            |kind: &str| self.cell.agent.loader.as_ref().is_some_and(|loader| loader.lists[kind].may_be_empty);
+            |kind: &str| node.plan.agent.loader.as_ref().is_some_and(|loader| loader.lists[kind].may_be_empty);
         if let Some((kind, _)) = loaded.iter().find(|(kind, names)| names.is_empty() && !may_be_empty(kind)) {
             return Err(unusable(&format!("the agent lists no {kind} at all")));
         }
@@ -60,34 +60,39 @@ impl Testbed<'_> {
     }
 
     async fn loaded(&self, node: &Node) -> Result<Loaded, Stop> {
-        let Some(loader) = self.loader() else { return Ok(Loaded::NotAsked("nothing is to be listed")) };
+        let Some(loader) = self.loader(node) else { return Ok(Loaded::NotAsked("nothing is to be listed")) };
         match self.why_not_asked(node).filter(|_| !node.is_agent() || loader.needs_channel()) {
             Some(why) => Ok(Loaded::NotAsked(why)),
             None => self.list_loaded(node, loader).await,
         }
     }
 
-    fn loader(&self) -> Option<&Loader> {
-        self.cell.agent.loader.as_ref().filter(|_| !self.cell.checks.off.contains(&CheckId::Loader))
+    fn loader<'a>(&self, node: &'a Node) -> Option<&'a Loader> {
+        node.plan.agent.loader.as_ref().filter(|_| !self.cell.checks.off.contains(&CheckId::Loader))
     }
 
     /// `None` where there is nothing to audit with.
     pub(super) async fn audit_loader(&self, node: &Node) -> Result<Option<Probe<Audit>>, Stop> {
-        let Some(script) = self.loader().and_then(|loader| loader.audit.as_ref()).filter(|_| node.is_agent()) else {
+        let Some(script) = self.loader(node).and_then(|loader| loader.audit.as_ref()).filter(|_| node.is_agent())
+        else {
             return Ok(None);
         };
         let _core = self.core().await;
-        let output = node.run(&agent::command(script, &node.plan.id)).await?;
+        let output = node.run(&node.own_command(script)).await?;
         let audit = serde_json::from_str(&output.stdout).ok().filter(|_| output.succeeded());
         Ok(Some(audit.ok_or_else(|| format!("cannot audit the loader: {}", output.describe_failure()))))
     }
 
     pub(super) async fn settle(&self, node: &Node) -> Result<Probe<Settled>, Stop> {
-        let output = node
-            .run(&node.paced(&linux::settle(&node.role.service, self.cell.timeouts.settle, self.cell.timeouts.answer)))
-            .await?;
-        let settled = linux::parse_settled(&output.stdout)
-            .ok_or_else(|| format!("cannot watch the service: {}", output.describe_failure()));
+        let Timeouts { settle, answer, .. } = self.cell.timeouts;
+        let settled = match node.os().is_linux() {
+            true => {
+                let output = node.run(&node.paced(&linux::settle(&node.role.service, settle, answer))).await?;
+                linux::parse_settled(&output.stdout)
+                    .ok_or_else(|| format!("cannot watch the service: {}", output.describe_failure()))
+            }
+            false => node.poll_service(settle, answer).await?,
+        };
         if settled.as_ref().is_ok_and(|settled| settled.outcome == Settling::Unsettled) {
             node.rule_out_starvation("the service to settle").await?;
         }
@@ -123,6 +128,8 @@ impl Testbed<'_> {
         // Last, so that it also shows what the questions above did to the agent.
         let facts = node.survey(Scope::All).await?;
 
+        let codes = node.role.codes(node.manager);
+        node.note_reboot(&facts, trigger.as_ref().map(|_| &codes));
         let Installed { version, pins, .. } = node.installed()?;
         let (before, upgraded) = {
             let history = node.history();
@@ -130,6 +137,9 @@ impl Testbed<'_> {
         };
         let mut seen = Observation {
             role: node.plan.role,
+            os: node.os(),
+            is_wine: node.plan.platform.is_wine(),
+            codes,
             before,
             trigger,
             upgraded,
@@ -148,10 +158,10 @@ impl Testbed<'_> {
     }
 
     async fn explain_losses(&self, node: &Node, seen: &Observation) -> Result<Explanations, Stop> {
-        let question = self.cell.agent.loader.as_ref().and_then(|loader| {
+        let question = node.plan.agent.loader.as_ref().and_then(|loader| {
             let lost = loader::losses(seen, loader, &self.cell.checks.loader).unexplained;
             let script = loader.explain.as_ref().filter(|_| !lost.is_empty())?;
-            Some(agent::command(script, &node.plan.id).stdin(serde_json::json!(lost).to_string()))
+            Some(node.own_command(script).stdin(serde_json::json!(lost).to_string()))
         });
         let Some(question) = question else { return Ok(Ok(BTreeMap::new())) };
         let _core = self.core().await;
@@ -167,9 +177,9 @@ impl Testbed<'_> {
         seen: &Observation,
         hop: Option<&Hop>,
     ) -> Findings {
-        let verdicts = check::judge(ids, seen, &self.cell.agent, &self.cell.checks);
+        let verdicts = check::judge(ids, seen, &node.plan.agent, &self.cell.checks);
+        let diagnoses = diagnosis::diagnose(&node.plan.agent.diagnoses, seen, &verdicts).into_iter();
         let (node, step) = (&node.plan.name, &step.name);
-        let diagnoses = diagnosis::diagnose(&self.cell.agent.diagnoses, seen, &verdicts).into_iter();
         let result = |(id, verdict): (CheckId, _)| CheckResult {
             hop: hop.cloned(),
             ..CheckResult::new(id.to_string(), node, step, verdict)

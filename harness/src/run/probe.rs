@@ -10,7 +10,7 @@ use crate::check::expect;
 use crate::command::{Command, Exit};
 use crate::plan::{Probe, Step};
 use crate::platform::facts::{Scope, Subject};
-use crate::platform::linux;
+use crate::platform::{linux, system};
 use crate::results::Verdict;
 use crate::scenario::Expect;
 
@@ -19,7 +19,7 @@ const POLL: Duration = Duration::from_millis(500);
 
 impl Testbed<'_> {
     pub(super) async fn probe(&self, step: &Step, node: &Node, probe: &Probe) -> Result<Findings, Stop> {
-        let limit = step.timeout.unwrap_or(if matches!(probe, Probe::Run(_)) {
+        let limit = step.timeout.unwrap_or(if matches!(probe, Probe::Run(_) | Probe::PowerShell(_)) {
             SCRIPT_TIMEOUT * node.pace
         } else {
             self.cell.timeouts.answer
@@ -57,8 +57,13 @@ impl Testbed<'_> {
     ) -> Result<Vec<Verdict>, Stop> {
         let expect = &step.expect.clone().unwrap_or_default();
         let (mut misses, timed_out) = match probe {
-            Probe::Run(script) => {
-                let output = node.run(&user_script(node, script).timeout(limit)).await?;
+            Probe::Run(script) | Probe::PowerShell(script) => {
+                let command = if matches!(probe, Probe::Run(_)) {
+                    user_script(node, script)
+                } else {
+                    system::powershell(script).env("NODE_ID", &node.plan.id)
+                };
+                let output = node.run(&command.timeout(limit)).await?;
                 (expect::of_script(expect, &output), output.exit == Exit::TimedOut)
             }
             Probe::Remote(call) => {
@@ -75,9 +80,8 @@ impl Testbed<'_> {
     }
 }
 
-/// With `-e`, a script of several lines fails at its first failing command, not only at its last.
 pub(super) fn user_script(node: &Node, script: &str) -> Command {
-    Command::sh(&format!("set -e; {script}")).env("NODE_ID", &node.plan.id)
+    system::user_script(node.os(), script).env("NODE_ID", &node.plan.id)
 }
 
 fn findings(step: &Step, node: &Node, misses: Vec<Verdict>, a_miss_ends_cell: bool) -> Findings {
@@ -96,13 +100,16 @@ pub(super) async fn look_at_node(node: &Node, expect: &Expect) -> Result<Vec<Ver
             .await?
             .path;
         let read = match file.content {
+            Some(_) if !node.os().is_linux() => node.fetch_text(&file.path.0).await,
             Some(_) => Some(node.run(&linux::read_file(&file.path.0)).await?)
-                .filter(|output| output.succeeded() && !output.truncated),
+                .filter(|output| output.succeeded() && !output.truncated)
+                .map(|output| output.stdout),
             None => None,
         };
-        misses.extend(or_error(
-            state.map(|found| expect::of_file(file, found.first(), read.as_ref().map(|output| output.stdout.as_str()))),
-        ));
+        misses.extend(or_error(state.map(|found| expect::of_file(file, found.first(), read.as_deref()))));
+    }
+    if let Some(wanted) = &expect.reboot_due {
+        misses.extend(expect::of_reboot(wanted, &node.why_reboot().await?));
     }
     for service in &expect.service {
         let state = node
@@ -112,7 +119,16 @@ pub(super) async fn look_at_node(node: &Node, expect: &Expect) -> Result<Vec<Ver
         misses.extend(or_error(state.map(|found| expect::of_service(service, &found))));
     }
     if !expect.package.is_empty() {
-        let packages = node.survey_of(&Subject::default(), Scope::Packages).await?.packages;
+        let packages = node
+            .survey_of(
+                &Subject {
+                    packages: expect.package.iter().map(|package| package.name.clone()).collect(),
+                    ..node.subject()
+                },
+                Scope::Packages,
+            )
+            .await?
+            .packages;
         misses.extend(or_error(
             packages
                 .map(|found| expect.package.iter().flat_map(|package| expect::of_package(package, &found)).collect()),

@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 use super::Stop;
 use super::node::Node;
 use super::testbed::{Findings, Testbed};
-use crate::command::tail;
+use crate::command::{Os, tail};
 use crate::plan::Step;
-use crate::platform::linux;
+use crate::platform::system;
 use crate::results::Verdict;
 use crate::scenario::{CheckId, Reboot};
 
@@ -20,16 +20,22 @@ const TRY: Duration = Duration::from_secs(10);
 impl Testbed<'_> {
     pub(super) async fn reboot(&self, step: &Step, node: &Node, when: Reboot) -> Result<Findings, Stop> {
         let passed = |observed: String| Findings::of_step(step, node, [Verdict::passed(observed)]);
-        if when == Reboot::IfRequired
-            && node.must("ask whether a reboot is due", &linux::why_reboot()).await?.is_empty()
-        {
+        if when == Reboot::IfRequired && node.why_reboot().await?.is_empty() {
             return Ok(passed("no reboot is due".into()));
         }
         let (core, started) = (self.core().await, Instant::now());
-        let old = node.must("read the boot id", &linux::read_boot_id()).await?;
         self.mark_logs(node).await?;
-        node.must("reboot", &linux::reboot()).await?;
-        self.await_boot(node, Some(&old), step.timeout).await?;
+        if node.plan.platform.is_wine() {
+            let output = node.backend.transport(&node.handle, Os::Linux).run(&system::restart_wine()).await?;
+            if !output.succeeded() {
+                return Err(node.broken("restart Wine", output.describe_failure()));
+            }
+            self.note_boot(node);
+        } else {
+            let old = node.must("read the boot id", &system::read_boot_id(node.os())).await?;
+            node.must("reboot", &system::reboot(node.os())).await?;
+            self.await_boot(node, Some(&old), step.timeout).await?;
+        }
         drop(core);
         let mut findings = passed(format!("it booted again after {} s", started.elapsed().as_secs()));
         findings.add(self.examine_after_boot(step, node).await?);
@@ -49,7 +55,7 @@ impl Testbed<'_> {
     /// It has booted before, so if it does not now, what was done to it is to blame.
     async fn await_boot(&self, node: &Node, old_boot: Option<&str>, limit: Option<Duration>) -> Result<(), Stop> {
         let trouble = match node.await_connection(old_boot, limit).await? {
-            Ok(()) => Some(node.run(&node.paced(&linux::await_boot())).await?)
+            Ok(()) => Some(node.run(&node.paced(&system::await_boot(node.os()))).await?)
                 .filter(|output| !output.succeeded())
                 .map(|output| format!("systemd did not finish starting: {}", output.describe_failure())),
             Err(why) => Some(why),
@@ -63,8 +69,15 @@ impl Testbed<'_> {
         for relay in &node.relays {
             relay.restart().await?;
         }
-        self.with_twin(node).for_each(|node| node.history().upgraded_since_baseline = false);
+        self.note_boot(node);
         Ok(())
+    }
+
+    fn note_boot(&self, machine: &Node) {
+        for mut history in self.with_twin(machine).map(Node::history) {
+            (history.upgraded_since_baseline, history.asked_for_reboot, history.reboot_signs) =
+                (false, None, Vec::new());
+        }
     }
 
     pub(super) async fn examine_after_boot(&self, step: &Step, machine: &Node) -> Result<Findings, Stop> {
@@ -92,7 +105,9 @@ impl Node {
         let limit = limit.unwrap_or(BOOT * self.pace);
         let started = Instant::now();
         loop {
-            let why = match tokio::time::timeout(TRY * self.pace, self.transport.run(&linux::read_boot_id())).await {
+            let why = match tokio::time::timeout(TRY * self.pace, self.transport.run(&system::read_boot_id(self.os())))
+                .await
+            {
                 Ok(Ok(output)) if output.succeeded() && Some(output.stdout.as_str()) != old_boot => return Ok(Ok(())),
                 Ok(Ok(_)) => "it has not gone down".into(),
                 Ok(Err(error)) => error.cause,

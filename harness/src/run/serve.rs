@@ -7,19 +7,26 @@ use super::node::Node;
 use super::testbed::Testbed;
 use crate::agent;
 use crate::packages::{Offer, Release};
-use crate::platform::linux;
+use crate::platform::{linux, system};
 use crate::transport::Upload;
 
 impl Testbed<'_> {
     /// Makes `release` the only one that the node's repository offers.
     pub(super) async fn offer(&self, node: &Node, release: &Release) -> Result<&Offer, Stop> {
         let offer = self.supplies.offer(node.index, release);
-        let upload =
-            |(name, file): &(String, PathBuf)| Upload::host_file(format!("{}/{name}", linux::REPOSITORY), file.clone());
-        node.must("empty the repository", &linux::empty_repository()).await?;
+        self.serve(node, offer).await.map(|()| offer)
+    }
+
+    pub(super) async fn serve(&self, node: &Node, offer: &Offer) -> Result<(), Stop> {
+        let upload = |(name, file): &(String, PathBuf)| {
+            Upload::host_file(system::path(node.os(), &format!("repository/{name}")), file.clone())
+        };
+        node.must("empty the repository", &system::empty_folder(node.os(), "repository")).await?;
         node.put(&offer.files.iter().map(upload).collect::<Vec<_>>()).await?;
-        node.must("index the repository", &linux::use_repository(self.cell.is_sealed(&node.plan))).await?;
-        Ok(offer)
+        if node.os().is_linux() {
+            node.must("index the repository", &linux::use_repository(self.cell.is_sealed(&node.plan))).await?;
+        }
+        Ok(())
     }
 
     /// Call after each change of the agent, since only the node knows which Python a release brought.

@@ -22,7 +22,7 @@ impl Testbed<'_> {
             &plan.name,
             &plan.config,
             plan.memory,
-            &self.supplies.images[0].id,
+            self.supplies.images[0].as_ref().map(|image| &image.id),
             &self.supplies.offer(0, release).files,
         );
 

@@ -1,20 +1,21 @@
 //! The images and packages of a cell, all fetched before its first node starts.
 
-use futures_util::future::join_all;
+use futures_util::future::{OptionFuture, join_all};
 
 use super::Stop;
 use crate::backend::{Kind, Origin};
 use crate::image::Image;
 use crate::location::Location;
-use crate::packages::{Offer, Release, Store};
-use crate::plan::{Cell, NodePlan};
+use crate::packages::{Listing, Offer, Release, Store};
+use crate::plan::{Cell, NodePlan, Software};
 
 #[derive(Default)]
 pub(super) struct Supplies {
     /// By node, as is the next. Outside Docker, an image only tells which dependencies a node may lack.
-    pub(super) images: Vec<Image>,
+    pub(super) images: Vec<Option<Image>>,
     pub(super) origins: Vec<Origin>,
-    offers: Vec<(usize, Release, Offer)>,
+    /// With the name of a package that is not the agent's.
+    offers: Vec<(usize, Release, Option<String>, Offer)>,
 }
 
 impl Supplies {
@@ -22,20 +23,27 @@ impl Supplies {
         let mut images = Vec::new();
         // Agents first: theirs is the platform that may not be had, and then nothing more is built.
         for node in cell.nodes.iter().rev() {
-            images.insert(0, store.workshop.node_image(&node.platform).await?);
+            let image = node.platform.has_image().then(|| store.workshop.node_image(&node.platform));
+            images.insert(0, OptionFuture::from(image).await.transpose()?);
         }
-        let origins = join_all(cell.nodes.iter().zip(&images).map(|(node, image)| origin(store, node, image)));
-        let wanted = cell.machines().flat_map(|(node, _)| cell.releases_of(node).map(move |release| (node, release)));
-        let offers = join_all(wanted.map(async |(node, release)| {
-            let listing = cell.nodes[node].listing(&cell.agent, &release.source);
-            let manager = listing.manager;
-            let names = cell.packages_of(node, manager.format());
-            let extras = cell.extras_of(node, manager.format());
-            Ok::<_, Stop>((
-                node,
-                release.clone(),
-                store.offer(&listing, &release.version, &names, &extras, &images[node]).await?,
-            ))
+        let origins = join_all(cell.nodes.iter().zip(&images).map(|(node, image)| origin(store, node, image.as_ref())));
+        let wanted = cell.machines().flat_map(|(node, _)| {
+            let software =
+                cell.software_of(node).map(move |software| (node, &software.release, Some(software.package.clone())));
+            cell.releases_of(node).map(move |release| (node, release, None)).chain(software)
+        });
+        let offers = join_all(wanted.map(async |(node, release, package)| {
+            let (plan, format) = (&cell.nodes[node], cell.nodes[node].platform.format);
+            let names = package.clone().map_or_else(|| cell.packages_of(node, format), |name| vec![name]);
+            let listing = if package.is_some() {
+                Listing::new(&release.source, &plan.platform, &names, false)
+            } else {
+                plan.listing(&release.source)
+            };
+            let offer = store
+                .offer(&listing, &release.version, &names, &cell.extras_of(node, format), images[node].as_ref())
+                .await?;
+            Ok::<_, Stop>((node, release.clone(), package, offer))
         }));
         let (origins, offers) = tokio::join!(origins, offers);
         let origins = origins.into_iter().collect::<Result<_, _>>()?;
@@ -43,22 +51,34 @@ impl Supplies {
     }
 
     pub(super) fn offer(&self, node: usize, release: &Release) -> &Offer {
-        let found = self.offers.iter().find(|(other, offered, _)| *other == node && offered == release);
-        &found.expect("every release of the cell was gathered").2
+        self.find(node, release, None)
+    }
+
+    pub(super) fn software(&self, node: usize, software: &Software) -> &Offer {
+        self.find(node, &software.release, Some(&software.package))
+    }
+
+    fn find(&self, node: usize, release: &Release, package: Option<&String>) -> &Offer {
+        let found = self
+            .offers
+            .iter()
+            .find(|(other, offered, name, _)| (*other, offered, name.as_ref()) == (node, release, package));
+        &found.expect("every release of the cell was gathered").3
     }
 
     pub(super) fn notes(&self, cell: &Cell) -> Vec<String> {
         let images = cell.nodes.iter().zip(&self.images).zip(&self.origins).map(|((node, image), origin)| {
+            let image = image.as_ref().map_or("", |image| &image.origin);
             let origin = match origin {
-                Origin::Image(_) => image.origin.clone(),
-                Origin::BuiltDisk(_) => format!("a disk built of {}", image.origin),
+                Origin::Image(_) => image.into(),
+                Origin::BuiltDisk(_) => format!("a disk built of {image}"),
                 Origin::CloudImage(file) => format!("the cloud image {}", file.display()),
                 Origin::VagrantBox(name) => format!("the box {name}"),
                 Origin::Host(_) | Origin::ThisMachine => format!("{}, not sealed", node.borrowed().unwrap_or_default()),
             };
             format!("{}: {origin}", node.platform.name)
         });
-        let packages = self.offers.iter().flat_map(|(_, release, offer)| {
+        let packages = self.offers.iter().flat_map(|(_, release, _, offer)| {
             std::iter::once(format!("from {}", release.source))
                 .chain(offer.notes.iter().cloned())
                 .map(|note| format!("{}: {note}", release.version))
@@ -67,11 +87,11 @@ impl Supplies {
     }
 }
 
-async fn origin(store: &Store, node: &NodePlan, image: &Image) -> Result<Origin, Stop> {
+async fn origin(store: &Store, node: &NodePlan, image: Option<&Image>) -> Result<Origin, Stop> {
     let (platform, planned) = (&node.platform, "planning skips a cell that lacks it");
     Ok(match (node.backend, platform.cloud_image()) {
-        (Kind::Docker, _) => Origin::Image(image.id.clone()),
-        (Kind::Qemu, None) => Origin::BuiltDisk(store.workshop.disk(&platform.name, image).await?),
+        (Kind::Docker, _) => Origin::Image(image.expect(planned).id.clone()),
+        (Kind::Qemu, None) => Origin::BuiltDisk(store.workshop.disk(&platform.name, image.expect(planned)).await?),
         (Kind::Qemu, Some(Location::Disk(file))) if file.is_file() => Origin::CloudImage(file.clone()),
         (Kind::Qemu, Some(file)) => {
             return Err(Stop::Unavailable(format!("the cloud image {file} is not on this host")));

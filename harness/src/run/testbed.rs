@@ -13,6 +13,7 @@ use crate::agent::Channel;
 use crate::cores::{Core, Cores};
 use crate::event::Event;
 use crate::plan::{Action, Cell, Step};
+use crate::platform::facts::Subject;
 use crate::platform::linux;
 use crate::results::{Applied, CheckResult, Diagnosis, Status, Verdict};
 use crate::scenario::{CheckId, Effect};
@@ -80,8 +81,15 @@ impl Testbed<'_> {
         node.plan.with_twin(node.index).map(|index| self.nodes[index].as_ref())
     }
 
-    /// A machine has one set of marks, so both its roles' logs are marked together.
     pub(super) async fn mark_logs(&self, node: &Node) -> Result<(), Stop> {
+        self.mark_logs_for(node, &node.subject()).await
+    }
+
+    /// `subject` is about to be installed. A machine has one set of marks, so both its roles' logs are marked together.
+    pub(super) async fn mark_logs_for(&self, node: &Node, subject: &Subject) -> Result<(), Stop> {
+        if !node.os().is_linux() {
+            return node.mark_from_outside(subject).await;
+        }
         let logs: Vec<_> = self.with_twin(node).flat_map(|node| node.role.logs.clone()).collect();
         node.must("mark the end of the logs", &linux::mark_logs(&logs)).await?;
         node.persist().await
@@ -148,6 +156,7 @@ impl Testbed<'_> {
             Action::Reboot(when) => return self.reboot(step, node, *when).await,
             Action::Fault(fault) => self.inflict(node, fault).await?,
             Action::Upgrade { to, via } => return self.upgrade(step, node, to, via).await,
+            Action::Software(software) => return self.install_software(step, node, software).await,
             Action::Check(ids) => return self.examine(step, node, ids, None, None).await,
             Action::Kill { script, kill } => return self.kill_at_each_point(step, node, script, kill).await,
             Action::Probe(probe) => return self.probe(step, node, probe).await,

@@ -5,16 +5,16 @@ use std::sync::Arc;
 use crate::backend::docker::Docker;
 use crate::backend::{Address, Backends, Group, Kind, NodeSpec, Origin};
 use crate::cache::Cache;
-use crate::command::Command;
+use crate::command::{Command, Os};
 use crate::event::Events;
 use crate::host;
 use crate::image::Workshop;
 use crate::location::Location;
-use crate::platform::{Platform, linux};
+use crate::platform::{Manager, linux, system};
 use crate::state::State;
 use crate::transport::{Upload, contract};
 
-/// The second is through real ssh, as a user with sudo whose login prints something.
+/// The second is through real ssh, as a user with sudo whose login prints something: as for Linux, and as for macOS.
 #[tokio::test]
 async fn the_docker_and_ssh_transports_keep_the_contract() {
     let docker = Docker::connect().await.unwrap_or_else(|error| panic!("this test needs an engine: {error}"));
@@ -29,13 +29,13 @@ async fn the_docker_and_ssh_transports_keep_the_contract() {
         let start = async |kind, node| {
             let backend = for_test.get(kind);
             backend.create_group(&Group { id: id.clone(), is_open: true, nodes: vec![node] }).await.unwrap();
-            backend.transport(&backend.handle(&id, "node"))
+            backend.transport(&backend.handle(&id, "node"), Os::Linux)
         };
         let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
         let node = NodeSpec { ports: vec![(port, 22)], ..NodeSpec::new("node", Origin::Image(image)) };
         let exec = start(Kind::Docker, node).await;
-        exec.put(&linux::scripts(Platform::default_linux().manager().unwrap())).await.unwrap();
-        assert!(exec.run(&linux::await_boot()).await.unwrap().succeeded());
+        exec.put(&system::scripts(Manager::Apt)).await.unwrap();
+        assert!(exec.run(&system::await_boot(Os::Linux)).await.unwrap().succeeded());
         contract::holds_for(exec.as_ref()).await;
 
         let folder = tempfile::tempdir().unwrap();
@@ -53,6 +53,8 @@ async fn the_docker_and_ssh_transports_keep_the_contract() {
         };
         let ssh = start(Kind::Ssh, NodeSpec::new("node", Origin::Host(address))).await;
         contract::holds_for(ssh.as_ref()).await;
+        let backend = for_test.get(Kind::Ssh);
+        contract::holds_for(backend.transport(&backend.handle(&id, "node"), Os::MacOs).as_ref()).await;
         assert!(ssh.run(&Command::sh("pkill -KILL sshd; sleep 60")).await.is_err());
     });
     let checked = checked.await;

@@ -23,21 +23,22 @@ impl Testbed<'_> {
     ) -> Result<Findings, Stop> {
         let agents: Vec<&Node> = self.served().filter(|_| !node.is_agent()).collect();
         let from = node.installed()?.name;
-        let target = {
+        let offer = {
             let _core = self.core().await;
-            Installed::new(to, self.offer(node, to).await?)
+            self.offer(node, to).await?
         };
+        let (target, installation) = (Installed::new(to, offer), self.installation(node, offer)?);
         // The agents first: one may share the controller's machine, and so its marks.
         join_all(agents.iter().map(|node| self.take_baseline(node))).await.into_iter().collect::<Result<(), _>>()?;
         self.take_baseline(node).await?;
 
         let hop = Hop { from: from.to_string(), to: to.version.to_string(), via: via.name.value.clone() };
-        let route = self
-            .cell
+        let route = node
+            .plan
             .agent
-            .route(via, &upgrade_variables(&node.plan.id, &hop.from, target.version.as_str(), &target.pins))?;
+            .route(via, &upgrade_variables(&node.plan.id, &hop.from, target.version.as_str(), &installation))?;
         let trigger =
-            self.trigger(node, &route, &target.pins, step.timeout.unwrap_or(self.cell.timeouts.upgrade)).await?;
+            self.trigger(node, &route, &installation, None, step.timeout.unwrap_or(self.cell.timeouts.upgrade)).await?;
         for node in self.with_twin(node) {
             let mut history = node.history();
             (history.installed, history.upgraded_since_baseline) = (Some(target.clone()), true);

@@ -12,7 +12,9 @@ use crate::agent::channel::Delivery;
 use crate::check::{Job, Trigger};
 use crate::command::Command;
 use crate::cores::Core;
+use crate::platform::Codes;
 use crate::platform::linux::{self, Installer};
+use crate::platform::system::Installation;
 
 /// The sender outlives the deadline by this much, so that the deadline never kills an installer.
 const OUTLIVE: Duration = Duration::from_secs(600);
@@ -20,20 +22,22 @@ const OUTLIVE: Duration = Duration::from_secs(600);
 const IN_FLIGHT: Duration = Duration::from_secs(3);
 
 impl Testbed<'_> {
+    /// `set_up` has the exit codes of an install that is no upgrade, and that may so wait for another installer.
     pub(super) async fn trigger(
         &self,
         node: &Arc<Node>,
         route: &Route,
-        pins: &[(String, String)],
+        installation: &Installation,
+        set_up: Option<&Codes>,
         limit: Duration,
     ) -> Result<Trigger, Stop> {
         let core = Some(self.core().await);
         let (job, faulted) = (OnceCell::new(), OnceCell::new());
-        let armed = std::mem::take(&mut node.history().armed);
+        let armed = if set_up.is_none() { std::mem::take(&mut node.history().armed) } else { Vec::new() };
         let by_channel = matches!(route, Route::Channel { .. });
         // These two end early only with an error or a power cut; otherwise the watch decides when the hop is over.
         let send = async {
-            drop(job.set(self.send(node, route, pins, limit + OUTLIVE).await?));
+            drop(job.set(self.send(node, route, installation, set_up, limit + OUTLIVE).await?));
             std::future::pending().await
         };
         let faults = async {
@@ -69,18 +73,26 @@ impl Testbed<'_> {
         end
     }
 
-    async fn send(&self, node: &Node, route: &Route, pins: &[(String, String)], wait: Duration) -> Result<Job, Stop> {
+    async fn send(
+        &self,
+        node: &Node,
+        route: &Route,
+        installation: &Installation,
+        set_up: Option<&Codes>,
+        wait: Duration,
+    ) -> Result<Job, Stop> {
         let command = match route {
-            Route::Channel { call, file } => {
-                if let Some(file) = file {
-                    self.channel().0.put(std::slice::from_ref(file)).await?;
-                }
+            Route::Channel { call, files } => {
+                self.channel().0.put(files).await?;
                 node.transcript.note(&format!("the controller sends {}: {call}", node.plan.id))?;
                 let reply = self.call(node, call, wait, Delivery::Once).await?;
                 return Ok(reply.map_or_else(|| Job::Lost("the controller gave up on it".into()), Job::Returned));
             }
-            Route::Local(argv) => Command::argv(argv),
-            Route::Shell => linux::install(pins),
+            Route::Local { argv, files } => node.put(files).await.map(|()| Command::argv(argv))?,
+            Route::Shell => match set_up {
+                Some(codes) => return Ok(Job::Local(Some(node.install_patiently(installation, codes, wait).await?))),
+                None => installation.command(),
+            },
         };
         Ok(Job::Local(Some(node.run(&command.timeout(wait)).await?)))
     }
@@ -104,9 +116,7 @@ impl Testbed<'_> {
                 Installer::Ended if known.is_some() => 0,
                 _ => 1,
             };
-            let output = node.must("watch the installer", &linux::watch_installer(installer, seconds)).await?;
-            let (state, idle) =
-                linux::parse_watch(&output).ok_or_else(|| node.broken("watch the installer", &output))?;
+            let (state, idle) = node.watch_installer(installer, seconds).await?;
             if idle && state == Installer::Running || state == Installer::Waiting && started.elapsed() > 5 * IN_FLIGHT {
                 // It waits for something, perhaps for minutes, and needs no core for that.
                 drop(core.take());
@@ -135,11 +145,7 @@ impl Testbed<'_> {
                 None if by_channel && quiet_since.elapsed() >= patience && job.get().is_none() => {
                     lost = self.why_lost(node, installer).await?.map(Job::Lost);
                     if lost.is_some() {
-                        node.must(
-                            "wait for a late return",
-                            &linux::watch_installer(installer, IN_FLIGHT.as_secs() as u32),
-                        )
-                        .await?;
+                        node.watch_installer(installer, IN_FLIGHT.as_secs() as u32).await?;
                     }
                     (quiet_since, patience) = (Instant::now(), (patience * 2).min(10 * IN_FLIGHT * node.pace));
                 }
@@ -171,5 +177,16 @@ impl Testbed<'_> {
         let jobs = self.call(node, &self.channel().1.jobs, IN_FLIGHT * 2 * node.pace, Delivery::UntilAnswered).await?;
         let has_none = jobs.is_some_and(|reply| reply.success && reply.value.as_array().is_some_and(Vec::is_empty));
         Ok(has_none.then(|| "the agent answers and is no longer running the job".into()))
+    }
+}
+
+impl Node {
+    /// The installer's state, as soon as it is not `last` or after `seconds`, and whether the node was idle.
+    async fn watch_installer(&self, last: Installer, seconds: u32) -> Result<(Installer, bool), Stop> {
+        if !self.os().is_linux() {
+            return Ok((self.poll_installer(last, seconds).await?, !self.plan.platform.is_wine()));
+        }
+        let output = self.must("watch the installer", &linux::watch_installer(last, seconds)).await?;
+        linux::parse_watch(&output).ok_or_else(|| self.broken("watch the installer", &output))
     }
 }

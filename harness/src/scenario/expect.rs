@@ -30,7 +30,9 @@ record! {
         changes: Option<Located<Vec<String>>>,
         /// fresh, requested or fallback: the catalog that an `apply` uses. Default: either of the first two.
         catalog: Option<Located<Catalog>>,
-        file: Vec<Located<FileExpect>>,
+        /// Whether an installer's exit code or the system itself asks for a reboot.
+reboot_due: Option<Located<bool>>,
+file: Vec<Located<FileExpect>>,
         service: Vec<Located<ServiceExpect>>,
         package: Vec<Located<PackageExpect>>,
     }
@@ -107,7 +109,7 @@ impl Expect {
     }
 
     pub(crate) fn looks_at_node(&self) -> bool {
-        !(self.file.is_empty() && self.service.is_empty() && self.package.is_empty())
+        !(self.file.is_empty() && self.service.is_empty() && self.package.is_empty() && self.reboot_due.is_none())
     }
 
     pub(crate) fn matchers(&self) -> impl Iterator<Item = &Located<Matcher>> {

@@ -145,6 +145,8 @@ fn official(official: &Official, place: &Place) -> Result<Repository, Mistake> {
     Ok(Repository {
         deb: address(&official.deb),
         rpm: address(&official.rpm),
+        msi: address(&official.msi),
+        pkg: address(&official.pkg),
         deb_key: key(&official.key.deb),
         rpm_key: key(&official.key.rpm),
         suite: official.suite.clone(),
@@ -180,6 +182,8 @@ fn repository(urls: &Located<ByFormat>, spec: &SourceSpec) -> Result<Repository,
     Ok(Repository {
         deb,
         rpm,
+        msi: None,
+        pkg: None,
         deb_key: key.clone(),
         rpm_key: key,
         suite: spec.suite.clone(),

@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::{Apply, Expect, Fault, Pick};
 use crate::agent::{Call, Via};
 use crate::location::Location;
+use crate::platform::Code;
 use crate::yaml::{self, Located, Node, decode_from_str, record};
 
 record! {
@@ -14,7 +15,7 @@ record! {
         /// Names, or `all`. Default: every agent node.
         node: Vec<Located<String>>,
         timeout: Option<Duration>,
-        /// Installs a version of the agent, and enrols it.
+        /// Installs a version of the agent and enrols it, or with `package`, other software.
         install: Option<Install>,
         /// Upgrades the agent and runs the health checks.
         upgrade: Option<Upgrade>,
@@ -22,7 +23,9 @@ record! {
         apply: Option<Located<Apply>>,
         /// A shell script, over the harness's channel.
         run: Option<String>,
-        /// Kills `run` at one point after another, and checks an invariant each time.
+        /// powershell, for `run` and `wait`. Default: sh, or on Windows, cmd.
+shell: Option<Located<Shell>>,
+/// Kills `run` at one point after another, and checks an invariant each time.
         kill: Option<Located<Kill>>,
         /// A call over the agent's channel.
         remote: Option<Call>,
@@ -45,7 +48,35 @@ record! {
         version: Option<Located<Pick>>,
         /// A script that installs it, in place of the package manager.
         script: Option<Location>,
-        args: Vec<String>,
+/// For the script, or on Windows and macOS for the installer of `package`.
+args: Vec<String>,
+/// Software other than the agent, from `version` or `file`. The keys below go with this one.
+package: Option<String>,
+/// A package or installer, relative to the scenario.
+file: Option<Located<Location>>,
+/// Default: shell.
+via: Option<Via>,
+/// Default: 0.
+success_codes: Option<Vec<Code>>,
+/// Success, with a reboot due. Default on Windows: 3010 and 1641.
+reboot_codes: Option<Vec<Code>>, } }
+
+impl Step {
+    pub(crate) fn install_of_agent(&self) -> Option<&Install> {
+        self.install.as_ref().filter(|install| install.package.is_none())
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Shell {
+    PowerShell,
+}
+
+impl std::str::FromStr for Shell {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        yaml::keyword("shell", text, &[("powershell", Self::PowerShell)])
     }
 }
 
@@ -108,10 +139,12 @@ impl std::str::FromStr for GuestPath {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        if text.starts_with('/') && !text.contains('\n') && !text.split('/').any(|part| part == "..") {
+        let has_drive = matches!(text.as_bytes(), [b'A'..=b'Z' | b'a'..=b'z', b':', b'\\' | b'/', ..]);
+        let goes_up = text.split(|c| c == '/' || has_drive && c == '\\').any(|part| part == "..");
+        if (text.starts_with('/') || has_drive) && !text.contains('\n') && !goes_up {
             return Ok(Self(text.into()));
         }
-        Err(format!("`{text}` must be a full path on the node: it starts with `/` and has no `..`"))
+        Err(format!("`{text}` must be a full path on the node: it starts with `/` or a drive, and has no `..`"))
     }
 }
 
@@ -169,4 +202,4 @@ impl std::str::FromStr for Reboot {
     }
 }
 
-decode_from_str!(GuestPath, Mode, Batch, Reboot);
+decode_from_str!(Shell, GuestPath, Mode, Batch, Reboot);

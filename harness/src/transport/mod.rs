@@ -2,19 +2,38 @@
 
 #[cfg(test)]
 pub(crate) mod contract;
+mod direct;
 pub(crate) mod posix;
 mod shell;
 mod ssh;
+mod windows;
+mod wine;
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use crate::command::{Command, Output};
+use crate::command::{Command, Os, Output};
 
-pub(crate) use shell::Shell;
 pub(crate) use ssh::Ssh;
+
+/// To the machine whose [`Ssh`] is stored in `folder`, or without one, to this machine.
+pub(crate) fn to_machine(node: &str, folder: Option<PathBuf>, os: Os) -> Arc<dyn Transport> {
+    match os {
+        Os::Windows => Arc::new(windows::Windows {
+            node: node.into(),
+            carrier: Arc::new(direct::Direct { node: node.into(), folder }),
+        }),
+        _ => Arc::new(posix::Posix(shell::Shell { node: node.into(), folder, os })),
+    }
+}
+
+/// To the Windows that Wine makes of a Linux node.
+pub(crate) fn into_wine(node: &str, linux: Arc<dyn Transport>) -> Arc<dyn Transport> {
+    Arc::new(windows::Windows { node: node.into(), carrier: Arc::new(wine::Wine { node: node.into(), linux }) })
+}
 
 /// The channel itself broke. A command that ran and failed is an [`Output`].
 #[derive(Debug, Clone, thiserror::Error)]
@@ -23,6 +42,12 @@ pub(crate) struct TransportError {
     pub(crate) node: String,
     pub(crate) operation: String,
     pub(crate) cause: String,
+}
+
+impl TransportError {
+    fn new(node: &str, operation: &str, cause: impl ToString) -> Self {
+        Self { node: node.into(), operation: operation.into(), cause: cause.to_string() }
+    }
 }
 
 #[derive(Debug, Clone)]

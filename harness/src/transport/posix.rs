@@ -28,7 +28,7 @@ pub(crate) struct Posix<S>(pub(crate) S);
 
 impl<S: Streams> Posix<S> {
     fn error(&self, operation: &str) -> impl FnOnce(String) -> TransportError {
-        move |cause| TransportError { node: self.0.node().into(), operation: operation.into(), cause }
+        move |cause| TransportError::new(self.0.node(), operation, cause)
     }
 }
 
@@ -47,7 +47,8 @@ impl<S: Streams> Transport for Posix<S> {
         let put = async {
             let archive = tokio::task::spawn_blocking(move || archive(&files)).await.map_err(io::Error::other);
             let archive = File::from_std(archive.flatten().map_err(|cause| cause.to_string())?);
-            let unpack = Command::argv(["tar", "--extract", "--touch", "--directory=/", "--file=-"]);
+            // Without -P, the tar of macOS refuses to write through the links /etc and /var.
+            let unpack = Command::argv(["tar", "-xmPf", "-", "-C", "/"]);
             require_success(
                 self.0.execute(&unpack, &mut tokio::io::BufReader::with_capacity(1 << 20, archive), None).await?,
             )
@@ -83,7 +84,11 @@ pub(crate) fn archive(files: &[Upload]) -> io::Result<std::fs::File> {
         header.set_uid(0);
         header.set_gid(0);
         header.set_mtime(0);
-        let path = file.path.trim_start_matches('/');
+        let path = file
+            .path
+            .strip_prefix('/')
+            .ok_or_else(|| io::Error::other(format!("{} is a path of Windows", file.path)))?;
+        let path = path.trim_start_matches('/');
         match &file.content {
             Content::Bytes(bytes) => {
                 header.set_size(bytes.len() as u64);

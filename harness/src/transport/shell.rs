@@ -16,7 +16,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 
 use super::Ssh;
 use super::posix::{Input, Streams};
-use crate::command::{Capture, Command, Output, tail};
+use crate::command::{Capture, Command, Os, Output, tail};
 use crate::{host, shell};
 
 /// How long after a command's own time-out the guest may take to say so.
@@ -30,6 +30,7 @@ pub(crate) struct Shell {
     pub(crate) node: String,
     /// Where the machine's [`Ssh`] is stored. `None` for this machine.
     pub(crate) folder: Option<PathBuf>,
+    pub(crate) os: Os,
 }
 
 impl Shell {
@@ -57,7 +58,7 @@ impl Shell {
         let mark = format!("=={:016x}==", RandomState::new().hash_one(0));
         let feed = async {
             // A command may end without reading its input; its exit code tells the rest.
-            input.write_all(first_line(command, &mark).as_bytes()).await.ok();
+            input.write_all(first_line(command, self.os, &mark).as_bytes()).await.ok();
             tokio::io::copy(stdin, &mut input).await.ok();
             drop(input);
             std::future::pending().await
@@ -76,10 +77,10 @@ impl Shell {
     }
 }
 
-fn first_line(command: &Command, mark: &str) -> String {
+fn first_line(command: &Command, os: Os, mark: &str) -> String {
     let env = command.env.iter().map(|(name, value)| format!("{name}={value}"));
     // Each line break is inside single quotes by now.
-    let words = shell::join(env.chain(command.timed_argv()));
+    let words = shell::join(env.chain(command.timed_argv(os)));
     let run = format!("cd {} && exec env {words}", shell::quote(command.folder.as_deref().unwrap_or("/")));
     let both = |text: &str| format!("printf {text}; printf {text} >&2");
     // The shell's own "Killed" is no part of the command's output.
@@ -134,9 +135,8 @@ impl Streams for Shell {
     }
 
     async fn hang_up(&self) {
-        if let Some((folder, ssh)) = self.folder.as_ref().and_then(|folder| Some((folder, Ssh::load(folder).ok()?))) {
-            // It fails when no connection is open.
-            host::run(&mut ssh.command(folder, &["-O", "exit"])).await.ok();
+        if let Some(folder) = &self.folder {
+            Ssh::hang_up(folder).await;
         }
     }
 }

@@ -7,6 +7,9 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use tokio::process::Command;
 
+use crate::command::Os;
+use crate::host;
+
 const FILE: &str = "ssh.json";
 const KNOWN_HOSTS: &str = "known_hosts";
 
@@ -49,6 +52,15 @@ impl Ssh {
 
     /// For ssh the first value of an option counts, so `flags` win over the stored ones, and those over the rest.
     pub(crate) fn command(&self, folder: &Path, flags: &[&str]) -> Command {
+        self.client("ssh", folder, flags)
+    }
+
+    /// Reads its orders from standard input.
+    pub(super) fn sftp(&self, folder: &Path) -> Command {
+        self.client("sftp", folder, &["-b", "-"])
+    }
+
+    fn client(&self, program: &str, folder: &Path, flags: &[&str]) -> Command {
         const DEFAULTS: [&str; 11] = [
             "BatchMode=yes",
             "ControlMaster=auto",
@@ -62,9 +74,27 @@ impl Ssh {
             "RemoteCommand=none",
             "LogLevel=ERROR",
         ];
-        let mut command = Command::new("ssh");
-        command.current_dir(folder).args(flags).args(&self.options);
-        command.args(DEFAULTS.iter().flat_map(|option| ["-o", option])).args(["--", &self.destination]);
+        let options = self.options.iter().map(|word| if program == "sftp" && word == "-p" { "-P" } else { word });
+        // The client of Windows cannot share a connection.
+        let defaults = DEFAULTS.iter().filter(|option| Os::HOST != Os::Windows || !option.starts_with("Control"));
+        let mut command = Command::new(program);
+        command.current_dir(folder).args(flags).args(options);
+        command.args(defaults.flat_map(|option| ["-o", option])).args(["--", &self.destination]);
         command
+    }
+
+    /// Runs a line that every system's shell knows, or gives the connection an order.
+    async fn tries(folder: &Path, flags: &[&str], line: Option<&str>) -> bool {
+        let Ok(ssh) = Self::load(folder) else { return false };
+        host::run(ssh.command(folder, flags).args(line)).await.is_ok()
+    }
+
+    pub(crate) async fn answers(folder: &Path) -> bool {
+        Self::tries(folder, &["-T"], Some("exit 0")).await
+    }
+
+    /// Closes the connection that is kept open, if there is one.
+    pub(crate) async fn hang_up(folder: &Path) {
+        Self::tries(folder, &["-O", "exit"], None).await;
     }
 }

@@ -13,7 +13,7 @@ use tokio::fs::File;
 use tokio::io::AsyncWriteExt;
 
 use super::{Docker, describe};
-use crate::command::{Capture, Command, Exit, Output};
+use crate::command::{Capture, Command, Exit, Os, Output};
 use crate::transport::posix::{Input, Streams};
 
 /// How long after a command's own time-out the engine may take to say so.
@@ -32,7 +32,7 @@ impl Exec {
         mut file: Option<&mut File>,
     ) -> Result<Output, Error> {
         let options = CreateExecOptions {
-            cmd: Some(command.timed_argv()),
+            cmd: Some(command.timed_argv(Os::Linux)),
             env: Some(command.env.iter().map(|(name, value)| format!("{name}={value}")).collect()),
             working_dir: command.folder.clone(),
             attach_stdin: Some(true),

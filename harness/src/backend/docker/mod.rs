@@ -17,8 +17,9 @@ use futures_util::future::try_join_all;
 use tokio_util::task::TaskTracker;
 
 use super::{Backend, BackendError, Group, NodeSpec, Prospect};
-use crate::transport::Transport;
+use crate::command::Os;
 use crate::transport::posix::Posix;
+use crate::transport::{self, Transport};
 
 const RUN_LABEL: &str = "harness.run";
 const GROUP_LABEL: &str = "harness.group";
@@ -31,7 +32,7 @@ pub(crate) struct Docker {
     making: TaskTracker,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct EngineInfo {
     pub(crate) version: String,
     pub(crate) os: String,
@@ -66,6 +67,12 @@ impl Docker {
             }
             Err(cause) => Err(NoEngine { address: Self::address(), cause: cause.to_string() }),
         }
+    }
+
+    /// For a run that needs no engine. Nothing can listen on this port, so any request fails at once.
+    pub(super) fn absent() -> Self {
+        let client = bollard::Docker::connect_with_http("127.0.0.1:0", 1, bollard::API_DEFAULT_VERSION);
+        Self { client: client.expect("making a client does no I/O"), making: TaskTracker::new() }
     }
 
     pub(crate) async fn info(&self) -> Result<EngineInfo, BackendError> {
@@ -149,8 +156,9 @@ impl Backend for Docker {
         self.client.start_container(handle, None).await.map_err(failed(format!("start {handle} again")))
     }
 
-    fn transport(&self, handle: &str) -> Arc<dyn Transport> {
-        Arc::new(Posix(exec::Exec { docker: self.clone(), container: handle.into() }))
+    fn transport(&self, handle: &str, os: Os) -> Arc<dyn Transport> {
+        let linux = Arc::new(Posix(exec::Exec { docker: self.clone(), container: handle.into() }));
+        if os == Os::Windows { transport::into_wine(handle, linux) } else { linux }
     }
 
     async fn is_running(&self, handle: &str) -> Result<bool, BackendError> {

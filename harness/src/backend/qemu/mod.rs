@@ -19,6 +19,7 @@ use tokio::sync::OnceCell;
 
 use super::folders::Folders;
 use super::{Backend, BackendError, Group, Origin, Prospect, SnapshotVerb, borrowed, failed};
+use crate::command::Os;
 use crate::host::{self, Daemon};
 use crate::transport::{Ssh, Transport};
 use arguments::Machine;
@@ -176,8 +177,8 @@ impl Backend for Qemu {
         start.await.map_err(failed(format!("start {handle} again")))
     }
 
-    fn transport(&self, handle: &str) -> Arc<dyn Transport> {
-        self.folders.ssh(handle)
+    fn transport(&self, handle: &str, os: Os) -> Arc<dyn Transport> {
+        self.folders.ssh(handle, os)
     }
 
     async fn is_running(&self, handle: &str) -> Result<bool, BackendError> {

@@ -14,6 +14,7 @@ use tokio::sync::Mutex;
 
 use super::folders::Folders;
 use super::{Backend, BackendError, Group, Prospect, SnapshotVerb, borrowed, failed};
+use crate::command::Os;
 use crate::host::{self, Daemon, Signal};
 use crate::transport::{Ssh, Transport};
 use output::Transcript;
@@ -112,14 +113,14 @@ impl Backend for Vagrant {
         self.up(group, &[node]).await
     }
 
-    fn transport(&self, handle: &str) -> Arc<dyn Transport> {
-        self.folders.ssh(handle)
+    fn transport(&self, handle: &str, os: Os) -> Arc<dyn Transport> {
+        self.folders.ssh(handle, os)
     }
 
     async fn is_running(&self, handle: &str) -> Result<bool, BackendError> {
         let (group, node) = split(handle);
         // Asking the machine is quicker than asking Vagrant, and disturbs no command that it is running.
-        if self.transport(handle).run(&crate::command::Command::argv(["true"])).await.is_ok() {
+        if Ssh::answers(&self.folders.of(handle)).await {
             return Ok(true);
         }
         Ok(self.folders.of(group).exists()

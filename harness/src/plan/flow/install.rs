@@ -12,7 +12,7 @@ impl Flow<'_> {
     pub(super) fn install_unasked(&mut self, steps: &[Written]) -> Result<(), Mistake> {
         let (mut by_step, mut by_step_with_version) = (Vec::new(), Vec::new());
         for step in steps {
-            if let Some(install) = &step.install {
+            if let Some(install) = step.install_of_agent() {
                 let list = if install.version.is_some() { &mut by_step_with_version } else { &mut by_step };
                 list.extend(self.machines(&self.targets(step)?));
             }
@@ -53,6 +53,15 @@ impl Flow<'_> {
     }
 
     pub(super) fn install_by_step(&mut self, install: &Install, nodes: &[usize], place: &Place) -> Result<(), Mistake> {
+        if install.file.is_some()
+            || install.via.is_some()
+            || install.success_codes.is_some()
+            || install.reboot_codes.is_some()
+        {
+            return Err(place
+                .mistake("`file`, `via` and exit codes are for other software than the agent")
+                .help("add `package: NAME`"));
+        }
         let script = match &install.script {
             // A script that was saved with CRLF would not even start.
             Some(file) => {

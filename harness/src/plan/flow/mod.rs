@@ -3,6 +3,7 @@
 mod apply;
 mod install;
 mod order;
+mod software;
 mod upgrade;
 
 use std::sync::Arc;
@@ -25,7 +26,7 @@ pub(super) struct Lowered {
     pub(super) path: Vec<Release>,
     pub(super) wants: Vec<Want>,
     pub(super) warnings: Vec<Mistake>,
-    /// Set when a hop turns out to go nowhere, as `3006.29 -> 3006.x` can.
+    /// Set when a hop turns out to go nowhere, as `3006.29 -> 3006.x` can, or has no way on its system.
     pub(super) pointless: Option<String>,
 }
 
@@ -95,9 +96,9 @@ impl<'a> Flow<'a> {
         // `setup` follows the installs that the scenario starts with.
         let leading = match self.agents().iter().any(|node| self.progress[*node].installed.is_some()) {
             true => 0,
-            false => steps.iter().position(|step| step.install.is_some()).unwrap_or(0),
+            false => steps.iter().position(|step| step.install_of_agent().is_some()).unwrap_or(0),
         };
-        let leading = leading + steps[leading..].iter().take_while(|step| step.install.is_some()).count();
+        let leading = leading + steps[leading..].iter().take_while(|step| step.install_of_agent().is_some()).count();
         for step in steps[..leading].iter().chain(setup) {
             self.add(step, verify)?;
         }
@@ -149,7 +150,7 @@ impl<'a> Flow<'a> {
     /// Looks the version up among the packages for `node`'s platform.
     fn resolve(&mut self, pick: &Located<Pick>, node: usize) -> Result<Release, Mistake> {
         let source = self.scenario.source_of(pick, &pick.place, &self.source)?;
-        let listing = self.members[node].plan.listing(&self.scenario.agent, &source);
+        let listing = self.members[node].plan.listing(&source);
         Ok(Release { version: self.releases.resolve(listing, &pick.wanted, &pick.place, &mut self.out.wants)?, source })
     }
 
@@ -188,7 +189,10 @@ impl<'a> Flow<'a> {
             let nodes = self.admit(&action.1, &nodes, place)?;
             self.push(action, nodes, place);
         } else if let Some(install) = &step.install {
-            self.install_by_step(install, &nodes, place)?;
+            match &install.package {
+                Some(package) => self.install_software(package, install, &nodes, place)?,
+                None => self.install_by_step(install, &nodes, place)?,
+            }
         } else if let Some(upgrade) = &step.upgrade {
             self.upgrade(&nodes, upgrade, place)?;
         } else if let Some(apply) = &step.apply {

@@ -2,6 +2,7 @@
 
 use super::Flow;
 use crate::agent::{Route, Via};
+use crate::command::Os;
 use crate::packages::Release;
 use crate::plan::Action;
 use crate::scenario::Upgrade;
@@ -28,7 +29,7 @@ impl Flow<'_> {
         if !agents.is_empty() {
             let usual = || Via::named(place.holds(self.scenario.agent.default_via().into()));
             let via = upgrade.via.clone().or(self.via.clone()).unwrap_or_else(usual);
-            if self.is_by_channel(&via)? {
+            if self.is_by_channel(&via, &agents)? {
                 self.require_controller(&format!("the via {}", via.name.value), "use `via: shell`", place)?;
             }
             let size = upgrade.batch.map_or(agents.len(), |batch| batch.of(agents.len()));
@@ -36,7 +37,7 @@ impl Flow<'_> {
         }
         if let [node] = controller[..] {
             let via = upgrade.via.clone().filter(|_| agents.is_empty()).unwrap_or_else(|| Via::shell(place));
-            if self.is_by_channel(&via)? {
+            if self.is_by_channel(&via, &controller)? {
                 let mistake = place.mistake("a controller is not upgraded through the agent's channel");
                 return Err(mistake.help("use `via: shell`"));
             }
@@ -62,8 +63,25 @@ impl Flow<'_> {
         nodes.iter().map(|node| self.members[*node].plan.name.as_str()).collect::<Vec<_>>().join(", ")
     }
 
-    fn is_by_channel(&self, via: &Via) -> Result<bool, Mistake> {
-        Ok(matches!(self.scenario.agent.check_via(via)?, Route::Channel { .. }))
+    /// A via that only other systems have is no mistake, since a matrix pairs every platform with every via.
+    pub(super) fn is_by_channel(&mut self, via: &Via, nodes: &[usize]) -> Result<bool, Mistake> {
+        let mut is_by_channel = false;
+        for plan in nodes.iter().map(|node| &self.members[*node].plan) {
+            let elsewhere = || {
+                [Os::Linux, Os::Windows, Os::MacOs]
+                    .into_iter()
+                    .filter_map(|os| self.scenario.agent.on(os))
+                    .any(|agent| agent.check_via(via).is_ok())
+            };
+            match plan.agent.check_via(via) {
+                Err(_) if elsewhere() => {
+                    self.out.pointless =
+                        Some(format!("{} has no via {} on {}", plan.agent.name, via.name.value, plan.os()))
+                }
+                route => is_by_channel |= matches!(route?, Route::Channel { .. }),
+            }
+        }
+        Ok(is_by_channel)
     }
 
     fn next_hop(&mut self, nodes: &[usize], place: &Place) -> Result<Release, Mistake> {

@@ -1,5 +1,8 @@
 //! Quoting for a POSIX shell, for commands that are shown to people or sent as one line.
 
+pub(crate) mod cmd;
+pub(crate) mod powershell;
+
 pub(crate) fn quote(word: &str) -> String {
     if !word.is_empty() && word.chars().all(is_plain) {
         return word.into();

@@ -1,0 +1,8 @@
+@echo off
+rem start.cmd SERVICE: starts it unless it runs or is about to.
+sc query %1 | find "RUNNING" >nul
+if not errorlevel 1 exit /b 0
+sc query %1 | find "START_PENDING" >nul
+if not errorlevel 1 exit /b 0
+net start %1
+exit /b %errorlevel%

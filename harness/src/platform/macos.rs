@@ -1,0 +1,219 @@
+//! Probes for macOS, and how their output is read.
+
+use jiff::civil::DateTime;
+
+use super::facts::{
+    Alteration, Aspect, Facts, FileState, Package, Probe, Process, Scope, Service, Subject, Transaction, unreadable,
+};
+use super::survey::{Sections, mark_family, parse_record};
+use super::{Manager, linux};
+use crate::shell::join;
+
+/// How launchctl says that a label is not loaded.
+const NOT_LOADED: &[&str] = &["113"];
+/// How pkgutil, cat and pgrep say that they found nothing.
+const NOT_FOUND: &[&str] = &["1"];
+
+/// Each probe's name and line.
+pub(super) fn sections(subject: &Subject, scope: Scope) -> Vec<(String, String)> {
+    let named = |sections: &[(&str, String)]| {
+        sections.iter().map(|(name, line)| (name.to_string(), line.clone())).collect::<Vec<_>>()
+    };
+    let files = |action: &str, names: &[String]| linux::script("files", [&[action.into()], names].concat()).to_string();
+    let mut receipts = named(&[("receipts", "pkgutil --pkgs".into())]);
+    receipts.extend(subject.packages.iter().map(|id| (format!("receipt:{id}"), join(["pkgutil", "--pkg-info", id]))));
+    let service = named(&[
+        ("service", join(["launchctl", "print", &format!("system/{}", subject.service)])),
+        ("disabled", "launchctl print-disabled system".into()),
+        ("processes", "LC_ALL=C ps -axo pid=,ppid=,lstart=,command=".into()),
+    ]);
+    let logs: Vec<_> =
+        subject.logs.iter().cloned().chain(Manager::Pkg.logs().iter().map(ToString::to_string)).collect();
+    let installer = named(&[
+        ("installer", "cat /var/lib/harness/marks/installer".into()),
+        ("progress", "pgrep -x installer".into()),
+        ("logs", files("below", &logs)),
+    ]);
+    let kept = named(&[
+        ("missing", files("missing", &subject.packages)),
+        ("config", files("below", &subject.config)),
+        ("identity", files("below", &subject.identity)),
+    ]);
+    match scope {
+        Scope::Packages => receipts,
+        Scope::Service => service,
+        Scope::Reboot => Vec::new(),
+        Scope::Path => named(&[("path", files("at", &subject.config))]),
+        Scope::Installer => [receipts, installer].concat(),
+        Scope::Baseline => [receipts, service, kept].concat(),
+        Scope::All => [receipts, service, kept, installer].concat(),
+    }
+}
+
+pub(super) fn parse(subject: &Subject, sections: &Sections<'_>) -> Facts {
+    let files = |name| sections.text(name)?.lines().map(parse_file).collect();
+    let missing = |path: &str| Alteration { path: path.into(), aspect: Aspect::Presence };
+    let service = parse_service(&subject.service, sections);
+    let main_pid = service.as_ref().map_or(0, |service| service.main_pid);
+    Facts {
+        packages: parse_receipts(subject, sections),
+        database: sections
+            .unless("progress", NOT_FOUND)
+            .map(|pids| Vec::from_iter(pids.map(|_| "an installer is still running".into()))),
+        altered: sections.text("missing").map(|text| text.lines().map(missing).collect()),
+        transaction: sections.unless("installer", NOT_FOUND).map(parse_record),
+        processes: sections
+            .text("processes")
+            .and_then(|text| mark_family(text.lines().map(parse_process).collect::<Probe<_>>()?, main_pid)),
+        service,
+        config: files("config"),
+        identity: files("identity"),
+        log_files: files("logs"),
+        path: files("path"),
+        reboot: Ok(Vec::new()),
+        pristine: Ok(Vec::new()),
+        journal: Ok(String::new()),
+        ..Facts::unknown("macOS has no such probe")
+    }
+}
+
+/// Only the subject's receipts come with their versions.
+fn parse_receipts(subject: &Subject, sections: &Sections<'_>) -> Probe<Vec<Package>> {
+    let receipt = |id: &str| {
+        let mut version = "";
+        if subject.packages.iter().any(|own| own == id) {
+            let text = sections.text(&format!("receipt:{id}"))?;
+            version = text.lines().find_map(|line| line.strip_prefix("version: ")).ok_or_else(|| unreadable(text))?;
+        }
+        Ok(Package { name: id.into(), version: version.trim().into(), trouble: None })
+    };
+    sections.unless("receipts", NOT_FOUND)?.unwrap_or_default().lines().map(receipt).collect()
+}
+
+fn parse_service(label: &str, sections: &Sections<'_>) -> Probe<Service> {
+    let entry = format!("\"{label}\" => ");
+    // Before macOS 13 the word is `true`.
+    let is_disabled = sections
+        .text("disabled")?
+        .lines()
+        .any(|line| matches!(line.trim().strip_prefix(&entry), Some("disabled" | "true")));
+    let Some(text) = sections.unless("service", NOT_LOADED)? else {
+        return Ok(Service {
+            active: "inactive".into(),
+            enabled: if is_disabled { "disabled" } else { "not-loaded" }.into(),
+            main_pid: 0,
+        });
+    };
+    // Lines that are indented further have a `state` of their own.
+    let field =
+        |name: &str| text.lines().find_map(|line| line.strip_prefix('\t')?.strip_prefix(name)?.strip_prefix(" = "));
+    let active = match field("state").ok_or_else(|| unreadable(text))? {
+        "running" => "active",
+        "not running" | "waiting" | "exited" => "inactive",
+        _ => "activating",
+    };
+    let main_pid = field("pid").map_or(Ok(0), |pid| pid.parse().map_err(|_| unreadable(pid)))?;
+    Ok(Service { active: active.into(), enabled: if is_disabled { "disabled" } else { "enabled" }.into(), main_pid })
+}
+
+fn parse_process(line: &str) -> Probe<(u32, Process)> {
+    let read = || {
+        let words: Vec<_> = line.split_whitespace().collect();
+        let started = DateTime::strptime("%b %d %H:%M:%S %Y", words.get(3..7)?.join(" ")).ok()?;
+        let started = started.duration_since(DateTime::MIN).as_secs() as u64;
+        let process = Process {
+            pid: words[0].parse().ok()?,
+            started,
+            in_service: false,
+            command: words[7..].join(" "),
+            deleted_files: Vec::new(),
+        };
+        Some((words[1].parse().ok()?, process))
+    };
+    read().ok_or_else(|| unreadable(line))
+}
+
+fn parse_file(line: &str) -> Probe<FileState> {
+    let [owner, mode, path] = line.splitn(3, '\t').collect::<Vec<_>>()[..] else { return Err(unreadable(line)) };
+    let mode = u32::from_str_radix(mode, 8).map_err(|_| unreadable(line))?;
+    Ok(FileState { path: path.into(), digest: String::new(), owner: owner.into(), mode: format!("{mode:o}") })
+}
+
+/// What is new in install.log tells how an install went that the agent ran by itself. `installer` exits with 1
+/// on any failure. The system's own updates go through `system_installd`.
+pub(crate) fn parse_install_log(text: &str) -> Transaction {
+    let events: Vec<_> = text
+        .lines()
+        .filter(|line| line.contains(" installd["))
+        .filter_map(|line| Some(line.split_once("PackageKit: ")?.1))
+        .collect();
+    let count = |wanted: &str| events.iter().filter(|event| event.trim() == wanted).count();
+    let errors: Vec<_> =
+        events.iter().filter(|event| event.starts_with("Install Failed")).map(ToString::to_string).collect();
+    match count("----- Begin install -----") {
+        _ if !errors.is_empty() => Transaction::Exited { code: 1, errors },
+        0 => Transaction::NeverBegan,
+        begun if begun > count("----- End install -----") => Transaction::Unfinished,
+        _ => Transaction::Exited { code: 0, errors },
+    }
+}
+
+/// None of this output was captured on a Mac. It follows output that others have published, and the source of
+/// programs that read it.
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::platform::survey::tests::facts_of;
+
+    fn facts(sections: &[(&str, &str, u32)]) -> Facts {
+        facts_of(
+            Manager::Pkg,
+            &Subject { service: "org.a".into(), packages: vec!["org.a.pkg".into()], ..Subject::default() },
+            sections,
+        )
+    }
+
+    #[test]
+    fn a_daemon_is_told_apart_as_running_stopped_disabled_or_not_loaded() {
+        let state = |print: &str, code, word: &str| {
+            let disabled = format!("disabled services = {{\n\t\"org.a.other\" => disabled\n\t\"org.a\" => {word}\n}}");
+            let service = facts(&[("service", print, code), ("disabled", &disabled, 0)]).service.ok()?;
+            Some(format!("{} {} {}", service.active, service.enabled, service.main_pid))
+        };
+        let running = "system/org.a = {\n\tendpoints = {\n\t\tstate = active\n\t}\n\tstate = running\n\tpid = 412\n}";
+        assert_eq!(state(running, 0, "enabled").unwrap(), "active enabled 412");
+        assert_eq!(state(running, 0, "true").unwrap(), "active disabled 412");
+        assert_eq!(state("system/org.a = {\n\tstate = not running\n}", 0, "false").unwrap(), "inactive enabled 0");
+        assert_eq!(state("Could not find service", 113, "enabled").unwrap(), "inactive not-loaded 0");
+        assert_eq!(state("Operation not permitted", 1, "enabled"), None);
+    }
+
+    #[test]
+    fn a_receipt_has_its_version_and_one_that_cannot_be_read_is_an_error() {
+        let info = "package-id: org.a.pkg\nversion: 3006.10\nvolume: /\nlocation: \ninstall-time: 1798000000";
+        let packages =
+            |code| facts(&[("receipts", "com.apple.x\norg.a.pkg", 0), ("receipt:org.a.pkg", info, code)]).packages;
+        assert_eq!(packages(0).unwrap()[1].version, "3006.10");
+        assert!(packages(1).is_err());
+    }
+
+    #[test]
+    fn the_log_tells_success_from_failure_from_an_install_without_an_end() {
+        let log = |daemon: &str, events: &[&str]| {
+            parse_install_log(
+                &events
+                    .iter()
+                    .map(|event| format!("2026-12-26 10:00:00+00 mac {daemon}[42]: PackageKit: {event}\n"))
+                    .collect::<String>(),
+            )
+        };
+        let (begin, end) = ("----- Begin install -----", "----- End install -----");
+        assert_eq!(log("installd", &[begin, end]), Transaction::Exited { code: 0, errors: vec![] });
+        assert_eq!(log("installd", &[begin]), Transaction::Unfinished);
+        assert_eq!(log("system_installd", &[begin, end]), Transaction::NeverBegan);
+        assert!(matches!(
+            log("installd", &[begin, "Install Failed: Error Domain=PKInstallErrorDomain Code=112"]),
+            Transaction::Exited { code: 1, .. }
+        ));
+    }
+}

@@ -1,0 +1,106 @@
+//! Quoting for Windows, where a line is read twice: by cmd, and then by the program's own C runtime.
+
+/// For the C runtime. Of `NAME=value` only the value is quoted, which msiexec insists on.
+fn argument(word: &str) -> String {
+    let name = word.split_once('=').map(|(name, _)| name);
+    let name = name.filter(|name| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'));
+    let (start, value) = word.split_at(name.map_or(0, |name| name.len() + 1));
+    if !value.is_empty() && value.chars().all(|c| c.is_ascii_alphanumeric() || r"._-/\:*+".contains(c)) {
+        return word.into();
+    }
+    // A backslash is special only in a row that ends at a quote.
+    let (mut quoted, mut backslashes) = (format!("{start}\""), 0);
+    for c in value.chars() {
+        if c == '"' {
+            quoted += &"\\".repeat(backslashes + 1);
+        }
+        backslashes = if c == '\\' { backslashes + 1 } else { 0 };
+        quoted.push(c);
+    }
+    quoted + &"\\".repeat(backslashes) + "\""
+}
+
+/// What a program gets as its command line.
+pub(crate) fn arguments<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
+    words.into_iter().map(|word| argument(word.as_ref())).collect::<Vec<_>>().join(" ")
+}
+
+/// A line of a batch file that cmd passes on as `text`, which has no line break.
+pub(crate) fn escape(text: &str) -> String {
+    let (mut line, mut is_quoted) = (String::new(), false);
+    for c in text.chars() {
+        match c {
+            // To cmd every quote counts, also one behind a backslash.
+            '"' => is_quoted = !is_quoted,
+            '%' => line.push('%'),
+            '^' | '&' | '|' | '<' | '>' | '(' | ')' if !is_quoted => line.push('^'),
+            _ => {}
+        }
+        line.push(c);
+    }
+    line
+}
+
+pub(crate) fn join<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
+    escape(&arguments(words))
+}
+
+#[cfg(test)]
+pub(crate) mod tests {
+    use proptest::prelude::*;
+
+    pub(crate) const AWKWARD: &str = r#"[a= "\\^&|<>()%!;,'é]{0,8}"#;
+
+    /// What cmd makes of a batch file's line. `None` if it would expand or redirect anything.
+    fn as_cmd_reads(line: &str) -> Option<String> {
+        let parts: Vec<_> = line.split("%%").collect();
+        if parts.iter().any(|part| part.contains('%')) {
+            return None;
+        }
+        let (line, mut passed, mut is_quoted) = (parts.join("%"), String::new(), false);
+        let mut letters = line.chars();
+        while let Some(c) = letters.next() {
+            is_quoted ^= c == '"';
+            match c {
+                '^' if !is_quoted => passed.push(letters.next()?),
+                '&' | '|' | '<' | '>' | '(' | ')' if !is_quoted => return None,
+                _ => passed.push(c),
+            }
+        }
+        Some(passed)
+    }
+
+    /// By Microsoft's rules in "Parsing C command-line arguments".
+    fn as_a_program_reads(line: &str) -> Vec<String> {
+        let (mut words, mut is_quoted, mut backslashes) = (vec![String::new()], false, 0);
+        for c in line.chars() {
+            let word = words.last_mut().unwrap();
+            match c {
+                '"' => {
+                    word.truncate(word.len() - backslashes + backslashes / 2);
+                    if backslashes % 2 == 1 { word.push(c) } else { is_quoted = !is_quoted }
+                }
+                ' ' if !is_quoted => words.push(String::new()),
+                _ => word.push(c),
+            }
+            backslashes = if c == '\\' { backslashes + 1 } else { 0 };
+        }
+        words
+    }
+
+    #[test]
+    fn an_installers_property_keeps_its_name_outside_the_quotes() {
+        assert_eq!(
+            super::join(["/i", r"C:\a b.msi", "DIR=C:\\a b", "EMPTY="]),
+            r#"/i "C:\a b.msi" DIR="C:\a b" EMPTY="""#
+        );
+    }
+
+    proptest! {
+        #![proptest_config(crate::version::tests::seeded())]
+        #[test]
+        fn words_come_through_cmd_and_the_c_runtime_whole(words in prop::collection::vec(AWKWARD, 1..4)) {
+            prop_assert_eq!(as_cmd_reads(&super::join(&words)).map(|line| as_a_program_reads(&line)), Some(words));
+        }
+    }
+}

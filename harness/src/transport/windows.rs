@@ -1,0 +1,133 @@
+//! The transport to Windows. Each command travels as a batch file, so that only its name passes through
+//! whatever shell lies on the way, and its exit code comes back as text, with all 32 bits.
+
+use std::hash::{BuildHasher, RandomState};
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::{Transport, TransportError, Upload};
+use crate::command::{Command, Exit, Output, Program};
+use crate::shell::cmd;
+
+/// As Wine spells it on its disk.
+const SCRATCH: &str = r"C:\windows\temp";
+
+pub(super) struct Windows {
+    pub(super) node: String,
+    /// Moves files, and starts a program whose arguments need no quoting.
+    pub(super) carrier: Arc<dyn Transport>,
+}
+
+/// The batch file `name`, and what it needs beside it. It calls itself for the command, which may then `exit`.
+fn files(command: &Command, name: &str) -> Result<Vec<Upload>, String> {
+    let one_line = |text: String| match text.contains(['\r', '\n']) {
+        true => Err(format!("cmd cannot take a line break in {text:?}")),
+        false => Ok(cmd::escape(&text)),
+    };
+    let (mut uploads, path) = (Vec::new(), format!(r"{SCRATCH}\{name}"));
+    let mut lines = ["@echo off", r#"if "%~1"=="body" goto body"#, "chcp 65001 <nul >nul"].map(String::from).to_vec();
+    for (variable, value) in &command.env {
+        lines.push(one_line(format!("set \"{variable}={value}\""))?);
+    }
+    lines.extend([
+        format!(">&2 echo {name}"),
+        format!("cmd /d /c {path}.cmd body"),
+        format!(">&2 echo {name} %errorlevel%"),
+    ]);
+    lines.extend([format!("del {path}.* & exit 0"), ":body".into()]);
+    if let Some(folder) = &command.folder {
+        lines.push(one_line(cmd::arguments(["cd", "/d", folder]))? + " || exit /b 1");
+    }
+    match &command.program {
+        Program::Argv(words) => lines.push(one_line(cmd::arguments(words))?),
+        Program::Sh(script) => lines.extend(script.lines().map(Into::into)),
+        Program::PowerShell(script) => {
+            // Without the byte order mark, Windows PowerShell reads a file in the system's code page.
+            let text = format!("\u{feff}[Console]::OutputEncoding = [Text.UTF8Encoding]::new($false); {script}");
+            uploads.push(Upload::bytes(format!("{path}.ps1"), text));
+            lines.push(format!("powershell -NoProfile -NonInteractive -ExecutionPolicy Bypass -File {path}.ps1"));
+        }
+    }
+    lines.push("exit /b %errorlevel%\r\n".into());
+    uploads.push(Upload::bytes(format!("{path}.cmd"), lines.join("\r\n")));
+    Ok(uploads)
+}
+
+/// The command's own output, from that of its batch file.
+fn unframe(output: Output, name: &str) -> Result<Output, String> {
+    let (stdout, stderr) = (output.stdout.replace("\r\n", "\n"), output.stderr.replace("\r\n", "\n"));
+    let mut parts = stderr.split(name).skip(1);
+    let own = parts.next().unwrap_or_default().trim_start_matches(' ').strip_prefix('\n').unwrap_or_default();
+    // cmd prints a code with the top bit set as a negative number.
+    let code = parts.last().and_then(|end| end.split_whitespace().next()?.parse::<i64>().ok());
+    let exit = match (code, output.exit) {
+        (Some(code), _) => Exit::Code(code as u32),
+        (None, Exit::TimedOut) => Exit::TimedOut,
+        (None, _) if output.truncated => return Err("its exit code lies past the limit for output".into()),
+        (None, _) => return Err(format!("cmd did not get to its end: {}", output.describe_failure())),
+    };
+    Ok(Output { exit, stdout, stderr: own.into(), truncated: output.truncated })
+}
+
+#[async_trait]
+impl Transport for Windows {
+    async fn run(&self, command: &Command) -> Result<Output, TransportError> {
+        let name = format!("harness{:016x}", RandomState::new().hash_one(0));
+        let failed = |cause| TransportError::new(&self.node, "run a command", cause);
+        self.carrier.put(&files(command, &name).map_err(failed)?).await?;
+        let start = Command::argv(["cmd", "/d", "/c", &format!(r"{SCRATCH}\{name}.cmd")]);
+        let output = self.carrier.run(&start.stdin(command.stdin.clone()).timeout(command.timeout)).await?;
+        unframe(output, &name).map_err(failed)
+    }
+
+    async fn put(&self, files: &[Upload]) -> Result<(), TransportError> {
+        match files.iter().find(|file| file.path.starts_with('/')) {
+            Some(file) => Err(TransportError::new(
+                &self.node,
+                "receive files",
+                format!("{} names no drive, such as C:", file.path),
+            )),
+            None => self.carrier.put(files).await,
+        }
+    }
+
+    async fn get(&self, guest: &str, host: &Path) -> Result<(), TransportError> {
+        self.carrier.get(guest, host).await
+    }
+
+    fn attach(&self, argv: &[String], terminal: bool) -> io::Result<tokio::process::Command> {
+        self.carrier.attach(argv, terminal)
+    }
+
+    async fn hang_up(&self) {
+        self.carrier.hang_up().await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_code_comes_back_whole_and_a_lost_connection_is_no_exit_code() {
+        let read = |stderr: &str| {
+            let output =
+                Output { exit: Exit::Code(255), stdout: "a\r\n".into(), stderr: stderr.into(), truncated: false };
+            unframe(output, "N").map(|output| (output.exit, output.stdout, output.stderr))
+        };
+        assert_eq!(
+            read("Welcome\r\nN\r\noopsN -1073741819\r\n"),
+            Ok((Exit::Code(0xC000_0005), "a\n".into(), "oops".into()))
+        );
+        assert!(read("N\r\nConnection reset").is_err());
+    }
+
+    #[test]
+    fn a_line_break_never_becomes_a_second_command() {
+        assert!(files(&Command::argv(["echo", "a\r\ndel b"]), "N").is_err());
+        assert!(files(&Command::argv(["echo"]).env("A", "a\ndel b"), "N").is_err());
+    }
+}
