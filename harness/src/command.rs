@@ -1,6 +1,7 @@
 //! A command for a guest, and what came of it. A transport decides how to encode it.
 
 use std::fmt;
+use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use crate::shell;
@@ -95,6 +96,7 @@ impl Command {
     }
 
     pub(crate) fn env(mut self, name: &str, value: impl Into<String>) -> Self {
+        self.env.retain(|(other, _)| other != name);
         self.env.push((name.into(), value.into()));
         self
     }
@@ -190,6 +192,11 @@ impl Capture {
         self.truncated |= bytes.len() > room;
         self.bytes.extend(&bytes[..bytes.len().min(room)]);
     }
+}
+
+/// A word that no output holds by chance, and that no shell needs quoted.
+pub(crate) fn random_mark() -> String {
+    format!("harness{:016x}", RandomState::new().hash_one(0))
 }
 
 /// UTF-8, or UTF-16 behind its byte order mark, as some Windows programs write.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) const FORMAT: u32 = 1;
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Results {
     pub(crate) format: u32,
     pub(crate) harness: String,
@@ -16,7 +16,103 @@ pub(crate) struct Results {
     pub(crate) run: String,
     pub(crate) started: String,
     pub(crate) seconds: f64,
+    /// Of all the cells that this run is a part of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) plan: Option<Stamp>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) shard: Option<Shard>,
+    /// When the run began that the cells' `change` is against.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) baseline: Option<String>,
+    /// The cells that ran then, and not now.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) no_longer_run: Vec<String>,
+    /// What else makes the run incomplete, such as a missing shard.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) gaps: Vec<String>,
     pub(crate) cells: Vec<CellResult>,
+}
+
+impl Results {
+    /// The error says why it cannot be used.
+    pub(crate) fn read(file: &std::path::Path) -> Result<Self, String> {
+        let text = crate::command::text(&std::fs::read(file).map_err(|cause| cause.to_string())?);
+        #[derive(Deserialize)]
+        struct Head {
+            format: u32,
+        }
+        match serde_json::from_str::<Head>(&text) {
+            Ok(Head { format }) if format > FORMAT => Err("a newer harness wrote it".into()),
+            _ => serde_json::from_str(&text).map_err(|cause| cause.to_string()),
+        }
+    }
+}
+
+/// What two runs must agree in to be parts of one.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Stamp {
+    /// Of the cells' ids, and of the versions that they resolved to.
+    pub(crate) digest: String,
+    pub(crate) cells: usize,
+}
+
+/// Counted from 1.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Shard {
+    pub(crate) index: usize,
+    pub(crate) of: usize,
+}
+
+impl std::str::FromStr for Shard {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let shard = text
+            .split_once('/')
+            .and_then(|(index, of)| Some(Self { index: index.trim().parse().ok()?, of: of.trim().parse().ok()? }));
+        shard
+            .filter(|shard| (1..=shard.of).contains(&shard.index) && shard.of <= 10_000)
+            .ok_or("write I/N, such as 1/3; shards are counted from 1, up to 10000")
+    }
+}
+
+/// Against an earlier run. In the order in which somebody should look at them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Change {
+    NewlyFailing,
+    Flaky,
+    New,
+    StillFailing,
+    Fixed,
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(["newly failing", "flaky", "new", "still failing", "fixed"][*self as usize])
+    }
+}
+
+/// What it takes to run a cell again on the very same things.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Inputs {
+    /// The releases that each node gets, in order.
+    pub(crate) versions: IndexMap<String, Vec<String>>,
+    /// The SHA-256 of each file that is served.
+    pub(crate) packages: IndexMap<String, String>,
+    /// By platform.
+    pub(crate) images: IndexMap<String, String>,
+}
+
+/// Something about a node that a hop changed, for better or worse.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Difference {
+    pub(crate) node: String,
+    pub(crate) step: String,
+    pub(crate) what: String,
+    pub(crate) before: String,
+    pub(crate) after: String,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -33,6 +129,10 @@ pub(crate) enum Outcome {
 }
 
 impl Outcome {
+    pub(crate) fn ran(self) -> bool {
+        !matches!(self, Self::Skipped | Self::Cancelled)
+    }
+
     /// Whether somebody has to look at it.
     pub(crate) fn is_red(self) -> bool {
         matches!(self, Self::Failed | Self::UnexpectedPass | Self::Error)
@@ -61,13 +161,24 @@ pub(crate) struct CellResult {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) attempt: Option<u32>,
     pub(crate) outcome: Outcome,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) change: Option<Change>,
+    /// `FILE:LINE` of its path, or of its scenario.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) at: Option<String>,
     /// Why it is an error, an unexpected pass, skipped or cancelled.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) reason: Option<String>,
     pub(crate) seconds: f64,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) phases: Vec<Phase>,
     pub(crate) axes: IndexMap<String, String>,
     pub(crate) checks: Vec<CheckResult>,
     pub(crate) diagnoses: Vec<Diagnosis>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) differences: Vec<Difference>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) inputs: Option<Inputs>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) applied: Vec<Applied>,
     /// Steps that were left out because an earlier one ended the cell.
@@ -113,6 +224,10 @@ impl CellResult {
         for text in of_checks
             .chain(of_diagnoses)
             .chain(of_states)
+            .chain(self.phases.iter_mut().map(|phase| &mut phase.name))
+            .chain(
+                self.differences.iter_mut().flat_map(|it| [&mut it.step, &mut it.what, &mut it.before, &mut it.after]),
+            )
             .chain(&mut self.reason)
             .chain(&mut self.not_run)
             .chain(&mut self.notes)
@@ -120,6 +235,20 @@ impl CellResult {
             *text = rewrite(text);
         }
     }
+}
+
+/// A stretch of a cell's time, in seconds.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Phase {
+    pub(crate) name: String,
+    pub(crate) start: f64,
+    pub(crate) seconds: f64,
+    /// The part of it in which it waited for a core.
+    pub(crate) waited: f64,
+}
+
+pub(crate) fn tenths(time: std::time::Duration) -> f64 {
+    (time.as_secs_f64() * 10.0).round() / 10.0
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

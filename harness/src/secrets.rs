@@ -1,6 +1,6 @@
 //! `${{ secrets.NAME }}`: values from the environment, masked in everything that is written.
 
-use std::sync::LazyLock;
+use std::sync::{LazyLock, PoisonError, RwLock};
 
 use indexmap::IndexMap;
 use regex::Regex;
@@ -10,6 +10,9 @@ use crate::template::Variables;
 use crate::yaml::{Kind, Located, Mistake, Node};
 
 const MASK: &str = "***";
+
+/// Longest first.
+static FORMS: RwLock<Vec<String>> = RwLock::new(Vec::new());
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Secrets(IndexMap<String, Located<Option<String>>>);
@@ -29,6 +32,7 @@ impl Secrets {
             Kind::Text(text) => {
                 for found in USE.captures_iter(text) {
                     let value = std::env::var(&found[1]).ok().filter(|value| !value.is_empty());
+                    value.iter().for_each(|value| remember(value));
                     self.0.entry(found[1].into()).or_insert(node.place.holds(value));
                 }
             }
@@ -54,16 +58,20 @@ impl Secrets {
             all.with(format!("secrets.{name}"), secret.as_deref().unwrap_or("unset"))
         })
     }
+}
 
-    /// Output is often cut into lines or quoted before it is written, so those forms are masked too.
-    pub(crate) fn mask(&self, text: &str) -> String {
-        let lines = self.0.values().filter_map(|secret| secret.as_deref()).flat_map(str::lines).map(str::trim);
-        let mut forms: Vec<String> = Vec::new();
-        for line in lines.filter(|line| !line.is_empty()) {
-            let json = Value::from(line).to_string();
-            forms.extend([line.into(), json[1..json.len() - 1].into()]);
-        }
-        forms.sort_by_key(|form| std::cmp::Reverse(form.len()));
-        forms.iter().fold(text.into(), |text, form| text.replace(form, MASK))
+/// Output is often cut into lines or quoted before it is written, so those forms are masked too.
+fn remember(secret: &str) {
+    let mut forms = FORMS.write().unwrap_or_else(PoisonError::into_inner);
+    for line in secret.lines().map(str::trim).filter(|line| !line.is_empty()) {
+        let json = Value::from(line).to_string();
+        forms.extend([line.into(), json[1..json.len() - 1].into(), line.replace('\'', r"'\''")]);
     }
+    forms.sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
+    forms.dedup();
+}
+
+/// Of every secret that this process has looked up, since a message can come from any layer.
+pub(crate) fn mask(text: &str) -> String {
+    FORMS.read().unwrap_or_else(PoisonError::into_inner).iter().fold(text.into(), |text, form| text.replace(form, MASK))
 }

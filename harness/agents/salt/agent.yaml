@@ -7,7 +7,7 @@ official:
   rpm: saltproject-rpm/
   msi: saltproject-generic/windows/{release}/Salt-Minion-{release}-Py3-AMD64.msi
   pkg: saltproject-generic/macos/{release}/salt-{release}-py3-{architecture}.pkg
-files: [python.sh, channel.py, apply.py, render_errors.py, loaders.py, explain.py, extras.py, overrides.py, overrides.sh]
+files: [python.sh, channel.py, resident.py, apply.py, render_errors.py, loaders.py, explain.py, extras.py, overrides.py, overrides.sh]
 python: ./python.sh
 
 # The upgrade deadline leaves room for systemd's 90 s stop time-out on top of a slow install.
@@ -32,6 +32,7 @@ agent:
       # Salt picks its package manager by these grains, and would pick apt.
       debian-12-rpm:
         grains: {os: debian-12-rpm, os_family: RedHat, osmajorrelease: 9, osarch: "${{ node.architecture }}"}
+  renew: rm -rf /etc/salt/pki/minion/* /etc/salt/minion_id
   grains: /etc/salt/grains
   config: [/etc/salt/minion, /etc/salt/minion.d, /etc/salt/grains]
   identity: [/etc/salt/pki/minion, /etc/salt/minion_id]
@@ -42,6 +43,7 @@ controller:
   node: master
   service: salt-master
   ports: [4505, 4506]
+  shared: true
   packages:
     deb: [salt-master, salt-common]
     rpm: [salt-master, salt]
@@ -57,6 +59,7 @@ controller:
       metadata_server_grains: false
   # The package gives this folder and all in it to the master's user, at install and at every upgrade.
   configure: chown --reference=/etc/salt/master.d /etc/salt/master.d/harness.conf
+  renew: rm -f /etc/salt/pki/master/master.* /var/cache/salt/master/.*_key
   config: [/etc/salt/master, /etc/salt/master.d]
   identity: [/etc/salt/pki/master]
   logs: [/var/log/salt/master]
@@ -67,6 +70,8 @@ channel:
   ready: bash -c 'until (exec 3<>/dev/tcp/127.0.0.1/4506) 2>/dev/null; do sleep 0.2; done'
   enrol: |
     until [ -e "/etc/salt/pki/master/minions_pre/$NODE_ID" ] || [ -e "/etc/salt/pki/master/minions/$NODE_ID" ]; do sleep 0.2; done
+    # The same as salt-key does, less its event and a second of start-up.
+    [ -z "$SHARED" ] || mv "/etc/salt/pki/master/minions_pre/$NODE_ID" /etc/salt/pki/master/minions/ || true
     [ -e "/etc/salt/pki/master/minions/$NODE_ID" ] || salt-key --yes --accept="$NODE_ID"
   trusted_key: |
     key="/etc/salt/pki/master/minions/$NODE_ID"
@@ -119,7 +124,8 @@ crashes: 'Traceback \(most recent call last\)|\[CRITICAL\]|Fatal Python error'
 
 loader:
   lists:
-    modules: {call: sys.list_modules}
+    # sys.list_modules would load everything again, only to cut these names at their dot.
+    modules: {parents_of: functions}
     functions: {call: sys.list_functions, within: modules}
     states: {call: sys.list_state_modules}
     grains: {call: grains.ls}
@@ -257,7 +263,7 @@ windows:
     config: ['C:\ProgramData\Salt Project\Salt\conf\minion', 'C:\ProgramData\Salt Project\Salt\conf\minion.d']
     identity: ['C:\ProgramData\Salt Project\Salt\conf\pki\minion']
     logs: ['C:\ProgramData\Salt Project\Salt\var\log\salt\minion']
-    in_memory: []
+    in_memory: ['C:\Program Files\Salt Project']
   via:
     - name: pkg.install
       call: pkg.install

@@ -10,13 +10,13 @@ import json
 import sys
 import time
 
-import salt.client
+import resident
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any  # noqa: F401
+    from typing import Any, Callable  # noqa: F401, UP035
 
-RESEND_SECONDS = 3
+RESEND_SECONDS = 1.5
 
 
 def reply_of(returned):
@@ -32,11 +32,10 @@ def reply_of(returned):
     return {"success": not failed, "value": value}
 
 
-def exchange(request):
-    # type: (dict[str, Any]) -> list[Any]
+def exchange(client, request):
+    # type: (Any, dict[str, Any]) -> list[Any]
     target, calls = request["target"], request["calls"]
     resend_after = RESEND_SECONDS * request["pace"]
-    client = salt.client.LocalClient()
     client.event.connect_pub()
     replies = [None] * len(calls)  # type: list[Any]
     call_of_job = {}  # type: dict[str, int]
@@ -73,7 +72,24 @@ def exchange(request):
     return replies
 
 
+def prepare():
+    # type: () -> Callable[[str], str]
+    import salt.client
+    import salt.config
+
+    options = salt.config.client_config("/etc/salt/master")
+
+    def answer(request):
+        # type: (str) -> str
+        client = salt.client.LocalClient(mopts=options)
+        return json.dumps(exchange(client, json.loads(request)), default=repr)
+
+    return answer
+
+
 if __name__ == "__main__":
     # Salt's client prints warnings, which must not mix with the replies.
     output, sys.stdout = sys.stdout, sys.stderr
-    json.dump(exchange(json.load(sys.stdin)), output, default=repr)
+    text = json.dumps(json.load(sys.stdin))
+    is_shared = json.loads(text)["shared"]
+    output.write(resident.ask(text, prepare) if is_shared else prepare()(text))

@@ -42,10 +42,11 @@ section_agent_log() {
 }
 
 describe_process() {
-    local place=outside words deleted
-    grep -qE "/$unit(/|$)" "/proc/$1/cgroup" 2>/dev/null && place=service
+    local place=outside words deleted='' groups=''
+    { read -rd '' groups <"/proc/$1/cgroup"; } 2>/dev/null
+    [[ ${groups:-}/ != *"/$unit"[/$'\n']* ]] || place=service
     { mapfile -d '' words <"/proc/$1/cmdline"; } 2>/dev/null || return 0
-    if ! deleted=$(sed -nE 's|^[^/]*(/.*) \(deleted\)$|deleted\t\1|p' "/proc/$1/maps" 2>/dev/null | sort -u); then
+    if [[ -z ${BRIEF:-} ]] && ! deleted=$(sed -nE 's|^[^/]*(/.*) \(deleted\)$|deleted\t\1|p' "/proc/$1/maps" 2>/dev/null | sort -u); then
         [[ -e /proc/$1/exe ]] || return 0
         echo "cannot read /proc/$1/maps"
         return 1
@@ -54,6 +55,9 @@ describe_process() {
     [[ -z $deleted ]] || echo "$deleted"
 }
 section_processes() { each_process describe_process; }
+
+# Without the files that they map.
+section_members() { BRIEF=yes each_process describe_process; }
 
 describe_files() {
     local root paths file content

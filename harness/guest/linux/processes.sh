@@ -13,3 +13,11 @@ each_process() {
         [[ ${rest[0]} == Z ]] || ((rest[6] & 0x200000)) || "$1" "${line%% *}" "${name%)*}" "${rest[0]}" "${rest[19]}" || return
     done
 }
+
+# pause MILLISECONDS: a read that never gets a line.
+pause() {
+    local seconds
+    [[ -n ${silence:-} ]] || exec {silence}<> <(:)
+    printf -v seconds %d.%03d $(($1 / 1000)) $(($1 % 1000))
+    read -rt "$seconds" -u "$silence" || true
+}

@@ -2,12 +2,15 @@
 # settle.sh SERVICE QUIET_MS DEADLINE_MS: prints each state that the service passes through, then
 # "settled" once it has kept one for QUIET_MS, or "crashing" or "unsettled".
 set -euo pipefail
+# shellcheck source=processes.sh
+source "${0%/*}/processes.sh"
 
 now() { clock=$((${EPOCHREALTIME//[.,]/} / 1000)); }
 now
 started=$clock changed=$clock last='' restarts=0 last_count=''
 while :; do
-    state=$(systemctl show "$1" --property=ActiveState,SubState,MainPID,NRestarts,Job | sort | tr '\n' ' ')
+    state=$(systemctl show "$1" --property=ActiveState,SubState,MainPID,NRestarts,Job )
+    state="${state//$'\n'/ } "
     now
     if [[ $state != "$last" ]]; then
         echo "$state"
@@ -28,5 +31,5 @@ while :; do
         echo unsettled
         exit
     fi
-    sleep "$((${PACE:-1} * 25))e-2"
+    pause $((${PACE:-1} * 250))
 done

@@ -29,7 +29,7 @@ for ((tick = 0; ; tick += stride)); do
         if [[ $began == yes ]] || { [[ $1 == running ]] && transaction_began; }; then state=ended; else state=waiting; fi
     fi
     if [[ $state != "$1" ]] || ((tick >= $2 * 4)); then break; fi
-    sleep "$((${PACE:-1} * stride * 25))e-2"
+    pause $((${PACE:-1} * stride * 250))
 done
 ((tick >= 4)) || activity=working
 echo "$state $activity"

@@ -26,7 +26,9 @@ record! {
         call: Option<Call>,
         /// A command on the node that prints a name a line.
         run: Option<String>,
-        /// The kind that `PARENT.name` belongs to. What vanishes with its parent is not listed again.
+        /// Another list, whose names are `PARENT.name`. This one is those parents.
+parents_of: Option<String>,
+/// The kind that `PARENT.name` belongs to. What vanishes with its parent is not listed again.
         within: Option<String>,
         /// Otherwise an empty list is a broken probe.
         may_be_empty: bool,
@@ -50,8 +52,14 @@ impl Loader {
 
     pub(super) fn validate(&self) -> Result<(), Mistake> {
         for list in self.lists.values() {
-            if list.call.is_some() == list.run.is_some() {
-                return Err(list.place.mistake("a list takes either `call` or `run`"));
+            // A definition that extends another may give a derived list a source of its own.
+            let is_derived = list
+                .parents_of
+                .as_ref()
+                .and_then(|other| self.lists.get(other))
+                .is_some_and(|other| other.parents_of.is_none());
+            if list.call.is_some() && list.run.is_some() || list.call.is_none() && list.run.is_none() && !is_derived {
+                return Err(list.place.mistake("a list takes one of `call`, `run` and `parents_of`"));
             }
             if let Some(parent) = list.within.as_ref().filter(|parent| !self.lists.contains_key(*parent)) {
                 return Err(list.place.unknown("list", parent, self.lists.keys()));

@@ -28,7 +28,10 @@ record! {
 installer: Option<Installer>,
         /// Runs after the first install, before the service is started.
         configure: Option<String>,
-        /// The YAML file that a node's `grains` are written to.
+        /// Gives a copy of an installed node keys of its own. It runs before systemd does, and so does `configure`
+/// again. Without it there are no snapshots.
+renew: Option<String>,
+/// The YAML file that a node's `grains` are written to.
         grains: Option<String>,
         /// Files and folders that `config-kept` compares.
         config: Vec<String>,

@@ -5,6 +5,7 @@
 pub(crate) mod apply;
 mod channel;
 pub(crate) mod diagnosis;
+pub(crate) mod differences;
 pub(crate) mod exit_code;
 pub(crate) mod expect;
 mod files;
@@ -187,7 +188,8 @@ fn with_service_events(verdict: Verdict, seen: &Observation) -> Verdict {
 /// One line. Of a long text both ends are kept, since an error may stand at either.
 fn shorten(text: &str) -> String {
     const EACH_END: usize = 150;
-    let line: Vec<char> = text.split_whitespace().collect::<Vec<_>>().join(" ").chars().collect();
+    // First, since a secret that is cut in two would no longer be found.
+    let line: Vec<char> = crate::secrets::mask(text).split_whitespace().collect::<Vec<_>>().join(" ").chars().collect();
     if line.len() <= 2 * EACH_END {
         return String::from_iter(line);
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::exit::{Exit, Failure};
 use super::run::DEFAULT_OUTPUT;
-use super::selection::{self, Overrides, Selection};
+use super::selection::{self, Selection, Target};
 use super::session::Session;
 use crate::plan::{Bisection, Cell, Combination, Plan, Releases};
 use crate::report::summary;
@@ -16,13 +16,8 @@ use crate::yaml::{Mistake, Node, Place};
 
 #[derive(clap::Args, Debug)]
 pub(super) struct Arguments {
-    /// A path, a name under ./scenarios, or a built-in name
-    scenario: String,
-    /// Must leave exactly one cell
-    #[arg(value_name = "FILTER")]
-    filters: Vec<String>,
     #[command(flatten)]
-    overrides: Overrides,
+    target: Target,
     /// A release at which the cell passes. If it is newer than --bad, the first fixed release is found
     #[arg(long, value_name = "VERSION")]
     good: Version,
@@ -65,7 +60,7 @@ struct Trial {
 }
 
 pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
-    let mut selection = Selection::load(&arguments.scenario, &arguments.overrides)?;
+    let mut selection = arguments.target.load()?;
     selection.scenario.secrets.require_all()?;
     selection.scenario.file.known_failures.clear();
     if let Some(id) = arguments.check.as_ref().filter(|id| !id.starts_with(CheckId::STEP)) {
@@ -74,12 +69,12 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
     if arguments.good == arguments.bad {
         return Err(Mistake::new("--good and --bad are the same release").into());
     }
-    let plan = |releases: &Releases| selection.plan(&arguments.filters, releases);
+    let plan = |releases: &Releases| selection.plan(&arguments.target.filters, releases);
     let first = plan(&Releases::default())?;
     if first.matrix_wants.is_empty() {
         the_one_cell(first)?;
     }
-    Session::around(arguments.overrides.offline, async |session| {
+    Session::around(arguments.target.overrides.offline, async |session| {
         let (combination, path) = the_one_cell(session.resolve(plan).await?.0)?;
         let moving = if arguments.end == End::Start { 0 } else { path.0.len() - 1 };
         Search { arguments: &arguments, selection: &selection, session, combination, path, moving }.run().await
@@ -189,13 +184,13 @@ impl Search<'_> {
     fn command(&self, (combination, cell): &(Combination, Cell)) -> String {
         let settings: Vec<_> =
             combination.0.iter().map(|(axis, value)| (axis.as_str(), value.label.as_str())).collect();
-        self.selection.rerun(&settings, &cell.id)
+        self.selection.rerun(&settings, cell)
     }
 
     async fn try_release(&self, version: &Version) -> Result<Trial, Failure> {
         let planned = self.cell_at(version).await?;
         let output = self.arguments.output.join("bisect").join(version.as_str());
-        let options = Options::one_at_a_time(output);
+        let options = Options::one_at_a_time(output, !self.arguments.target.overrides.no_snapshots);
         let task = Task { cell: &planned.1, attempt: None, rerun: self.command(&planned), kept: None };
         let result = self.session.execute(&self.selection.scenario, &[task], options).await?.cells.remove(0);
         if self.session.interrupt.is_cancelled() {

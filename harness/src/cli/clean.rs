@@ -25,10 +25,10 @@ pub(super) async fn run(arguments: &Arguments) -> Result<Exit, Failure> {
         ))?;
     }
     if arguments.cache {
-        if live + kept > 0 {
+        let cache = Cache::open()?;
+        if live + kept + cache.live_runs()?.len() > 0 {
             return Err(Failure::testbed("the cache is in use, and was not removed"));
         }
-        let cache = Cache::open()?;
         let images = backends.docker.remove_images(&image::repository(&cache)).await?;
         cache.clear()?;
         super::print(&format!("Removed {images} image(s), and the packages in {}.", cache.root().display()))?;

@@ -31,7 +31,19 @@ impl Fleet {
             self.record.clone();
         Selection::load(
             &scenario,
-            &Overrides { settings, packages, sources, backend, hosts, boxes, reset, allow_local, offline: false },
+            &Overrides {
+                settings,
+                packages,
+                sources,
+                backend,
+                hosts,
+                boxes,
+                reset,
+                allow_local,
+                pins: Vec::new(),
+                offline: false,
+                no_snapshots: false,
+            },
         )
     }
 
@@ -69,8 +81,12 @@ pub(super) async fn execute(
     kept: Option<&Kept>,
     output: &Path,
 ) -> Result<Exit, Failure> {
-    let task = Task { cell, attempt: None, rerun: selection.rerun(&[], &cell.id), kept };
-    let options = Options { keep: Keep::Always, lasting: Some(record), ..Options::one_at_a_time(output.into()) };
+    let task = Task { cell, attempt: None, rerun: selection.rerun(&[], cell), kept };
+    let options = Options {
+        keep: Keep::Always,
+        lasting: Some(record),
+        ..Options::one_at_a_time(output.into(), !selection.overrides.no_snapshots)
+    };
     let results = session.execute(&selection.scenario, &[task], options).await?;
     super::print(&summary::render(&results, output))?;
     Ok(Exit::of_run(&results.cells, session.interrupt.is_cancelled(), false))

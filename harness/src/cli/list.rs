@@ -3,13 +3,15 @@
 use serde_json::{Value, json};
 
 use super::exit::{Exit, Failure};
+use super::part::{self, Part};
 use super::selection::{Overrides, Selection};
 use super::session::Session;
 use crate::cache::Cache;
 use crate::packages::Source;
-use crate::plan::{Plan, Releases};
+use crate::plan::{Cell, Plan, Releases};
 use crate::report::inert;
 use crate::scenario::{self, Scenario};
+use crate::yaml::Mistake;
 
 #[derive(clap::Args, Debug)]
 pub(super) struct Arguments {
@@ -20,24 +22,36 @@ pub(super) struct Arguments {
     filters: Vec<String>,
     #[command(flatten)]
     overrides: Overrides,
+    #[command(flatten)]
+    part: Part,
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
+    /// For `--format github`: over how many runners the containers are spread
+    #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
+    shards: u8,
 }
 
 #[derive(Debug, Clone, Copy, clap::ValueEnum)]
 enum Format {
     Text,
     Json,
+    /// A matrix for GitHub Actions: each job's name, runner and arguments for `run`
+    Github,
 }
 
 pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
     let Some(name) = &arguments.scenario else { return scenarios(arguments.format) };
-    let selection = Selection::load(name, &arguments.overrides)?;
-    let plan = |releases: &Releases| selection.plan(&arguments.filters, releases);
-    let show = |plan: &Plan| cells(plan, &selection.scenario, arguments.format);
+    let mut selection = Selection::load(name, &arguments.overrides)?;
+    selection.scenario.is_for_other_hosts = matches!(arguments.format, Format::Github);
+    let record = arguments.part.record(&selection)?;
+    let plan = |releases: &Releases| part::plan(&selection, &arguments.filters, record.as_ref(), releases);
+    let show = |mut plan: Plan| {
+        arguments.part.shard.into_iter().for_each(|shard| plan.keep_shard(shard));
+        cells(&plan, &arguments)
+    };
     let first = plan(&Releases::default())?;
     if first.matrix_wants.is_empty() {
-        return show(&first);
+        return show(first);
     }
     // Only a matrix with ranges needs the lists of releases, and only without a recent one, the engine.
     let cache = Cache::open()?;
@@ -46,20 +60,41 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
         _ => None,
     });
     match stored.collect() {
-        Some(lists) => show(&plan(&Releases(lists))?),
+        Some(lists) => show(plan(&Releases(lists))?),
         None => {
-            Session::around(arguments.overrides.offline, async |session| show(&session.resolve(plan).await?.0)).await
+            Session::around(arguments.overrides.offline, async |session| show(session.resolve(plan).await?.0)).await
         }
     }
 }
 
-fn cells(plan: &Plan, scenario: &Scenario, format: Format) -> Result<Exit, Failure> {
+/// A cell with Windows or macOS takes a whole runner of that kind, and the others are dealt out to shards.
+fn jobs(plan: &Plan, arguments: &Arguments) -> Value {
+    let runner = |cell: &Cell| cell.nodes.iter().find_map(|node| node.platform.entry.runner.clone());
+    let own: Vec<_> = plan.cells.iter().filter_map(|(_, cell)| Some((&cell.id, runner(cell)?))).collect();
+    let shards = usize::from(arguments.shards).min(plan.cells.len() - own.len());
+    let filters: String = arguments
+        .filters
+        .iter()
+        .cloned()
+        .chain(own.iter().map(|(id, _)| format!("!{id}")))
+        .map(|filter| format!(" {filter}"))
+        .collect();
+    let sharded = (1..=shards)
+        .map(|index| (format!("linux-{index}"), "ubuntu-24.04".into(), format!("--shard {index}/{shards}{filters}")));
+    let alone = own.iter().zip(1..).map(|((id, runner), number)| {
+        (format!("{runner}-{number}"), runner.clone(), format!("--backend local --allow-local {id}"))
+    });
+    json!({"include": sharded.chain(alone).map(|(name, runner, arguments): (_, String, _)| json!({"name": name, "runner": runner, "arguments": arguments})).collect::<Value>()})
+}
+
+fn cells(plan: &Plan, arguments: &Arguments) -> Result<Exit, Failure> {
     let cells = plan.cells.iter().map(|(_, cell)| cell);
-    let text = match format {
+    let text = match arguments.format {
+        Format::Github => jobs(plan, arguments).to_string(),
         Format::Text => cells.map(|cell| format!("{}\n", cell.id)).collect(),
         Format::Json => {
             let describe = cells.map(|cell| {
-                let steps = cell.steps.iter().map(|step| json!({"name": scenario.secrets.mask(&step.name), "nodes": step.nodes.iter().map(|node| &*cell.nodes[*node].name).collect::<Value>()}));
+                let steps = cell.steps.iter().map(|step| json!({"name": crate::secrets::mask(&step.name), "nodes": step.nodes.iter().map(|node| &*cell.nodes[*node].name).collect::<Value>()}));
                 let nodes = cell.nodes.iter().map(|node| json!({"name": node.name, "platform": node.platform.name, "backend": node.backend.to_string()}));
                 json!({"id": cell.id, "axes": cell.axes, "skipped": cell.skip, "nodes": nodes.collect::<Value>(), "steps": steps.collect::<Value>()})
             });
@@ -77,8 +112,7 @@ fn scenarios(format: Format) -> Result<Exit, Failure> {
         })
     };
     let width = all.iter().map(|found| found.name.len()).max().unwrap_or_default();
-    let text = match format {
-        Format::Text => all.iter().map(|found| inert(format!("{:width$}  {}", found.name, describe(found).replace('\n', " ")).trim_end()) + "\n").collect(),
+    let text = match format { Format::Github => return Err(Mistake::new("`--format github` needs a scenario").into()), Format::Text => all.iter().map(|found| inert(format!("{:width$}  {}", found.name, describe(found).replace('\n', " ")).trim_end()) + "\n").collect(),
         Format::Json => format!("{:#}", all.iter().map(|found| json!({"name": found.name, "file": found.location.to_string(), "description": describe(found)})).collect::<Value>()),
     };
     super::print(&text).map(|()| Exit::SUCCESS)

@@ -2,6 +2,7 @@
 
 mod bisect;
 mod clean;
+mod conclusion;
 mod destroy;
 mod doctor;
 mod exit;
@@ -10,7 +11,10 @@ mod init;
 mod kept;
 mod lasting;
 mod list;
+mod part;
+mod plan;
 mod provision;
+mod report;
 mod run;
 mod selection;
 mod session;
@@ -23,7 +27,7 @@ mod validate;
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use tracing_subscriber::EnvFilter;
 
 use crate::backend::relay;
@@ -37,6 +41,17 @@ Examples:
   harness up managed-master
   harness bisect bugs/loader-virtualname 3006.27 --check loader --good 3006.25 --bad 3006.27";
 
+const RUN_EXAMPLES: &str = "\
+Examples:
+  harness run upgrade-matrix debian-12 '!pkg.install'
+  harness run my-upgrade --set 'path=3006.x -> 3007.x' --keep failed
+  harness run upgrade-matrix windows --host windows-2022=admin@lab-3
+  harness run nightly --plan harness-plan.json --shard 2/3 --output shard-2";
+
+const REPORT_EXAMPLES: &str = "\
+Example:
+  harness report shard-* --plan harness-plan.json --baseline last-night --require debian";
+
 /// Upgrades an agent through its own remote channel and checks that the node is healthy afterwards.
 #[derive(Parser)]
 #[command(name = "harness", version, after_help = EXAMPLES)]
@@ -48,9 +63,15 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Verb {
     /// Run a scenario's cells
+    #[command(after_help = RUN_EXAMPLES)]
     Run(run::Arguments),
     /// List the scenarios, or one scenario's cell ids
     List(list::Arguments),
+    /// Resolve a scenario's versions once, into a file for shards and reruns
+    Plan(plan::Arguments),
+    /// Merge the results of shards, compare them with an earlier run, and write the reports
+    #[command(after_help = REPORT_EXAMPLES)]
+    Report(report::Arguments),
     /// Check scenario files for mistakes
     Validate(validate::Arguments),
     /// Find the first release at which a cell fails, or stops failing
@@ -63,7 +84,7 @@ enum Verb {
         #[arg(long)]
         agent: bool,
     },
-    /// Run one cell and leave its nodes up
+    /// Run the first cell that the filters pick, and leave its nodes up
     Up(up::Arguments),
     /// Sync the tree to nodes that are up, and apply it again
     Provision(provision::Arguments),
@@ -84,6 +105,9 @@ enum Verb {
     Doctor,
     /// Remove what dead runs left behind
     Clean(clean::Arguments),
+    /// Print a script that completes these commands in a shell
+    #[command(after_help = "Example:\n  source <(harness completions bash)")]
+    Completions { shell: clap_complete::Shell },
     #[command(name = relay::VERB, hide = true)]
     Relay,
 }
@@ -101,6 +125,13 @@ async fn dispatch(verb: Verb) -> Result<Exit, Failure> {
     match verb {
         Verb::Run(arguments) => run::run(arguments).await,
         Verb::List(arguments) => list::run(arguments).await,
+        Verb::Plan(arguments) => plan::run(&arguments).await,
+        Verb::Report(arguments) => report::run(&arguments),
+        Verb::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "harness", &mut script);
+            print(&String::from_utf8_lossy(&script)).map(|()| Exit::SUCCESS)
+        }
         Verb::Validate(arguments) => validate::run(&arguments),
         Verb::Bisect(arguments) => bisect::run(arguments).await,
         Verb::Init(arguments) => init::run(&arguments),
@@ -129,6 +160,6 @@ fn print(text: &str) -> Result<(), Failure> {
 
 /// Writes a message for the user to standard error, under a word such as "warning".
 fn tell(kind: &str, message: &impl std::fmt::Display) {
-    let lines: Vec<_> = message.to_string().lines().map(crate::report::inert).collect();
+    let lines: Vec<_> = crate::secrets::mask(&message.to_string()).lines().map(crate::report::inert).collect();
     writeln!(std::io::stderr(), "{kind}: {}", lines.join("\n")).ok();
 }

@@ -5,12 +5,14 @@ use std::io::IsTerminal;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
+use super::conclusion::Conclusion;
 use super::exit::{Exit, Failure};
-use super::selection::{Overrides, Selection};
+use super::part::{self, Part};
+use super::selection::Target;
 use super::session::Session;
-use crate::plan::{Filters, Releases};
-use crate::report::{RESULTS_FILE, summary};
-use crate::results::{self, Outcome, Results};
+use crate::plan::{Record, Releases};
+use crate::report::RESULTS_FILE;
+use crate::results::{Outcome, Results};
 use crate::run::{Keep, Options, Task};
 use crate::yaml::Mistake;
 
@@ -18,17 +20,14 @@ pub(super) const DEFAULT_OUTPUT: &str = "harness-results";
 
 #[derive(clap::Args, Debug)]
 pub(super) struct Arguments {
-    /// A path, a name under ./scenarios, or a built-in name
-    scenario: String,
-    /// Parts of cell ids, or globs on them; one that starts with ! excludes
-    #[arg(value_name = "FILTER")]
-    filters: Vec<String>,
     #[command(flatten)]
-    overrides: Overrides,
+    target: Target,
+    #[command(flatten)]
+    part: Part,
     /// How many cells may run at once [default: four a core, as memory allows]
     #[arg(long, short)]
     jobs: Option<NonZero<usize>>,
-    /// The folder for results.json, junit.xml and logs
+    /// The folder for results, reports and logs
     #[arg(long, short, value_name = "DIR", default_value = DEFAULT_OUTPUT)]
     output: PathBuf,
     /// Leave nodes running, for `harness shell`
@@ -44,15 +43,15 @@ pub(super) struct Arguments {
     #[arg(long)]
     fail_fast: bool,
     /// Only the cells that were red or cancelled in the output folder's last run
-    #[arg(long)]
+    #[arg(long, conflicts_with = "shard")]
     failed: bool,
-    /// Exit with 3 if a cell that this picks is skipped, or if it picks none
-    #[arg(long, value_name = "FILTER")]
-    require: Vec<String>,
+    #[command(flatten)]
+    conclusion: Conclusion,
 }
 
 pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
-    let selection = Selection::load(&arguments.scenario, &arguments.overrides)?;
+    let selection = arguments.target.load()?;
+    let (Target { filters, overrides, .. }, record) = (&arguments.target, arguments.part.record(&selection)?);
     let scenario = &selection.scenario;
     scenario.secrets.require_all()?;
     if arguments.shell_on_failure && !std::io::stdin().is_terminal() {
@@ -60,10 +59,10 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
             .help("use `--keep failed`, then `harness exec`")
             .into());
     }
-    Filters::new(&arguments.require, |_| false)?;
+    arguments.conclusion.validate()?;
     let again = arguments.failed.then(|| unfinished_cells(&arguments.output, &scenario.name)).transpose()?;
     let plan = |releases: &Releases| {
-        let mut plan = selection.plan(&arguments.filters, releases)?;
+        let mut plan = part::plan(&selection, filters, record.as_ref(), releases)?;
         plan.cells.retain(|(_, cell)| again.as_ref().is_none_or(|ids| ids.contains(&cell.id)));
         Ok(plan)
     };
@@ -72,22 +71,33 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
             Some(ids) if ids.is_empty() => "no cell was red or cancelled in the last run".into(),
             _ => selection.nothing_matches(),
         };
-        Failure::new(if arguments.require.is_empty() { Exit::NOTHING_RAN } else { Exit::ERROR }, why)
+        Failure::new(if arguments.conclusion.require.is_empty() { Exit::NOTHING_RAN } else { Exit::ERROR }, why)
     };
     let first = plan(&Releases::default())?;
     if first.cells.is_empty() && first.matrix_wants.is_empty() {
         return Err(nothing_picked());
     }
 
-    Session::around_plan(&first, arguments.overrides.offline, async |session| {
-        let (plan, _) = session.resolve(plan).await?;
+    Session::around_plan(&first, overrides.offline, async |session| {
+        let (mut plan, releases) = session.resolve(plan).await?;
         if plan.cells.is_empty() {
             return Err(nothing_picked());
         }
+        record.iter().try_for_each(|record| record.confirm(&plan))?;
+        let whole = Record::new(&scenario.name, &plan, &releases);
+        let heading = Results {
+            plan: Some(record.as_ref().unwrap_or(&whole).stamp()),
+            shard: arguments.part.shard,
+            ..Results::default()
+        };
+        arguments.part.shard.into_iter().for_each(|shard| plan.keep_shard(shard));
         plan.warnings().iter().for_each(|warning| super::tell("warning", warning));
         let attempts: Vec<_> = arguments.repeat.map_or(vec![None], |count| (1..=count).map(Some).collect());
         let tasks = plan.cells.iter().flat_map(|(_, cell)| {
-            attempts.iter().map(|&attempt| Task { cell, attempt, rerun: selection.rerun(&[], &cell.id), kept: None })
+            // A range may have moved on by the time that somebody runs it.
+            let path = cell.axes.get("path").filter(|_| plan.has_ranges).map(|path| ("path", path.as_str()));
+            let rerun = selection.rerun(path.as_slice(), cell);
+            attempts.iter().map(move |&attempt| Task { cell, attempt, rerun: rerun.clone(), kept: None })
         });
         let options = Options {
             jobs: if arguments.shell_on_failure {
@@ -98,33 +108,27 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
             keep: arguments.keep,
             shell_on_failure: arguments.shell_on_failure,
             fail_fast: arguments.fail_fast,
+            snapshots: !overrides.no_snapshots,
             output: arguments.output.clone(),
             lasting: None,
         };
         tracing::debug!(?options, "the run starts");
-        let results = session.execute(scenario, &tasks.collect::<Vec<_>>(), options).await?;
+        let gaps = |results: &Results| {
+            arguments.conclusion.gaps(results, &whole.cells.keys().map(String::as_str).collect::<Vec<_>>())
+        };
+        let results = session.execute_part(scenario, &tasks.collect::<Vec<_>>(), options, heading, gaps).await?;
         let interrupted = session.interrupt.is_cancelled();
         // After a hang-up there is no terminal to print to.
-        super::print(&summary::render(&results, &arguments.output))
+        arguments
+            .conclusion
+            .show(&results, &arguments.output)
             .or_else(|failure| if interrupted { Ok(()) } else { Err(failure) })?;
-        Ok(Exit::of_run(&results.cells, interrupted, !has_required(&arguments.require, &results)?))
+        Ok(match Exit::of_run(&results.cells, interrupted, !results.gaps.is_empty()) {
+            Exit::NOTHING_RAN if results.cells.is_empty() => Exit::SUCCESS,
+            exit => exit,
+        })
     })
     .await
-}
-
-fn has_required(required: &[String], results: &Results) -> Result<bool, Mistake> {
-    let mut complete = true;
-    for text in required {
-        let filter = Filters::new(std::slice::from_ref(text), |id| results.cells.iter().any(|cell| cell.id == id))?;
-        let picked: Vec<_> = results.cells.iter().filter(|cell| filter.picks(&cell.id)).collect();
-        let skipped =
-            picked.iter().find(|cell| cell.outcome == Outcome::Skipped).map(|cell| format!("{} was skipped", cell.id));
-        if let Some(gap) = skipped.or(picked.is_empty().then(|| "it picks no cell of this run".into())) {
-            super::tell("error", &format!("--require {text}: {gap}"));
-            complete = false;
-        }
-    }
-    Ok(complete)
 }
 
 fn unfinished_cells(output: &Path, scenario: &str) -> Result<HashSet<String>, Mistake> {
@@ -133,9 +137,7 @@ fn unfinished_cells(output: &Path, scenario: &str) -> Result<HashSet<String>, Mi
         Mistake::new(format!("--failed cannot use {}: {why}", path.display()))
             .help("run the scenario once, with the same --output")
     };
-    let read = std::fs::read(&path).and_then(|bytes| Ok(serde_json::from_slice::<Results>(&bytes)?));
-    match read.map_err(|cause| unusable(cause.to_string()))? {
-        last if last.format > results::FORMAT => Err(unusable("a newer harness wrote it".into())),
+    match Results::read(&path).map_err(unusable)? {
         last if last.scenario != scenario => Err(unusable(format!("it is of the scenario {}", last.scenario))),
         last => Ok(last
             .cells

@@ -1,7 +1,7 @@
 //! The arguments that say which cells are meant.
 
 use crate::location::Location;
-use crate::plan::{self, Combination, Plan, Releases, Setting};
+use crate::plan::{self, Cell, Combination, Plan, Releases, Setting};
 use crate::scenario::{self, Host, Scenario};
 use crate::template::Template;
 use crate::yaml::{self, Mistake, Node, Place};
@@ -32,16 +32,40 @@ pub(super) struct Overrides {
     /// Let the backend local change this very machine, as root
     #[arg(long)]
     pub(super) allow_local: bool,
+    /// What a name such as `latest` or 3006.x stands for
+    #[arg(long = "pin", value_name = "NAME=VERSION")]
+    pub(super) pins: Vec<String>,
     /// Use only what is in the cache, and fail on anything else
     #[arg(long)]
     pub(super) offline: bool,
+    /// Install every node anew, and take no snapshots
+    #[arg(long)]
+    pub(super) no_snapshots: bool,
+}
+
+/// A scenario, and which of its cells are meant.
+#[derive(clap::Args, Debug)]
+pub(super) struct Target {
+    /// A path, a name under ./scenarios, or a built-in name
+    pub(super) scenario: String,
+    /// Parts of cell ids, or globs on them; one that starts with ! excludes
+    #[arg(value_name = "FILTER")]
+    pub(super) filters: Vec<String>,
+    #[command(flatten)]
+    pub(super) overrides: Overrides,
+}
+
+impl Target {
+    pub(super) fn load(&self) -> Result<Selection, Mistake> {
+        Selection::load(&self.scenario, &self.overrides)
+    }
 }
 
 pub(super) struct Selection {
     pub(super) scenario: Scenario,
     settings: Vec<Setting>,
     argument: String,
-    overrides: Overrides,
+    pub(super) overrides: Overrides,
 }
 
 /// A list or mapping is read as YAML. Anything else is text as typed, so `>=3006.20` needs no inner quotes.
@@ -70,6 +94,10 @@ impl Selection {
         for source in &overrides.sources {
             let (name, spec) = pair("--source", source)?;
             scenario.sources.insert(name, spec.decode()?);
+        }
+        for text in &overrides.pins {
+            let (name, version) = pair("--pin", text)?;
+            scenario.pins.push((name.parse().map_err(|problem| version.place.mistake(problem))?, version.decode()?));
         }
         for text in &overrides.boxes {
             let (platform, name) = pair("--box", text)?;
@@ -131,8 +159,9 @@ impl Selection {
         format!("no cell matches; `harness list {}` shows their ids", crate::shell::quote(&self.argument))
     }
 
-    /// The command that runs the cell `id` alone. `settings` replace any that name the same axis.
-    pub(super) fn rerun(&self, settings: &[(&str, &str)], id: &str) -> String {
+    /// The command that runs the cell alone, at the versions that it has now. `settings` replace any that name the
+    /// same axis.
+    pub(super) fn rerun(&self, settings: &[(&str, &str)], cell: &Cell) -> String {
         let is_replaced = |axis: &str| {
             settings.iter().any(|(new, _)| *new == axis || *new == "path" && ["from", "to"].contains(&axis))
         };
@@ -161,7 +190,8 @@ impl Selection {
         for (flag, values) in flags {
             words.extend(values.iter().flat_map(|value| [flag.into(), value.clone()]));
         }
-        words.push(id.into());
+        words.extend(cell.pins().into_iter().flat_map(|pin| ["--pin".into(), pin]));
+        words.push(cell.id.clone());
         crate::shell::join(words)
     }
 }

@@ -11,12 +11,12 @@ use crate::cache::Cache;
 use crate::host::Interrupts;
 use crate::image::Workshop;
 use crate::packages::Store;
-use crate::plan::{Plan, Releases};
+use crate::plan::{Plan, Releases, Want};
 use crate::report::Reporter;
 use crate::results::Results;
 use crate::run::sweep::{sweep, sweep_dead_runs};
 use crate::run::{Options, Runner, Task};
-use crate::scenario::Scenario;
+use crate::scenario::{Memory, Scenario};
 use crate::state::State;
 use crate::tree::Trees;
 use crate::yaml::Mistake;
@@ -30,6 +30,13 @@ pub(super) struct Session {
     pub(super) state: State,
     pub(super) backends: Backends,
     reporter: Reporter,
+}
+
+/// In bytes.
+fn cache_limit() -> Result<u64, Mistake> {
+    const VARIABLE: &str = "HARNESS_CACHE_LIMIT";
+    let text = std::env::var(VARIABLE).unwrap_or("20G".into());
+    text.parse().map(|Memory(bytes)| bytes).map_err(|problem| Mistake::new(format!("{VARIABLE}: {problem}")))
 }
 
 pub(super) fn open_state() -> Result<State, Failure> {
@@ -56,9 +63,9 @@ impl Session {
         offline: bool,
         work: impl AsyncFnOnce(&Self) -> Result<Exit, Failure>,
     ) -> Result<Exit, Failure> {
-        if !plan.matrix_wants.is_empty()
-            || plan.cells.iter().any(|(_, cell)| cell.skip.is_none() && cell.needs_engine())
-        {
+        let needs_engine = plan.matrix_wants.iter().any(Want::needs_engine)
+            || plan.cells.iter().any(|(_, cell)| cell.skip.is_none() && cell.needs_engine());
+        if needs_engine {
             return Self::around(offline, work).await;
         }
         // Under a name of its own, so that it leaves the records of an engine's runs alone.
@@ -72,19 +79,27 @@ impl Session {
         offline: bool,
         work: impl AsyncFnOnce(&Self) -> Result<Exit, Failure>,
     ) -> Result<Exit, Failure> {
-        let cache = Cache::open()?;
+        let (cache, limit) = (Cache::open()?, cache_limit()?);
         let (interrupt, reporter) = (on_interrupt()?, Reporter::new());
         if let Err(error) = sweep_dead_runs(&backends, &state).await {
             super::tell("warning", &format!("an earlier run left something behind: {error}"));
         }
         let run = state.begin_run()?;
+        let _in_use = cache.begin_use(&run.id)?;
         let mut workshop =
             Workshop::new(backends.docker.clone(), cache, reporter.events(), &run.id, backends.engine.clone());
         workshop.offline = offline;
         let store = Store::new(workshop);
         let session = Self { store, interrupt, state, backends, reporter };
         let exit = Box::pin(work(&session)).await.unwrap_or_else(Failure::report);
-        match sweep(&session.backends, &session.state, run).await {
+        let swept = sweep(&session.backends, &session.state, run).await;
+        let has_kept_nodes = !session.state.kept().is_ok_and(|kept| kept.is_empty());
+        if swept.is_ok()
+            && let Err(error) = session.store.workshop.trim_cache(limit, has_kept_nodes).await
+        {
+            super::tell("warning", &format!("the cache may be over its limit: {error}"));
+        }
+        match swept {
             Ok(_) => Ok(exit),
             Err(error) if [Exit::SUCCESS, Exit::NOTHING_RAN].contains(&exit) => Err(error.into()),
             Err(error) => Err(Failure::new(exit, error)),
@@ -140,26 +155,34 @@ impl Session {
         tasks: &[Task<'_>],
         options: Options,
     ) -> Result<Results, Failure> {
+        self.execute_part(scenario, tasks, options, Results::default(), |_| Vec::new()).await
+    }
+
+    /// `heading` says of which plan the tasks are a part. `gaps` has the last word on whether the results are complete.
+    pub(super) async fn execute_part(
+        &self,
+        scenario: &Scenario,
+        tasks: &[Task<'_>],
+        options: Options,
+        heading: Results,
+        gaps: impl FnOnce(&Results) -> Vec<String>,
+    ) -> Result<Results, Failure> {
         let trees =
             Trees::read(tasks.iter().filter(|task| task.cell.skip.is_none()).flat_map(|task| task.cell.roots()))?;
-        self.reporter.begin(
-            &scenario.name,
-            &self.store.workshop.run,
-            tasks.iter().map(Task::blank_result).collect(),
-            &options.output,
-        )?;
+        let (run, cells) = (self.store.workshop.run.clone(), tasks.iter().map(Task::blank_result).collect());
+        self.reporter.begin(Results { scenario: scenario.name.clone(), run, cells, ..heading }, &options.output)?;
         let runner = Runner {
             store: &self.store,
             backends: &self.backends,
             state: &self.state,
             events: self.reporter.events(),
-            secrets: &scenario.secrets,
+
             trees,
             controllers: Default::default(),
             options,
         };
-        runner.run(tasks, &self.interrupt).await;
-        Ok(self.reporter.finish()?)
+        runner.run(&scenario.name, tasks, &self.interrupt).await;
+        Ok(self.reporter.finish(gaps)?)
     }
 }
 

@@ -5,32 +5,27 @@ use std::path::PathBuf;
 use super::exit::{Exit, Failure};
 use super::lasting::{self, Fleet};
 use super::run::DEFAULT_OUTPUT;
-use super::selection::{Overrides, Selection};
+use super::selection::{Overrides, Selection, Target};
 use super::session::Session;
 use crate::plan::{Plan, Releases};
 use crate::state::Lasting;
 
 #[derive(clap::Args, Debug)]
 pub(super) struct Arguments {
-    /// A path, a name under ./scenarios, or a built-in name
-    scenario: String,
-    /// Parts of cell ids, or globs on them. The first cell that they pick is brought up
-    #[arg(value_name = "FILTER")]
-    filters: Vec<String>,
     #[command(flatten)]
-    overrides: Overrides,
+    target: Target,
     /// The folder for results.json, junit.xml and logs
     #[arg(long, short, value_name = "DIR", default_value = DEFAULT_OUTPUT)]
     output: PathBuf,
 }
 
 pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
-    let selection = Selection::load(&arguments.scenario, &arguments.overrides)?;
+    let selection = arguments.target.load()?;
     selection.scenario.secrets.require_all()?;
-    let plan = |releases: &Releases| selection.plan(&arguments.filters, releases);
+    let plan = |releases: &Releases| selection.plan(&arguments.target.filters, releases);
     plan(&Releases::default())?;
 
-    Session::around(arguments.overrides.offline, async |session| {
+    Session::around(arguments.target.overrides.offline, async |session| {
         let _lock = session.lock_project(&selection.scenario)?;
         let mut cells = session.resolve(plan).await?.0.cells;
         let is_picked = |fleet: &Fleet| cells.iter().any(|(_, cell)| cell.id == fleet.kept.cell);
@@ -50,9 +45,9 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
             super::tell("note", &format!("of {count} cells, {} is brought up; a filter picks another", cell.id));
         }
         let Overrides { settings, packages, sources, backend, hosts, boxes, reset, allow_local, .. } =
-            arguments.overrides.clone();
+            arguments.target.overrides.clone();
         let record = Lasting {
-            scenario: arguments.scenario.clone(),
+            scenario: arguments.target.scenario.clone(),
             settings,
             packages,
             sources,

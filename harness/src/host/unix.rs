@@ -41,6 +41,11 @@ pub(crate) fn is_executable(path: &Path) -> io::Result<bool> {
     Ok(path.metadata()?.mode() & 0o100 != 0)
 }
 
+/// A guest's disk is mostly holes.
+pub(crate) fn size_on_disk(file: &std::fs::Metadata) -> u64 {
+    file.blocks() * 512
+}
+
 /// A socket's path may have only about 100 bytes, so it is reached through a short link to its folder.
 pub(crate) async fn connect(folder: &Path, name: &str) -> io::Result<tokio::net::UnixStream> {
     let short = tempfile::tempdir()?;

@@ -53,6 +53,10 @@ pub(crate) fn is_executable(_path: &Path) -> io::Result<bool> {
     Ok(false)
 }
 
+pub(crate) fn size_on_disk(file: &std::fs::Metadata) -> u64 {
+    file.len()
+}
+
 pub(crate) async fn connect(_folder: &Path, _name: &str) -> io::Result<tokio::net::TcpStream> {
     unsupported("QEMU")
 }

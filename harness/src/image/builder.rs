@@ -118,7 +118,7 @@ impl<'a> Builder<'a> {
 
     fn save_log(&self, output: &Output) -> String {
         let path = self.workshop.cache.entry(&format!("failed-{}.log", cache::key([&self.work])));
-        let saved = std::fs::write(&path, [&*output.stdout, &*output.stderr].concat());
+        let saved = std::fs::write(&path, crate::secrets::mask(&[&*output.stdout, &*output.stderr].concat()));
         saved.map(|()| format!("\nthe whole log is in {}", path.display())).unwrap_or_default()
     }
 

@@ -4,6 +4,7 @@ mod base;
 mod bootstrap;
 mod builder;
 mod disk;
+mod snapshot;
 
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};

@@ -107,6 +107,8 @@ pub(crate) struct Offer {
     pub(crate) version: Version,
     /// Each file's name in the repository, and its place in the cache.
     pub(crate) files: Vec<(String, PathBuf)>,
+    /// The SHA-256 of each file, by its name.
+    pub(crate) checksums: Vec<(String, String)>,
     /// The name and package version of each package that was asked for.
     pub(crate) pins: Vec<(String, String)>,
     pub(crate) notes: Vec<String>,
@@ -156,6 +158,10 @@ impl Store {
         })
     }
 
+    pub(crate) fn why_unlisted(&self, listing: &Listing) -> Option<BuildError> {
+        self.unlisted.lock().unwrap_or_else(PoisonError::into_inner).get(listing).cloned()
+    }
+
     /// The packages `names` of a release and the distribution's `extras`, with everything they need that `image` lacks.
     pub(crate) async fn offer(
         &self,
@@ -166,8 +172,8 @@ impl Store {
         image: Option<&Image>,
     ) -> Result<Offer, BuildError> {
         let (source, manager, mut version) = (&listing.source, listing.manager, release.clone());
-        if let Some(error) = self.unlisted.lock().unwrap_or_else(PoisonError::into_inner).get(listing) {
-            return Err(error.clone());
+        if let Some(error) = self.why_unlisted(listing) {
+            return Err(error);
         }
         let set = match source.as_ref() {
             Source::Recipe(recipe) => self.build(recipe, &version, manager).await?,
@@ -201,7 +207,30 @@ impl Store {
         if manager == Manager::Dnf {
             files.extend(self.rpm_index(&files).await?);
         }
-        Ok(Offer { version: Version::of_package(&selection.pins[0].1), files, pins: selection.pins, notes: set.notes })
+        let mut checksums = Vec::new();
+        for (name, file) in &files {
+            checksums.push((name.clone(), self.checksum(file).await?));
+        }
+        Ok(Offer {
+            version: Version::of_package(&selection.pins[0].1),
+            checksums,
+            files,
+            pins: selection.pins,
+            notes: set.notes,
+        })
+    }
+
+    /// A file is read once in a run.
+    pub(crate) async fn checksum(&self, file: &Path) -> Result<String, BuildError> {
+        let read = async {
+            let path = file.to_owned();
+            let digest = tokio::task::spawn_blocking(move || cache::digest_of(&path))
+                .await
+                .map_err(std::io::Error::other)
+                .flatten();
+            digest.map_err(|cause| BuildError::Failed(format!("cannot read {}: {cause}", file.display())))
+        };
+        self.texts.get(&format!("checksum of {}", file.display()), read).await
     }
 
     async fn requirements(

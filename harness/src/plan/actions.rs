@@ -18,6 +18,9 @@ pub(super) fn plain_action(step: &Located<Step>, agent: &Definition) -> Result<O
     if let Some(shell) = step.shell.as_ref().filter(|_| !has_script) {
         return Err(shell.place.mistake("`shell` goes with `run` or `wait`, without `kill`"));
     }
+    if step.cache && (step.run.is_none() || step.kill.is_some() || step.expect.is_some()) {
+        return Err(step.place.mistake("`cache` goes with `run`, without `kill` or `expect`"));
+    }
     let in_shell = if step.shell.is_some() { Probe::PowerShell } else { Probe::Run };
     match (step.run.clone(), &step.kill) {
         (script, None) => actions.extend(script.map(in_shell).map(probe)),

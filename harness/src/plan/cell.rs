@@ -23,6 +23,7 @@ use crate::yaml::{Located, Mistake, Place};
 #[derive(Debug, Clone)]
 pub(crate) struct Cell {
     pub(crate) id: String,
+    pub(crate) place: Place,
     /// Each axis as written, with `from` and `to` for a path.
     pub(crate) axes: IndexMap<String, String>,
     /// The versions that the path stands for.
@@ -105,10 +106,18 @@ impl Cell {
         })
     }
 
+    /// `NAME=VERSION` for each name such as `latest` that has been resolved.
+    pub(crate) fn pins(&self) -> IndexSet<String> {
+        self.wants
+            .iter()
+            .filter_map(|want| want.resolved.as_ref())
+            .map(|(name, version)| format!("{name}={version}"))
+            .collect()
+    }
+
     /// Only a cell without Linux, whose installers need no build, can do without.
     pub(crate) fn needs_engine(&self) -> bool {
-        let is_built = |want: &Want| matches!(*want.listing.source, Source::Recipe(_) | Source::Checkout { .. });
-        self.nodes.iter().any(|node| node.platform.has_image()) || self.wants.iter().any(is_built)
+        self.nodes.iter().any(|node| node.platform.has_image()) || self.wants.iter().any(Want::needs_engine)
     }
 
     /// The folders and revisions that its steps apply.
@@ -190,12 +199,24 @@ pub(crate) struct Step {
     pub(crate) with_previous: bool,
     /// Any check that fails in it ends the cell.
     pub(crate) is_gate: bool,
+    /// A snapshot may stand in for it.
+    pub(crate) is_cached: bool,
 }
 
 impl Step {
     pub(crate) fn new(name: String, action: Action, nodes: Vec<usize>, place: &Place) -> Self {
         let place = place.clone();
-        Self { name, place, nodes, timeout: None, action, expect: None, with_previous: false, is_gate: false }
+        Self {
+            name,
+            place,
+            nodes,
+            timeout: None,
+            action,
+            expect: None,
+            with_previous: false,
+            is_gate: false,
+            is_cached: false,
+        }
     }
 }
 
@@ -206,6 +227,8 @@ pub(crate) enum Action {
         /// In place of the package manager.
         script: Option<Script>,
     },
+    /// Of a container that is not enrolled yet. Its processes and keys are lost, as they are in a snapshot.
+    Restart,
     /// Starts the service, has the controller trust the node, and waits until it answers.
     Enrol,
     /// Records what a later `check` step compares with. An upgrade takes its own.
@@ -253,7 +276,9 @@ impl Action {
             Self::Baseline | Self::Upgrade { .. } | Self::Check(_) => true,
             Self::Probe(probe) | Self::Wait(probe) => matches!(probe, Probe::Remote(_)),
             Self::Deliver(application) | Self::Apply(application) => !application.masterless,
-            Self::Install { .. } | Self::Enrol | Self::Kill { .. } | Self::Put(_) | Self::Reboot(_) => false,
+            Self::Install { .. } | Self::Restart | Self::Enrol | Self::Kill { .. } | Self::Put(_) | Self::Reboot(_) => {
+                false
+            }
             Self::Fault(fault) => fault.effect.is_on_controller(),
             Self::Software(software) => software.is_by_channel,
         }

@@ -218,13 +218,13 @@ fn ends(
         };
         match node.decode()? {
             Versions::One(one) => {
-                let version = releases.resolve(listing_of(&one)?, &one.wanted, &node.place, wants)?;
+                let version = releases.resolve(scenario, listing_of(&one)?, &one.wanted, &node.place, wants)?;
                 ends.push((node.place.holds(one), version));
             }
             Versions::Many { range, last } => {
                 let listing = listing_of(&pick(Wanted::Latest))?;
                 let source = &listing.source;
-                wants.push(Want { listing: listing.clone(), exact: None });
+                wants.push(Want { listing: listing.clone(), exact: None, resolved: None });
                 let Some(list) = releases.0.get(&listing) else {
                     let stand_in = Wanted::NewestOf(wants.len().to_string());
                     ends.push((pick(stand_in.clone()), Version::unresolved(&stand_in)));

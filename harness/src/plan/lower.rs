@@ -67,6 +67,11 @@ pub(super) fn lower(scenario: &Scenario, combination: &Combination, releases: &R
 
     let cell = Cell {
         id: combination.id(scenario),
+        place: axis("path")
+            .map(|node| &node.place)
+            .filter(|place| place.is_in_file_of(&scenario.place))
+            .unwrap_or(&scenario.place)
+            .clone(),
         axes,
         path: lowered.path,
         agent: scenario.agent.clone(),
@@ -87,7 +92,13 @@ pub(super) fn lower(scenario: &Scenario, combination: &Combination, releases: &R
         warnings: lowered.warnings,
         wants: lowered.wants,
     };
-    Ok(Cell { skip: systems::obstacle(&cell).or(placement::obstacle(scenario, &cell)).or(lowered.pointless), ..cell })
+    Ok(Cell {
+        skip: systems::obstacle(&cell)
+            .or(placement::obstacle(scenario, &cell).filter(|_| !scenario.is_for_other_hosts))
+            .or(lowered.pointless),
+        ..cell
+    }
+    .with_restarts())
 }
 
 /// The key `controller` with the axis of that name on top. `None` for a cell that has none.

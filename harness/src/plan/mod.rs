@@ -1,6 +1,7 @@
 //! Scenario to cells. Pure: the lists of releases are handed in.
 
 mod actions;
+mod beginning;
 mod bisection;
 mod cell;
 mod combination;
@@ -12,8 +13,10 @@ mod lasting;
 mod lower;
 mod nodes;
 mod placement;
+mod record;
 mod releases;
 mod select;
+mod shard;
 mod sharing;
 mod systems;
 #[cfg(test)]
@@ -24,5 +27,6 @@ pub(crate) use cell::{Action, Application, Cell, Delivery, NodePlan, Probe, Scri
 pub(crate) use combination::Combination;
 pub(crate) use expand::Setting;
 pub(crate) use filter::Filters;
+pub(crate) use record::Record;
 pub(crate) use releases::{Releases, Want};
 pub(crate) use select::{Plan, plan};

@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use crate::packages::Listing;
+use crate::packages::{Listing, Source};
+use crate::scenario::Scenario;
 use crate::version::{Version, Wanted};
 use crate::yaml::{Mistake, Place};
 
@@ -15,11 +16,21 @@ pub(crate) struct Want {
     pub(crate) listing: Listing,
     /// `None` when the answer changes as releases are published.
     pub(crate) exact: Option<Version>,
+    /// Such a name, with its answer.
+    pub(crate) resolved: Option<(Wanted, Version)>,
+}
+
+impl Want {
+    pub(crate) fn needs_engine(&self) -> bool {
+        self.listing.manager.os().is_linux()
+            || matches!(*self.listing.source, Source::Recipe(_) | Source::Checkout { .. })
+    }
 }
 
 impl Releases {
     pub(super) fn resolve(
         &self,
+        scenario: &Scenario,
         listing: Listing,
         wanted: &Wanted,
         place: &Place,
@@ -30,12 +41,22 @@ impl Releases {
             _ => None,
         };
         let source = listing.source.clone();
-        wants.push(Want { listing: listing.clone(), exact });
-        let Some(list) = self.0.get(&listing) else {
+        let list = self.0.get(&listing);
+        let pins: Vec<_> =
+            scenario.pins.iter().filter(|(name, _)| name == wanted).map(|(_, version)| version).collect();
+        let found = list.and_then(|list| {
+            if pins.is_empty() { wanted.pick(list) } else { list.iter().find(|release| pins.contains(release)) }
+        });
+        let resolved = found.filter(|_| exact.is_none()).map(|version| (wanted.clone(), version.clone()));
+        wants.push(Want { listing, exact, resolved });
+        let Some(list) = list else {
             return Ok(Version::unresolved(wanted));
         };
-        match wanted.pick(list) {
+        match found {
             Some(version) => Ok(version.clone()),
+            None if !pins.is_empty() => Err(place
+                .mistake(format!("{source} has no release {}, which --pin names", pins[0]))
+                .help(nearest(list, pins[0]))),
             None => Err(place
                 .mistake(format!("{source} has no release {wanted}"))
                 .help(nearest(list, &Version::unresolved(wanted)))),

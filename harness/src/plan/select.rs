@@ -7,6 +7,7 @@ use indexmap::IndexSet;
 use super::expand::expand;
 use super::lower::lower;
 use super::{Cell, Combination, Filters, Releases, Setting, Want};
+use crate::packages::Listing;
 use crate::scenario::Scenario;
 use crate::yaml::Mistake;
 
@@ -15,7 +16,11 @@ pub(crate) struct Plan {
     pub(crate) cells: Vec<(Combination, Cell)>,
     /// What decides which cells there are.
     pub(crate) matrix_wants: Vec<Want>,
+    /// Which cells there are depends on the published releases.
+    pub(crate) has_ranges: bool,
     matrix_warnings: Vec<Mistake>,
+    /// Lists that need not be looked up.
+    settled: HashSet<Listing>,
 }
 
 impl Plan {
@@ -37,6 +42,19 @@ impl Plan {
             .filter(|(_, cell)| cell.skip.is_none())
             .flat_map(|(_, cell)| &cell.wants)
             .chain(&self.matrix_wants)
+            .filter(|want| !self.settled.contains(&want.listing))
+    }
+
+    pub(crate) fn forget_wants(&mut self, is_settled: impl Fn(&Listing) -> bool) {
+        self.settled = self
+            .wants()
+            .map(|want| &want.listing)
+            .collect::<HashSet<_>>()
+            .into_iter()
+            .filter(|listing| is_settled(listing))
+            .cloned()
+            .collect();
+        self.matrix_wants.retain(|want| !self.settled.contains(&want.listing));
     }
 }
 
@@ -60,5 +78,11 @@ pub(crate) fn plan(
             cells.push((combination, cell));
         }
     }
-    Ok(Plan { cells, matrix_wants: expansion.wants, matrix_warnings: expansion.warnings })
+    Ok(Plan {
+        cells,
+        has_ranges: !expansion.wants.is_empty(),
+        matrix_wants: expansion.wants,
+        matrix_warnings: expansion.warnings,
+        settled: HashSet::new(),
+    })
 }

@@ -11,8 +11,9 @@ impl Cell {
         let controller =
             self.controller().filter(|_| self.agent.controller.as_ref().is_some_and(|role| role.shared))?;
         let mut steps: Vec<_> = self.steps.iter().filter(|step| step.nodes.contains(&controller)).cloned().collect();
-        let only_sets_up =
-            steps.iter().all(|step| matches!(step.action, Action::Install { script: None, .. } | Action::Enrol));
+        let only_sets_up = steps
+            .iter()
+            .all(|step| matches!(step.action, Action::Install { script: None, .. } | Action::Restart | Action::Enrol));
         let is_anonymous = self.nodes.iter().all(|node| !node.has_own_id && node.twin.is_none());
         steps.iter_mut().for_each(|step| step.nodes = vec![0]);
         let is_sealed_container = self.network == Network::Sealed && self.nodes[controller].backend == Kind::Docker;

@@ -51,7 +51,7 @@ fn steps(body: &str) -> Vec<String> {
         |step: &Step| step.nodes.iter().map(|node| cell.nodes[*node].name.as_str()).collect::<Vec<_>>().join("+");
     cell.steps
         .iter()
-        .filter(|step| step.name != "enrol")
+        .filter(|step| !["enrol", "restart"].contains(&step.name.as_str()))
         .map(|step| format!("{}: {}", names(step), step.name))
         .collect()
 }
@@ -133,10 +133,10 @@ fn installs_overlap_and_an_agent_that_comes_before_its_controller_is_enrolled_af
         let round = |round: &[Step]| round.iter().map(name).collect::<Vec<_>>().join(" & ");
         cell.steps.chunk_by(|_, next| next.with_previous).map(round).collect::<Vec<_>>().join(", ")
     };
-    assert_eq!(rounds(""), "install master & install minion, enrol master, enrol minion, check minion");
+    assert_eq!(rounds(""), "install master & install minion, restart master, enrol master, enrol minion, check minion");
     assert_eq!(
         rounds("steps: [{run: a}, {install: 3006.28, node: master}]"),
-        "install minion, run minion, install master, enrol master, enrol minion"
+        "install minion, restart minion, run minion, install master, enrol master, enrol minion"
     );
     assert_eq!(rounds("controller: none"), "install minion, enrol minion, check minion");
 }

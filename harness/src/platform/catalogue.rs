@@ -32,7 +32,9 @@ record! {
         cloud_image: Option<Located<Location>>,
         /// The ID and VERSION_ID that a virtual or borrowed machine must show in os-release, such as `debian 12`.
         os: Option<String>,
-        /// The system that this one only resembles. Every report says so.
+        /// The label of a CI runner that is such a machine, for `list --format github`.
+runner: Option<String>,
+/// The system that this one only resembles. Every report says so.
         stands_in_for: Option<String>,
     }
 }

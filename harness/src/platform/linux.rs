@@ -51,8 +51,25 @@ pub(crate) fn fetch_requirements(folder: &str, requirements: &[String]) -> Comma
 }
 
 /// A sealed node loses the distribution's repositories, which it could only wait for.
-pub(crate) fn use_repository(is_sealed: bool) -> Command {
-    script("offer", [if is_sealed { "sealed" } else { "open" }])
+pub(crate) fn use_repository<'a>(is_sealed: bool, files: impl IntoIterator<Item = &'a str>) -> Command {
+    script("offer", [if is_sealed { "sealed" } else { "open" }]).arguments(files)
+}
+
+/// Folders on whose speed installs depend, and no verdict.
+pub(crate) const SCRATCH: [&str; 1] = ["/var/lib/harness/repository"];
+
+pub(crate) fn freeze(services: &[&str], in_memory: &[String]) -> Command {
+    script("restart", ["freeze", &services.join("\n")]).arguments(in_memory.iter().map(String::as_str))
+}
+
+/// Its script and arguments, to run in the folder of the definition's files.
+pub(crate) fn thaw(logs: &[String], scripts: &[&str]) -> String {
+    script("restart", ["thaw", &logs.join("\n")]).arguments(scripts.iter().copied()).to_string()
+}
+
+/// The last `bytes` of the journal and of each file, each behind a line of `frame` and its name.
+pub(crate) fn read_logs<'a>(frame: &str, bytes: usize, files: impl IntoIterator<Item = &'a str>) -> Command {
+    script("logs", [bytes.to_string()]).arguments(files).env("FRAME", frame)
 }
 
 pub(crate) fn pip_settings(is_sealed: bool) -> Upload {

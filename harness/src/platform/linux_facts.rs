@@ -10,7 +10,7 @@ use crate::command::Command;
 pub(super) fn command(subject: &Subject, scope: Scope) -> Command {
     let sections = match scope {
         Scope::Packages | Scope::Installer => "packages",
-        Scope::Service => "service processes",
+        Scope::Service => "service members",
         Scope::Reboot => "reboot",
         Scope::Path => "path",
         Scope::Baseline => "packages files service processes config identity pristine unit",
@@ -39,7 +39,7 @@ pub(super) fn parse(manager: Manager, sections: &Sections<'_>) -> Facts {
         transaction: text("installer")
             .and_then(|recorded| Ok(with_recorded_code(parse_history(text("history")?), recorded))),
         service: text("service").and_then(parse_service),
-        processes: text("processes").and_then(parse_processes),
+        processes: text("members").or_else(|_| text("processes")).and_then(parse_processes),
         config: text("config").and_then(parse_files),
         identity: text("identity").and_then(parse_files),
         path: text("path").and_then(parse_files),

@@ -1,7 +1,6 @@
 //! One look at a node: a single command whose output has a framed section for each probe.
 
 use std::collections::HashMap;
-use std::hash::{BuildHasher, RandomState};
 
 use super::facts::{Facts, Probe, Process, Scope, Subject, Transaction};
 use super::{Code, Manager, linux_facts, macos, windows};
@@ -17,7 +16,7 @@ pub(crate) struct Survey<'a> {
 
 impl<'a> Survey<'a> {
     pub(crate) fn new(manager: Manager, subject: &'a Subject, scope: Scope) -> Self {
-        let frame = format!("#{:016x}", RandomState::new().hash_one(0));
+        let frame = crate::command::random_mark();
         let framed = |(name, line): (String, String)| match manager.os() {
             Os::Windows => format!("echo {frame} {name}\n{line} 2>&1\necho {frame} %errorlevel%\n"),
             _ => format!("echo '{frame}' {}; {line} 2>&1; echo \"{frame} $?\"\n", crate::shell::quote(&name)),

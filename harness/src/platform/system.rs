@@ -90,9 +90,8 @@ pub(crate) fn empty_folder(os: Os, below: &str) -> Command {
 /// One that runs already is left alone.
 pub(crate) fn start_service(os: Os, service: &str) -> Command {
     match os {
-        Os::Linux => Command::argv(["systemctl", "enable", "--now", service]),
         Os::Windows => Command::argv([&path(os, "bin/start.cmd"), service]),
-        Os::MacOs => linux::script("start", [service]),
+        _ => linux::script("start", [service]),
     }
 }
 

@@ -4,16 +4,23 @@ use std::time::Duration;
 
 use quick_junit::{NonSuccessKind, Report, SerializeError, TestCase, TestCaseStatus, TestSuite};
 
-use super::summary;
+use super::{inert, summary};
 use crate::results::{CellResult, Outcome, Results, Status};
 
 pub(super) fn render(results: &Results) -> Result<String, SerializeError> {
-    let mut suite = TestSuite::new(&results.scenario);
+    let mut suite = TestSuite::new(inert(&results.scenario));
     suite
-        .set_time(Duration::from_secs_f64(results.seconds))
+        .set_time(time(results.seconds))
         .add_test_cases(results.cells.iter().map(|cell| case(&results.scenario, cell)));
+    // A system that reads only this file must not take an incomplete run for green.
+    for gap in results.gaps.iter().cloned().chain(results.no_longer_run.iter().map(|id| format!("{id} no longer runs")))
+    {
+        let mut case = TestCase::new(inert(&gap), TestCaseStatus::non_success(NonSuccessKind::Error));
+        case.set_classname(inert(&results.scenario));
+        suite.add_test_case(case);
+    }
     let mut report = Report::new("harness");
-    report.set_time(Duration::from_secs_f64(results.seconds)).add_test_suite(suite);
+    report.set_time(time(results.seconds)).add_test_suite(suite);
     report.to_string()
 }
 
@@ -28,12 +35,16 @@ fn case(scenario: &str, cell: &CellResult) -> TestCase {
     };
     let failed: Vec<_> = cell.with_status(Status::Failed).map(|check| check.id.as_str()).collect();
     let why = cell.reason.clone().filter(|_| cell.outcome != Outcome::Failed).unwrap_or_else(|| failed.join(", "));
-    status.set_message(format!("{}: {why}", cell.outcome).trim_end_matches([':', ' ']));
-    status.set_description(format!("{}  rerun:     {}\n", summary::findings(cell), cell.rerun));
-    let mut case = TestCase::new(cell.title(), status);
+    status.set_message(inert(&format!("{}: {}", cell.outcome, why.replace('\n', " "))).trim_end_matches([':', ' ']));
+    status.set_description(format!("{}  rerun:     {}\n", summary::findings(cell), inert(&cell.rerun)));
+    let mut case = TestCase::new(inert(&cell.title()), status);
     if cell.outcome == Outcome::Passed && !cell.reboot_due.is_empty() {
         case.set_system_out(summary::findings(cell));
     }
-    case.set_classname(scenario).set_time(Duration::from_secs_f64(cell.seconds));
+    case.set_classname(inert(scenario)).set_time(time(cell.seconds));
     case
+}
+
+fn time(seconds: f64) -> Duration {
+    Duration::try_from_secs_f64(seconds).unwrap_or_default()
 }

@@ -1,6 +1,10 @@
-//! Turns a run's events into progress, a closing summary, `results.json` and `junit.xml`.
+//! Turns a run's events into progress, a closing summary and the files of the output folder.
 
+pub(crate) mod compare;
+pub(crate) mod github;
+mod html;
 mod junit;
+pub(crate) mod merge;
 mod progress;
 pub(crate) mod summary;
 #[cfg(test)]
@@ -71,64 +75,86 @@ impl Reporter {
 
     /// `planned` has a blank result for each cell. The files are written at once, so that those of an
     /// earlier run can never be taken for this one's.
-    pub(crate) fn begin(
-        &self,
-        scenario: &str,
-        run: &str,
-        planned: Vec<CellResult>,
-        folder: &Path,
-    ) -> Result<(), ReportError> {
+    pub(crate) fn begin(&self, planned: Results, folder: &Path) -> Result<(), ReportError> {
         let results = Results {
             format: results::FORMAT,
             harness: env!("CARGO_PKG_VERSION").into(),
-            scenario: scenario.into(),
-            run: run.into(),
             started: format!("{:.0}", jiff::Timestamp::now()),
-            seconds: 0.0,
-            cells: planned,
+            ..planned
         };
+        write(&results, folder)?;
         let mut inner = self.inner();
         inner.progress.begin(results.cells.len());
-        inner
-            .recording
-            .insert(Recording { results, folder: folder.into(), started: Instant::now(), next_save: Instant::now() })
-            .save()
+        inner.recording =
+            Some(Recording { results, folder: folder.into(), started: Instant::now(), next_save: Instant::now() });
+        Ok(())
     }
 
-    pub(crate) fn finish(&self) -> Result<Results, ReportError> {
+    pub(crate) fn finish(&self, gaps: impl FnOnce(&Results) -> Vec<String>) -> Result<Results, ReportError> {
         let mut inner = self.inner();
         inner.progress.finish();
         let mut recording = inner.recording.take().expect("`begin` comes before `finish`");
-        recording.save().map(|()| recording.results)
+        recording.results.gaps = gaps(&recording.results);
+        recording.results.seconds = results::tenths(recording.started.elapsed());
+        write(&recording.results, &recording.folder).map(|()| recording.results)
     }
 }
 
 impl Recording {
     fn save(&mut self) -> Result<(), ReportError> {
-        self.results.seconds = (self.started.elapsed().as_secs_f64() * 10.0).round() / 10.0;
-        let save = || {
-            std::fs::create_dir_all(&self.folder)?;
-            write_atomically(&self.folder.join(RESULTS_FILE), &serde_json::to_vec_pretty(&self.results)?)?;
-            write_atomically(
-                &self.folder.join("junit.xml"),
-                junit::render(&self.results).map_err(io::Error::other)?.as_bytes(),
-            )
-        };
-        save().map_err(|cause| ReportError { folder: self.folder.clone(), cause })
+        self.results.seconds = results::tenths(self.started.elapsed());
+        write_for_programs(&self.results, &self.folder)
+            .map_err(|cause| ReportError { folder: self.folder.clone(), cause })
     }
 }
 
-/// One line of text from a node or a scenario, with nothing left in it that a terminal would obey.
+fn write_for_programs(results: &Results, folder: &Path) -> io::Result<()> {
+    std::fs::create_dir_all(folder)?;
+    write_atomically(&folder.join(RESULTS_FILE), &serde_json::to_vec_pretty(results)?)?;
+    write_atomically(&folder.join("junit.xml"), junit::render(results).map_err(io::Error::other)?.as_bytes())
+}
+
+/// Every file of the output folder but the logs.
+pub(crate) fn write(results: &Results, folder: &Path) -> Result<(), ReportError> {
+    let write = || {
+        write_for_programs(results, folder)?;
+        write_atomically(&folder.join("summary.md"), github::summary(results).as_bytes())?;
+        write_atomically(&folder.join("report.html"), html::render(results, folder).as_bytes())
+    };
+    write().map_err(|cause| ReportError { folder: folder.into(), cause })
+}
+
+/// A cell's log files. A `results.json` may come from anywhere, so nothing outside `logs` is read, and no link.
+fn log_files(cell: &CellResult, folder: &Path) -> Vec<PathBuf> {
+    let is_plain = |name: &&str| Path::new(name).file_name() == Some(name.as_ref());
+    let own = cell
+        .logs
+        .as_deref()
+        .and_then(|logs| logs.strip_prefix("logs/"))
+        .filter(is_plain)
+        .map(|name| folder.join("logs").join(name));
+    let entries = own
+        .filter(|own| !own.is_symlink() && !folder.join("logs").is_symlink())
+        .and_then(|own| std::fs::read_dir(own).ok());
+    let mut files: Vec<_> = entries
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_file()))
+        .map(|entry| entry.path())
+        .collect();
+    files.sort();
+    files
+}
+
+/// One line of text from a node or a scenario, with nothing left in it that a terminal or a CI system would obey,
+/// or that XML cannot hold.
 pub(crate) fn inert(line: &str) -> String {
-    line.chars()
-        .map(|c| {
-            if c == '\t' {
-                " ".into()
-            } else if c.is_control() {
-                c.escape_default().to_string()
-            } else {
-                c.to_string()
-            }
-        })
-        .collect()
+    let harmless = |c: char| match c {
+        '\t' => " ".into(),
+        _ if c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}') => c.escape_default().to_string(),
+        _ => c.to_string(),
+    };
+    let line = line.chars().map(harmless).collect::<String>().replace("##[", "#\\#[").replace("##vso[", "#\\#vso[");
+    if line.trim_start().starts_with("::") { line.replacen("::", "\\::", 1) } else { line }
 }

@@ -9,6 +9,7 @@ use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 use super::{inert, summary};
 use crate::event::Event;
 use crate::results::Outcome;
+use crate::secrets::mask;
 
 pub(super) struct Progress {
     started: Instant,
@@ -42,12 +43,14 @@ impl Progress {
 
     pub(super) fn show(&mut self, event: &Event) {
         match event {
-            Event::Preparing(work) => self.line(&inert(work)),
+            Event::Preparing(work) => self.line(&inert(&mask(work))),
             Event::Phase { cell, phase } => match &self.live {
-                Some(live) => {
-                    self.bars.entry(cell.clone()).or_insert_with(|| live.add(spinner(cell))).set_message(inert(phase))
-                }
-                None => self.line(&format!("{cell}: {}", inert(phase))),
+                Some(live) => self
+                    .bars
+                    .entry(cell.clone())
+                    .or_insert_with(|| live.add(spinner(cell)))
+                    .set_message(inert(&mask(phase))),
+                None => self.line(&format!("{cell}: {}", inert(&mask(phase)))),
             },
             Event::Finished { result, .. } => {
                 self.finished += 1;

@@ -6,8 +6,8 @@ use std::path::Path;
 use console::{Alignment, StyledObject, pad_str, style};
 use indexmap::{IndexMap, IndexSet};
 
-use super::inert;
-use crate::results::{CellResult, CheckResult, Outcome, Results, Status};
+use super::{compare, inert};
+use crate::results::{CellResult, Change, CheckResult, Outcome, Results, Status};
 
 const EVIDENCE_SHOWN: usize = 10;
 
@@ -33,9 +33,11 @@ pub(crate) fn render(results: &Results, output: &Path) -> String {
                 || !cell.reboot_due.is_empty()
         })
         .collect();
-    notable.sort_by_key(|cell| cell.outcome.is_red());
+    notable.sort_by_key(|cell| (cell.outcome.is_red(), std::cmp::Reverse(cell.change)));
     let mut sections: Vec<String> = notable.into_iter().map(|cell| details(cell, output)).collect();
-    sections.extend([skipped(results), caveats(results), repeats(results), grid(results)]);
+    let caveats = caveats(results).iter().map(|(label, value)| field(0, label, value)).collect();
+    let gaps = results.gaps.iter().map(|gap| field(0, "gap", gap)).collect();
+    sections.extend([skipped(results), caveats, repeats(results), grid(results), changes(results), gaps]);
     let totals = count(results.cells.iter());
     sections.push(format!("{totals} in {:.0} s. Reports and logs are in {}\n", results.seconds, output.display()));
     sections.retain(|section| !section.is_empty());
@@ -46,7 +48,7 @@ fn details(cell: &CellResult, output: &Path) -> String {
     let mut text = format!(
         "{} {}\n{}",
         paint(cell.outcome, &cell.outcome.to_string().to_uppercase()),
-        cell.title(),
+        inert(&cell.title()),
         findings(cell)
     );
     text.extend(cell.logs.iter().map(|logs| field(2, "logs", &output.join(logs).to_string_lossy())));
@@ -120,20 +122,53 @@ fn finding(check: &CheckResult, evidence_is_new: bool) -> String {
     )
 }
 
-fn skipped(results: &Results) -> String {
+/// Each reason, with the cells that it is for.
+pub(super) fn skip_reasons(results: &Results) -> Vec<(&str, String)> {
     let mut reasons: IndexMap<&str, Vec<&str>> = IndexMap::new();
     for cell in results.cells.iter().filter(|cell| cell.outcome == Outcome::Skipped) {
         reasons.entry(cell.reason.as_deref().unwrap_or_default()).or_default().push(&cell.id);
     }
-    let entry = |(reason, ids): (&str, Vec<&str>)| {
-        let more = if ids.len() > 1 { format!(" and {} more", ids.len() - 1) } else { String::new() };
-        format!("{} {}{more}\n{}", paint(Outcome::Skipped, "SKIPPED"), ids[0], field(2, "reason", reason))
+    let name =
+        |ids: &[&str]| if ids.len() > 1 { format!("{} and {} more", ids[0], ids.len() - 1) } else { ids[0].into() };
+    reasons.into_iter().map(|(reason, ids)| (reason, name(&ids))).collect()
+}
+
+fn skipped(results: &Results) -> String {
+    let entry = |(reason, cells): (&str, String)| {
+        format!("{} {}\n{}", paint(Outcome::Skipped, "SKIPPED"), inert(&cells), field(2, "reason", reason))
     };
-    reasons.into_iter().map(entry).collect()
+    skip_reasons(results).into_iter().map(entry).collect()
+}
+
+fn changes(results: &Results) -> String {
+    let entry = |(change, ids): (String, Vec<&str>)| {
+        format!("{change}:\n{}", ids.iter().map(|id| format!("  {}\n", inert(id))).collect::<String>())
+    };
+    compare::changes(results).into_iter().rev().map(entry).collect()
+}
+
+/// The verdict on the whole run, in a few words. It starts with "green" only if the run is.
+pub(super) fn headline(results: &Results) -> String {
+    let count = |wanted: &dyn Fn(&CellResult) -> bool| results.cells.iter().filter(|cell| wanted(cell)).count();
+    let newly = count(&|cell| cell.change == Some(Change::NewlyFailing));
+    let parts = [
+        (newly, "newly failing"),
+        (count(&|cell| cell.outcome.is_red()).saturating_sub(newly), if newly > 0 { "more red" } else { "red" }),
+        (results.no_longer_run.len(), "no longer run"),
+        (count(&|cell| cell.outcome == Outcome::Cancelled), "not finished"),
+    ];
+    let mut parts: Vec<_> =
+        parts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")).collect();
+    parts.extend((!results.gaps.is_empty()).then(|| "incomplete".into()));
+    match count(&|cell| cell.outcome.ran()) {
+        _ if !parts.is_empty() => parts.join(", "),
+        0 => "nothing ran".into(),
+        ran => format!("green, {ran} of {} cells ran", results.cells.len()),
+    }
 }
 
 /// What a green cell does not prove.
-fn caveats(results: &Results) -> String {
+pub(super) fn caveats(results: &Results) -> Vec<(&'static str, String)> {
     let ran = || results.cells.iter().filter(|cell| cell.logs.is_some());
     let off: IndexSet<_> = ran().flat_map(|cell| &cell.switched_off).map(String::as_str).collect();
     let sources: IndexSet<_> = ran()
@@ -143,9 +178,11 @@ fn caveats(results: &Results) -> String {
         .collect();
     let list = |items: IndexSet<&str>| items.into_iter().collect::<Vec<_>>().join(", ");
     let stand_ins: IndexSet<_> = ran().flat_map(|cell| &cell.stand_ins).collect();
-    let stand_ins =
-        stand_ins.into_iter().map(|(name, real)| field(0, "stand-in", &format!("{name} only stands in for {real}")));
-    stand_ins.collect::<String>() + &field(0, "packages", &list(sources)) + &field(0, "unchecked", &list(off))
+    let stand_ins = stand_ins.into_iter().map(|(name, real)| ("stand-in", format!("{name} only stands in for {real}")));
+    stand_ins
+        .chain([("packages", list(sources)), ("unchecked", list(off))])
+        .filter(|(_, value)| !value.is_empty())
+        .collect()
 }
 
 fn by_id(results: &Results) -> IndexMap<&str, Vec<&CellResult>> {
@@ -159,12 +196,12 @@ fn repeats(results: &Results) -> String {
         let flaky = attempts
             .iter()
             .any(|attempt| attempt.outcome != attempts[0].outcome && attempt.outcome != Outcome::Cancelled);
-        format!("{id}: {}{}\n", count(attempts.into_iter()), if flaky { " (flaky)" } else { "" })
+        format!("{}: {}{}\n", inert(id), count(attempts.into_iter()), if flaky { " (flaky)" } else { "" })
     };
     by_id(results).into_iter().filter(|(_, attempts)| attempts.len() > 1).map(line).collect()
 }
 
-fn count<'a>(cells: impl Iterator<Item = &'a CellResult>) -> String {
+pub(super) fn count<'a>(cells: impl Iterator<Item = &'a CellResult>) -> String {
     let mut counts = BTreeMap::new();
     cells.for_each(|cell| *counts.entry(cell.outcome).or_insert(0) += 1);
     let parts: Vec<_> = counts.into_iter().map(|(outcome, count)| format!("{count} {outcome}")).collect();
@@ -194,7 +231,7 @@ fn grid(results: &Results) -> String {
         let word = if *outcome == Outcome::KnownFailure { "known".into() } else { outcome.to_string() };
         paint(*outcome, &if outcome.is_red() { word.to_uppercase() } else { word }).to_string()
     };
-    let mut table = vec![std::iter::once("").chain(columns.iter().copied()).map(String::from).collect::<Vec<_>>()];
+    let mut table = vec![std::iter::once("").chain(columns.iter().copied()).map(inert).collect::<Vec<_>>()];
     table.extend(rows.iter().map(|(label, row)| {
         std::iter::once(label.clone())
             .chain(columns.iter().map(|column| row.get(column).map_or("-".into(), mark)))

@@ -1,33 +1,40 @@
 //! Makes a cell's machines, or takes up those that an earlier command left running.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
-use futures_util::future::join_all;
+use futures_util::future::{OptionFuture, join_all};
 
 use super::Stop;
 use super::node::Node;
 use super::testbed::Testbed;
 use super::transcript::Transcript;
 use crate::agent::RoleName;
-use crate::backend::{Group, Kind, NodeSpec};
+use crate::backend::{Group, Kind, NodeSpec, Origin};
 use crate::command::Os;
 use crate::plan::NodePlan;
 use crate::platform::{Manager, linux, system};
 use crate::scenario::Network;
+use crate::transport;
 
 impl Testbed<'_> {
     pub(super) async fn boot(&mut self, transcript: &Arc<Transcript>, is_new: bool) -> Result<(), Stop> {
         self.announce("boot");
-        let core = self.core().await;
-        let nodes: Vec<_> = (0..self.cell.nodes.len()).map(|index| self.node(index, transcript)).collect();
+        self.nodes = (0..self.cell.nodes.len()).map(|index| self.node(index, transcript)).collect();
+        let nodes = &self.nodes;
         if is_new {
+            self.find_snapshots().await?;
             join_all(self.cell.backends().into_iter().map(|kind| self.create(kind)))
                 .await
                 .into_iter()
                 .collect::<Result<(), _>>()?;
         }
         let own = || self.own_machines().map(|(index, _)| &nodes[index]);
-        join_all(own().map(|node| self.prepare(node, is_new))).await.into_iter().collect::<Result<(), _>>()?;
+        // One from a snapshot has its files, and boots at its restart.
+        let bare: Vec<_> = own().filter(|node| node.history().snapshots.image.is_none()).collect();
+        let core = OptionFuture::from((!bare.is_empty()).then(|| self.core())).await;
+        join_all(bare.iter().map(|node| self.prepare(node, is_new))).await.into_iter().collect::<Result<(), _>>()?;
+        drop(core);
         for node in own().filter(|node| self.cell.is_relayed(&node.plan)) {
             let (ports, relay) = (&self.cell.agent.role(RoleName::Controller).ports, &node.relays[0]);
             if is_new {
@@ -39,8 +46,7 @@ impl Testbed<'_> {
                 relay.restart().await?;
             }
         }
-        drop(core);
-        self.nodes = nodes;
+        self.is_up = true;
         Ok(())
     }
 
@@ -60,11 +66,7 @@ impl Testbed<'_> {
         if group.nodes.is_empty() {
             return Ok(());
         }
-        backends.get(kind).create_group(&group).await?;
-        match self.shared.as_ref().filter(|_| kind == Kind::Docker) {
-            Some(handle) => Ok(backends.docker.add_guest(&group.id, &self.cell.nodes[0].name, handle).await?),
-            None => Ok(()),
-        }
+        Ok(backends.get(kind).create_group(&group).await?)
     }
 
     async fn prepare(&self, node: &Node, is_new: bool) -> Result<(), Stop> {
@@ -76,17 +78,12 @@ impl Testbed<'_> {
         if kind.is_virtual() {
             node.await_connection(None, None).await?.map_err(|why| node.broken("boot", why))?;
         }
-        let files = node
-            .plan
-            .agent
-            .uploads(node.os())
-            .map_err(|cause| node.broken("read the agent definition's files", cause))?;
         if node.plan.platform.is_wine() {
             let linux = node.backend.transport(&node.handle, Os::Linux);
             linux.put(&system::scripts(Manager::Apt)).await?;
             linux.run(&system::await_boot(Os::Linux)).await?;
         }
-        node.put(&[system::scripts(node.manager), files].concat()).await?;
+        node.put(&self.own_files(node)?).await?;
         let release = system::parse_release(node.os(), &node.must("boot", &system::await_boot(node.os())).await?);
         if !is_new || kind == Kind::Docker {
             return Ok(());
@@ -111,19 +108,32 @@ impl Testbed<'_> {
         group.nodes.iter().enumerate().map(line).chain(relayed).collect()
     }
 
-    fn spec(&self, index: usize, plan: &NodePlan) -> NodeSpec {
-        let roles = plan.with_twin(index).map(|node| plan.agent.role(self.cell.nodes[node].role));
+    pub(super) fn in_memory(&self, machine: usize) -> Vec<String> {
+        let plan = &self.cell.nodes[machine];
         // A node that lasts must survive the host's restart.
-        let in_memory = roles.flat_map(|role| role.in_memory.clone()).filter(|_| self.runner.options.lasting.is_none());
+        if self.runner.options.lasting.is_some() || plan.memory.is_some() {
+            return Vec::new();
+        }
+        let folders = plan.with_twin(machine).flat_map(|node| &plan.agent.role(self.cell.nodes[node].role).in_memory);
+        match plan.platform.is_wine() {
+            true => folders.map(|folder| transport::path_below_wine(folder)).collect(),
+            false => {
+                folders.cloned().chain(linux::SCRATCH.map(Into::into)).collect::<BTreeSet<_>>().into_iter().collect()
+            }
+        }
+    }
+
+    fn spec(&self, index: usize, plan: &NodePlan) -> NodeSpec {
+        let snapshot = self.nodes[index].history().snapshots.image.clone().map(Origin::Image);
         NodeSpec {
-            in_memory: in_memory.filter(|_| plan.memory.is_none()).collect(),
-            ..plan.spec(self.supplies.origins[index].clone())
+            in_memory: self.in_memory(index),
+            ..plan.spec(snapshot.unwrap_or_else(|| self.supplies.origins[index].clone()))
         }
     }
 
     pub(super) fn handle(&self, plan: &NodePlan) -> String {
         match &self.shared {
-            Some(handle) if plan.role == RoleName::Controller => handle.clone(),
+            Some(shared) if plan.role == RoleName::Controller => shared.handle.clone(),
             _ => self.runner.backends.get(plan.backend).handle(&self.group, &plan.name),
         }
     }

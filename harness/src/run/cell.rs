@@ -1,7 +1,6 @@
 //! One cell from start to finish: supplies, boot, steps, logs, and then keep or remove its nodes.
 
-use std::sync::{Arc, Mutex};
-use std::time::Instant;
+use std::sync::Arc;
 
 use futures_util::future::join_all;
 use tokio_util::sync::CancellationToken;
@@ -10,11 +9,11 @@ use super::slots::Slots;
 use super::supplies::Supplies;
 use super::testbed::{Findings, Testbed};
 use super::transcript::Transcript;
-use super::{Keep, Runner, Stop, Task, keep, outcome};
+use super::{Keep, Runner, Stop, Task, fit_to_show, keep, outcome};
 use crate::backend::Kind;
 use crate::event::Event;
 use crate::platform::system;
-use crate::results::{CellResult, Outcome, Status};
+use crate::results::{self, CellResult, Outcome, Status};
 
 pub(super) async fn run(
     runner: &Runner<'_>,
@@ -65,52 +64,57 @@ async fn attempt(
         let slot = slots.acquire(runner, task.cell).await?;
         // Flat, so that replacing one cell's logs never removes those of a cell whose id is longer.
         let folder = format!("logs/{}", result.title().replace(" #", "+").replace('/', "+"));
-        let transcript = Arc::new(Transcript::create(runner.options.output.join(&folder), runner.secrets)?);
+        let transcript = Arc::new(Transcript::create(runner.options.output.join(&folder))?);
         result.notes.extend(supplies.notes(task.cell));
-        result.logs = Some(folder);
+        (result.logs, result.inputs) = (Some(folder), task.kept.is_none().then(|| supplies.inputs(task.cell)));
         Ok((task.cell.clone().at_pace(pace), supplies, slot, transcript))
     };
-    let (cell, supplies, _slot, transcript) = match cancel.run_until_cancelled(prepare).await? {
+    let (cell, supplies, mut slot, transcript) = match cancel.run_until_cancelled(prepare).await? {
         Ok(prepared) => prepared,
         Err(stop) => return Some(Err(stop)),
     };
-
-    let started = Instant::now();
     let group = task.kept.map_or_else(|| runner.store.workshop.new_group(), |kept| kept.group.clone());
-    let mut testbed = Testbed {
-        runner,
-        cell: &cell,
-        title: result.title(),
-        position,
-        group,
-        supplies: &supplies,
-        nodes: Vec::new(),
-        shared: None,
-        lifts: Mutex::default(),
-    };
+    let mut testbed = Testbed::new(runner, &cell, &supplies, Some(result.title()), position, group);
     let end = cancel.run_until_cancelled(async {
         testbed.shared = testbed.lease_controller().await?;
-        result.notes.extend(testbed.shared.as_ref().map(|handle| format!("its controller is shared: {handle}")));
-        testbed.boot(&transcript, task.kept.is_none()).await?;
-        let stepped = steps(&testbed, result).await;
-        let stepped = testbed.rule_out_lost_controller(result).await.and(stepped);
-        let due = testbed.nodes.iter().map(|node| (node.plan.name.clone(), node.history().why_reboot().join("; ")));
-        result.reboot_due.extend(due.filter(|(_, why)| !why.is_empty()));
-        let saved = join_all(testbed.nodes.iter().map(|node| node.save_logs())).await;
-        saved.into_iter().fold(stepped, Result::and)
+        result
+            .notes
+            .extend(testbed.shared.as_ref().map(|shared| format!("its controller is shared: {}", shared.handle)));
+        let controller = testbed.start_controller();
+        tokio::join!(controller, carry_out(&mut testbed, &transcript, task.kept.is_none(), result)).1
     });
     let end = end.await.map(|end| end.and(testbed.save_consoles(&transcript)));
-    result.seconds = (started.elapsed().as_secs_f64() * 10.0).round() / 10.0;
-
+    result.seconds = results::tenths(testbed.timeline.started.elapsed());
     let troubled = matches!(end, Some(Err(_)))
         || result.checks.iter().any(|check| matches!(check.verdict.status, Status::Failed | Status::Error));
     let wanted = runner.options.keep == Keep::Always || runner.options.keep == Keep::Failed && troubled;
-    let closed = if task.kept.is_some() || wanted && end.is_some() && !testbed.nodes.is_empty() {
+    let closed = if task.kept.is_some() || wanted && end.is_some() && testbed.is_up {
         keep::record(&testbed, task.kept, matches!(end, Some(Ok(()))), result)
     } else {
+        slot.make_way();
         remove(&testbed).await
     };
+    result.phases = testbed.timeline.phases();
     end.map(|end| end.and(closed))
+}
+
+async fn carry_out(
+    testbed: &mut Testbed<'_>,
+    transcript: &Arc<Transcript>,
+    is_new: bool,
+    result: &mut CellResult,
+) -> Result<(), Stop> {
+    testbed.boot(transcript, is_new).await?;
+    let from_snapshot = testbed.nodes.iter().filter(|node| node.history().snapshots.image.is_some());
+    result.notes.extend(from_snapshot.map(|node| format!("{} starts from a snapshot", node.plan.name)));
+    let stepped = steps(testbed, result).await;
+    let stepped = testbed.rule_out_lost_controller(result).await.and(stepped);
+    let due = testbed.nodes.iter().map(|node| (node.plan.name.clone(), node.history().why_reboot().join("; ")));
+    result.reboot_due.extend(due.filter(|(_, why)| !why.is_empty()));
+    testbed.timeline.enter("save the logs");
+    let saved =
+        join_all(testbed.nodes.iter().map(|node| node.save_logs(node.is_agent() || testbed.shared.is_none()))).await;
+    saved.into_iter().fold(stepped, Result::and)
 }
 
 async fn steps(testbed: &Testbed<'_>, result: &mut CellResult) -> Result<(), Stop> {
@@ -126,6 +130,7 @@ async fn steps(testbed: &Testbed<'_>, result: &mut CellResult) -> Result<(), Sto
             findings.checks.iter().find(|check| check.verdict.status == Status::Failed).map(|check| check.node.clone());
         result.checks.extend(findings.checks);
         result.diagnoses.extend(findings.diagnoses);
+        result.differences.extend(findings.differences);
         result.applied.extend(findings.applied);
         if let Some(node) = failed_on.filter(|_| testbed.runner.options.shell_on_failure && outcome.is_ok()) {
             outcome = open_shell(testbed, &node, result).await;
@@ -141,7 +146,7 @@ async fn steps(testbed: &Testbed<'_>, result: &mut CellResult) -> Result<(), Sto
 async fn open_shell(testbed: &Testbed<'_>, name: &str, so_far: &CellResult) -> Result<(), Stop> {
     let (runner, mut so_far) = (testbed.runner, Box::new(so_far.clone()));
     let node = testbed.nodes.iter().find(|node| node.plan.name == name).expect("a check names a node of its cell");
-    so_far.rewrite_texts(|text| runner.secrets.mask(text));
+    so_far.rewrite_texts(fit_to_show);
     runner.events.send(Event::ShellOpens { node: name.into(), so_far });
     let ended =
         async { node.transport.attach(&system::interactive_shell(node.os()), true)?.kill_on_drop(true).status().await }

@@ -1,5 +1,6 @@
 //! Questions to an agent, through its controller.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use super::Stop;
@@ -14,6 +15,7 @@ use crate::template::as_text;
 
 /// How long one question waits before the harness looks whether an answer can still come.
 const PATIENCE: Duration = Duration::from_secs(10);
+const WHILE_STOPPED: Duration = Duration::from_secs(3);
 
 impl Testbed<'_> {
     pub(super) async fn call_all(
@@ -24,7 +26,8 @@ impl Testbed<'_> {
         delivery: Delivery,
     ) -> Result<Vec<Option<Reply>>, Stop> {
         let (controller, channel) = self.channel();
-        let target = Target { id: &node.plan.id, address: node.address(), pace: node.pace };
+        let target =
+            Target { id: &node.plan.id, address: node.address(), pace: node.pace, shared: self.shared.is_some() };
         let output = controller.run(&channel.request(target, calls, wait, delivery)).await?;
         parse_replies(&output, calls.len())
             .map_err(|cause| controller.broken(&format!("reach {}", node.plan.name), cause))
@@ -79,17 +82,27 @@ impl Testbed<'_> {
         }
         let (limit, started) = (self.cell.timeouts.answer, Instant::now());
         loop {
-            // A stopped service is still asked once: the verdict rests on the channel, not on systemd.
-            let stopped = self.stopped_for_good(node).await?;
-            let wait = if stopped.is_some() { Duration::from_secs(2) } else { (PATIENCE * node.pace).min(limit) };
-            match (self.call(node, &self.channel().1.version, wait, Delivery::UntilAnswered).await?, stopped) {
-                (Some(reply), _) => return Ok(Answer::Given(reply)),
-                (None, Some(state)) => return Ok(Answer::Silent(format!("no answer: its service is {state}"))),
-                (None, None) if started.elapsed() < limit => {}
-                (None, None) => {
-                    node.rule_out_starvation("an answer").await?;
-                    return Ok(Answer::Silent(format!("no answer: timed out after {} s", limit.as_secs())));
+            let asked =
+                self.call(node, &self.channel().1.version, (PATIENCE * node.pace).min(limit), Delivery::UntilAnswered);
+            // A stopped service is still asked for a while: the verdict rests on the channel, not on systemd.
+            let stopped = async {
+                tokio::time::sleep(WHILE_STOPPED * node.pace).await;
+                match self.stopped_for_good(node).await? {
+                    Some(state) => Ok::<_, Stop>(state),
+                    None => std::future::pending().await,
                 }
+            };
+            tokio::select! {
+            biased;
+            reply = asked => if let Some(reply) = reply? { return Ok(Answer::Given(reply)) },
+            state = stopped => return Ok(Answer::Silent(format!("no answer: its service is {}", state?))),
+            }
+            if started.elapsed() >= limit {
+                if let Some(state) = self.stopped_for_good(node).await? {
+                    return Ok(Answer::Silent(format!("no answer: its service is {state}")));
+                }
+                node.rule_out_starvation("an answer").await?;
+                return Ok(Answer::Silent(format!("no answer: timed out after {} s", limit.as_secs())));
             }
         }
     }
@@ -118,6 +131,7 @@ impl Testbed<'_> {
         let mut inventory = Inventory::new();
         for (kind, list) in &loader.lists {
             let names = match &list.run {
+                None if list.call.is_none() => BTreeSet::new(),
                 Some(script) => match node.run(&node.own_command(script)).await? {
                     output if output.succeeded() => output.stdout.lines().map(Into::into).collect(),
                     output => {
@@ -138,6 +152,10 @@ impl Testbed<'_> {
                 },
             };
             inventory.insert(kind.clone(), names);
+        }
+        for (kind, list) in loader.lists.iter().filter(|(_, list)| list.call.is_none() && list.run.is_none()) {
+            let children = list.parents_of.iter().flat_map(|other| &inventory[other]);
+            inventory[kind] = children.filter_map(|name| Some(name.split_once('.')?.0.into())).collect();
         }
         Ok(Loaded::Listed(inventory))
     }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::Stop;
 use super::node::{Installed, Node};
+use super::snapshot::ANONYMOUS;
 use super::testbed::Testbed;
 use crate::agent::{self, Situation};
 use crate::check::{self, Answer};
@@ -23,8 +24,11 @@ impl Testbed<'_> {
         script: Option<&Script>,
         timeout: Option<Duration>,
     ) -> Result<(), Stop> {
+        if !self.is_anonymous(node) {
+            self.join_controller().await?;
+        }
         let core = self.core().await;
-        let settings = self.settings_files(node)?;
+        let settings = self.settings_files(node, self.is_anonymous(node))?;
         // Before, so that the agent never starts without its controller's address.
         node.put(&settings).await?;
         let offer = self.offer(node, release).await?;
@@ -50,9 +54,10 @@ impl Testbed<'_> {
         }
         // And after, as an administrator would write it: a first install may give away files that it finds.
         node.put(&settings).await?;
+        let id = self.id_of(node);
         for node in self.with_twin(node) {
             if let Some(script) = &node.role.configure {
-                node.must("configure the new install", &node.own_command(script)).await?;
+                node.must("configure the new install", &node.own_command(script).env("NODE_ID", id)).await?;
             }
             node.history().installed = Some(installed.clone());
         }
@@ -79,10 +84,14 @@ impl Testbed<'_> {
         }
     }
 
-    fn settings_files(&self, machine: &Node) -> Result<Vec<Upload>, Stop> {
+    pub(super) fn settings_files(&self, machine: &Node, is_anonymous: bool) -> Result<Vec<Upload>, Stop> {
         let mut files = Vec::new();
         for node in self.with_twin(machine) {
-            files.extend(node.role.settings_files(&self.situation(node))?);
+            let mut situation = self.situation(node);
+            if is_anonymous {
+                (situation.id, situation.controller) = (ANONYMOUS, situation.controller.and(Some("127.0.0.1")));
+            }
+            files.extend(node.role.settings_files(&situation)?);
         }
         Ok(files)
     }
@@ -134,13 +143,18 @@ impl Testbed<'_> {
     }
 
     async fn start_and_trust(&self, node: &Node) -> Result<(), Stop> {
+        if let Some(shared) = &self.shared {
+            shared.serves.wait().await.clone()?;
+        }
         let _core = self.core().await;
         self.set_up(node, node, "the service starts", &system::start_service(node.os(), &node.role.service)).await?;
         if self.controller().is_none() {
             return Ok(());
         }
         let (controller, channel) = self.channel();
-        let command = |script| agent::command(script, &node.plan.id).timeout(self.cell.timeouts.answer);
+        let shared = if self.shared.is_some() { "yes" } else { "" };
+        let command =
+            |script| agent::command(script, &node.plan.id).env("SHARED", shared).timeout(self.cell.timeouts.answer);
         if !node.is_agent() {
             return self.set_up(node, node, "the controller serves", &command(&channel.ready)).await;
         }

@@ -5,6 +5,7 @@ use super::{Stop, outcome};
 use crate::backend::Kind;
 use crate::plan::{Action, Step};
 use crate::results::{CellResult, Status};
+use crate::secrets;
 use crate::state::{Kept, KeptNode, Lasting};
 
 /// `earlier` is the record of nodes that were up already. `ended_well` is false after an error or an interrupt.
@@ -36,7 +37,7 @@ pub(super) fn record(
         never_run: left
             .iter()
             .filter(|step| !matches!(step.action, Action::Deliver(_) | Action::Apply(_)))
-            .map(|step| runner.secrets.mask(&step.name))
+            .map(|step| secrets::mask(&step.name))
             .collect(),
         ..lasting
     });

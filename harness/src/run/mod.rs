@@ -11,6 +11,7 @@ mod keep;
 mod kill;
 mod node;
 mod observe;
+mod order;
 mod outcome;
 mod polled;
 mod probe;
@@ -18,10 +19,12 @@ mod reboot;
 mod serve;
 mod shared;
 mod slots;
+mod snapshot;
 mod software;
 mod supplies;
 pub(crate) mod sweep;
 mod testbed;
+mod timeline;
 mod transcript;
 #[cfg(test)]
 mod transport_tests;
@@ -34,13 +37,13 @@ use futures_util::StreamExt;
 use tokio_util::sync::CancellationToken;
 
 use crate::backend::{BackendError, Backends};
-use crate::cache::Once;
+
 use crate::event::{Event, Events};
 use crate::image::BuildError;
 use crate::packages::Store;
 use crate::plan::Cell;
 use crate::results::{CellResult, Verdict};
-use crate::secrets::Secrets;
+use crate::secrets;
 use crate::state::{Kept, Lasting, State};
 use crate::transport::TransportError;
 use crate::tree::Trees;
@@ -63,14 +66,15 @@ pub(crate) struct Options {
     pub(crate) keep: Keep,
     pub(crate) shell_on_failure: bool,
     pub(crate) fail_fast: bool,
+    pub(crate) snapshots: bool,
     pub(crate) output: PathBuf,
     /// Set for nodes that later commands go on with.
     pub(crate) lasting: Option<Lasting>,
 }
 
 impl Options {
-    pub(crate) fn one_at_a_time(output: PathBuf) -> Self {
-        Self { jobs: 1, keep: Keep::Never, shell_on_failure: false, fail_fast: false, output, lasting: None }
+    pub(crate) fn one_at_a_time(output: PathBuf, snapshots: bool) -> Self {
+        Self { jobs: 1, keep: Keep::Never, shell_on_failure: false, fail_fast: false, snapshots, output, lasting: None }
     }
 }
 
@@ -89,6 +93,7 @@ impl Task<'_> {
         CellResult {
             id: self.cell.id.clone(),
             attempt: self.attempt,
+            at: Some(self.cell.place.to_string()),
             axes: self.cell.axes.clone(),
             switched_off: self.cell.checks.off.iter().map(ToString::to_string).collect(),
             stand_ins: self
@@ -108,29 +113,43 @@ pub(crate) struct Runner<'a> {
     pub(crate) backends: &'a Backends,
     pub(crate) state: &'a State,
     pub(crate) events: Events,
-    pub(crate) secrets: &'a Secrets,
+
     pub(crate) trees: Trees,
-    /// The handle of each shared controller.
-    pub(crate) controllers: Once<Result<String, Stop>>,
+    pub(crate) controllers: shared::Controllers,
     pub(crate) options: Options,
 }
 
 impl Runner<'_> {
     /// Every task ends in an [`Event::Finished`], also when `interrupt` fires.
-    pub(crate) async fn run(&self, tasks: &[Task<'_>], interrupt: &CancellationToken) {
+    pub(crate) async fn run(&self, scenario: &str, tasks: &[Task<'_>], interrupt: &CancellationToken) {
         let (slots, cancel) = (&slots::Slots::new(self.options.jobs), &interrupt.child_token());
-        let each = async |(index, task)| {
-            let mut result = Box::pin(cell::run(self, index, task, slots, cancel)).await;
-            result.rewrite_texts(|text| self.secrets.mask(text));
+        let cache = &self.store.workshop.cache;
+        let durations = std::cell::RefCell::new(order::Durations::load(cache, scenario));
+        let order =
+            if self.options.jobs > 1 { durations.borrow().order(tasks) } else { Vec::from_iter(0..tasks.len()) };
+        let each = async |(position, index): (usize, usize)| {
+            let mut result = Box::pin(cell::run(self, position, &tasks[index], slots, cancel)).await;
+            result.rewrite_texts(fit_to_show);
             if self.options.fail_fast && result.outcome.is_red() {
                 cancel.cancel();
             }
+            durations.borrow_mut().record(&result);
             self.events.send(Event::Finished { index, result: Box::new(result) });
         };
-        futures_util::stream::iter(tasks.iter().enumerate())
+        futures_util::stream::iter(order.into_iter().enumerate())
             .for_each_concurrent(self.options.jobs + LOOK_AHEAD, each)
             .await;
+        durations.borrow().save(cache);
     }
+}
+
+/// Without secrets, and no longer than a result should hold. The logs have the rest.
+fn fit_to_show(text: &str) -> String {
+    const LONGEST: usize = 16_000;
+    let text = secrets::mask(text);
+    text.char_indices()
+        .nth(LONGEST)
+        .map_or_else(|| text.clone(), |(end, _)| format!("{} [cut; see the logs]", &text[..end]))
 }
 
 /// Why a step could not go on, sorted by who is to blame.

@@ -5,12 +5,13 @@ use std::time::Instant;
 
 use super::Stop;
 use super::polled::Marks;
+use super::snapshot::Progress;
 use super::transcript::Transcript;
 use crate::agent::{self, Role, RoleName};
 use crate::backend::relay::Relay;
 use crate::backend::{Ability, Backend, Kind};
 use crate::check::Baseline;
-use crate::command::{Command, Os, Output};
+use crate::command::{self, Command, Os, Output};
 use crate::host;
 use crate::packages::{Offer, Release};
 use crate::plan::NodePlan;
@@ -41,6 +42,7 @@ pub(super) struct Node {
 #[derive(Default)]
 pub(super) struct History {
     pub(super) installed: Option<Installed>,
+    pub(super) snapshots: Progress,
     pub(super) is_enrolled: bool,
     pub(super) baseline: Option<Baseline>,
     pub(super) upgraded_since_baseline: bool,
@@ -172,19 +174,30 @@ impl Node {
         }
     }
 
-    pub(super) async fn save_logs(&self) -> Result<(), Stop> {
+    /// One command brings the ends of them all. Only a longer one is then fetched by itself, if it is wanted `whole`.
+    pub(super) async fn save_logs(&self, whole: bool) -> Result<(), Stop> {
+        const END: usize = 256 << 10;
         if !self.os().is_linux() {
             return self.fetch_and_save_logs().await;
         }
-        let files = self.role.logs.iter().map(String::as_str).chain(self.manager.logs().iter().copied());
-        for (name, command) in
-            files.map(|path| (path, linux::read_file(path))).chain([("journal", linux::read_journal())])
-        {
-            let output = self.transport.run(&command).await?;
-            if output.succeeded() {
-                let cut = if output.truncated { "\n[cut at the limit]\n" } else { "" };
-                self.transcript.save(&self.plan.name, name, &(output.stdout + cut))?;
-            }
+        let (frame, files) = (
+            command::random_mark(),
+            self.role.logs.iter().map(String::as_str).chain(self.manager.logs().iter().copied()),
+        );
+        let ends = self.transport.run(&self.paced(&linux::read_logs(&frame, END, files))).await?.stdout;
+        for (name, end) in ends.split(&format!("{frame} ")).filter_map(|part| part.split_once('\n')) {
+            let text = match end.len() {
+                ..END => end.into(),
+                _ if !whole => format!("[only its end]\n{end}"),
+                _ => {
+                    let output = self
+                        .transport
+                        .run(&if name == "journal" { linux::read_journal() } else { linux::read_file(name) })
+                        .await?;
+                    output.stdout + if output.truncated { "\n[cut at the limit]\n" } else { "" }
+                }
+            };
+            self.transcript.save(&self.plan.name, name, &text)?;
         }
         Ok(())
     }

@@ -7,11 +7,11 @@ use super::node::{Installed, Node};
 use super::testbed::{Findings, Testbed};
 use crate::agent::{Loader, Timeouts};
 use crate::check::loader::{self, Audit, Explanations, Inventory, Loaded};
-use crate::check::{self, Answer, Baseline, Observation, Trigger, diagnosis};
+use crate::check::{self, Answer, Baseline, Observation, Trigger, diagnosis, differences};
 use crate::plan::Step;
 use crate::platform::facts::{Probe, Scope};
 use crate::platform::linux::{self, Settled, Settling};
-use crate::results::{CheckResult, Diagnosis, Hop, Verdict};
+use crate::results::{CheckResult, Diagnosis, Difference, Hop, Verdict};
 use crate::scenario::CheckId;
 use crate::template::as_text;
 
@@ -189,6 +189,10 @@ impl Testbed<'_> {
                 .map(|(says, evidence)| Diagnosis { node: node.clone(), step: step.clone(), says, evidence })
                 .collect(),
             checks: verdicts.into_iter().map(result).collect(),
+            differences: differences::between(seen)
+                .into_iter()
+                .map(|[what, before, after]| Difference { node: node.clone(), step: step.clone(), what, before, after })
+                .collect(),
             ends_cell: hop.is_some() && seen.is_beyond_testing(),
             ..Findings::default()
         }

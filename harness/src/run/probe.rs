@@ -58,12 +58,9 @@ impl Testbed<'_> {
         let expect = &step.expect.clone().unwrap_or_default();
         let (mut misses, timed_out) = match probe {
             Probe::Run(script) | Probe::PowerShell(script) => {
-                let command = if matches!(probe, Probe::Run(_)) {
-                    user_script(node, script)
-                } else {
-                    system::powershell(script).env("NODE_ID", &node.plan.id)
-                };
-                let output = node.run(&command.timeout(limit)).await?;
+                let command =
+                    if matches!(probe, Probe::Run(_)) { user_script(node, script) } else { system::powershell(script) };
+                let output = node.run(&command.env("NODE_ID", self.id_of(node)).timeout(limit)).await?;
                 (expect::of_script(expect, &output), output.exit == Exit::TimedOut)
             }
             Probe::Remote(call) => {

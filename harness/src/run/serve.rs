@@ -21,10 +21,19 @@ impl Testbed<'_> {
         let upload = |(name, file): &(String, PathBuf)| {
             Upload::host_file(system::path(node.os(), &format!("repository/{name}")), file.clone())
         };
-        node.must("empty the repository", &system::empty_folder(node.os(), "repository")).await?;
+        if !node.os().is_linux() {
+            node.must("empty the repository", &system::empty_folder(node.os(), "repository")).await?;
+        }
         node.put(&offer.files.iter().map(upload).collect::<Vec<_>>()).await?;
         if node.os().is_linux() {
-            node.must("index the repository", &linux::use_repository(self.cell.is_sealed(&node.plan))).await?;
+            node.must(
+                "index the repository",
+                &linux::use_repository(
+                    self.cell.is_sealed(&node.plan),
+                    offer.files.iter().map(|(name, _)| name.as_str()),
+                ),
+            )
+            .await?;
         }
         Ok(())
     }

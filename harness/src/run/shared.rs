@@ -1,57 +1,115 @@
 //! One controller for all the cells of a run that would each start the same one and leave it unchanged.
 //!
 //! It has a group of its own and joins the network of each such cell, so their agents still cannot reach
-//! one another. The run's closing sweep removes it.
+//! one another. The run's closing sweep removes those that are left.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use indexmap::IndexMap;
+use tokio::sync::{OnceCell, SetOnce};
 
 use super::testbed::{Testbed, excuse};
 use super::transcript::Transcript;
 use super::{Keep, Stop};
+use crate::backend::{Backend, Kind};
+use crate::plan::Cell;
 use crate::results::{CellResult, Status};
 
-impl Testbed<'_> {
-    /// The handle of a controller that serves, or `None` if this cell needs its own.
-    pub(super) async fn lease_controller(&self) -> Result<Option<String>, Stop> {
+/// By a key of all that they are made of, with the one leased last at the end.
+#[derive(Default)]
+pub(crate) struct Controllers(Mutex<IndexMap<String, Arc<Shared>>>);
+
+pub(super) struct Shared {
+    /// Of the controller alone.
+    cell: Cell,
+    group: String,
+    pub(super) handle: String,
+    started: OnceCell<()>,
+    /// Its container is there to join a cell's network. Agents may boot from then on, and be enrolled once it serves.
+    pub(super) exists: SetOnce<Result<(), Stop>>,
+    pub(super) serves: SetOnce<Result<(), Stop>>,
+}
+
+impl<'a> Testbed<'a> {
+    /// `None` if this cell needs its own.
+    pub(super) async fn lease_controller(&self) -> Result<Option<Arc<Shared>>, Stop> {
         let (runner, options) = (self.runner, &self.runner.options);
         // Whoever gets a shell may change anything.
         let may_be_entered = options.keep != Keep::Never || options.shell_on_failure;
         let Some(cell) = self.cell.shareable_controller().filter(|_| !may_be_entered) else { return Ok(None) };
         let (plan, release) = (&cell.nodes[0], cell.releases_of(0).next().expect("a controller is installed"));
-        let inputs = (
-            &plan.name,
-            &plan.config,
-            plan.memory,
-            self.supplies.images[0].as_ref().map(|image| &image.id),
-            &self.supplies.offer(0, release).files,
-        );
-
-        self.announce("wait for the shared controller");
-        let start = async {
-            let group = runner.store.workshop.new_group();
-            let logs = options.output.join(format!(
-                "logs/shared+{}+{}",
-                plan.name,
-                &crate::cache::key([format!("{inputs:?}")])[..6]
-            ));
-            let mut testbed = Testbed {
-                cell: &cell,
-                title: self.title.clone(),
-                group,
-                nodes: Vec::new(),
-                shared: None,
-                lifts: Mutex::default(),
-                ..*self
-            };
-            testbed.boot(&Arc::new(Transcript::create(logs, runner.secrets)?), true).await?;
-            for step in &cell.steps {
-                if let (_, Err(stop)) = testbed.step(step).await {
-                    return testbed.nodes[0].save_logs().await.and(Err(stop));
-                }
-            }
-            Ok(testbed.nodes[0].handle.clone())
+        let image = self.supplies.images[0].as_ref().map(|image| &image.id);
+        let key =
+            format!("{:?}", (&plan.name, &plan.config, plan.memory, image, &self.supplies.offer(0, release).checksums));
+        let (shared, surplus) = {
+            let mut all = runner.controllers.0.lock().unwrap_or_else(PoisonError::into_inner);
+            let shared = all.shift_remove(&key).unwrap_or_else(|| {
+                let group = runner.store.workshop.new_group();
+                let handle = runner.backends.docker.handle(&group, &cell.nodes[0].name);
+                Arc::new(Shared {
+                    cell,
+                    group,
+                    handle,
+                    started: OnceCell::new(),
+                    exists: SetOnce::new(),
+                    serves: SetOnce::new(),
+                })
+            });
+            all.insert(key, shared.clone());
+            // No more are kept than cells can run, so memory stays bounded however many kinds a matrix has.
+            let idle = all
+                .values()
+                .position(|other| Arc::strong_count(other) == 1)
+                .filter(|_| all.len() > options.jobs.max(2));
+            (shared, idle.and_then(|oldest| all.shift_remove_index(oldest)))
         };
-        runner.controllers.get(&format!("{inputs:?}"), start).await.map(Some)
+        if let Some((_, idle)) = surplus {
+            runner.backends.destroy_group(&idle.group).await?;
+        }
+        Ok(Some(shared))
+    }
+
+    /// Starts the shared controller unless another cell has. Run it beside this cell's own steps.
+    pub(super) fn start_controller(&self) -> impl Future<Output = ()> + use<'a> {
+        let (runner, supplies, position, shared) = (self.runner, self.supplies, self.position, self.shared.clone());
+        async move {
+            let Some(shared) = shared else { return };
+            let start = async {
+                runner.store.workshop.announce(format!("start the shared controller {}", shared.handle));
+                let mut testbed = Testbed::new(runner, &shared.cell, supplies, None, position, shared.group.clone());
+                let logs = runner.options.output.join(format!("logs/shared+{}", shared.handle));
+                testbed.boot(&Arc::new(Transcript::create(logs)?), true).await?;
+                for step in &shared.cell.steps {
+                    // One that is stopped for its restart could join no network.
+                    if !testbed.will_restart(&testbed.nodes[0]) {
+                        shared.exists.set(Ok(())).ok();
+                    }
+                    if let (_, Err(stop)) = testbed.step(step).await {
+                        return testbed.nodes[0].save_logs(true).await.and(Err(stop));
+                    }
+                }
+                Ok(())
+            };
+            let once = || async {
+                let outcome = Box::pin(start).await;
+                shared.exists.set(outcome.clone()).ok();
+                shared.serves.set(outcome).ok();
+            };
+            shared.started.get_or_init(once).await;
+        }
+    }
+
+    /// Call before an agent starts that knows its controller's name. The controller need not serve yet.
+    pub(super) async fn join_controller(&self) -> Result<(), Stop> {
+        let Some(shared) = &self.shared else { return Ok(()) };
+        let join = || async {
+            shared.exists.wait().await.clone()?;
+            if self.own_machines().any(|(_, node)| node.backend == Kind::Docker) {
+                self.runner.backends.docker.add_guest(&self.group, &self.nodes[0].plan.name, &shared.handle).await?;
+            }
+            Ok(())
+        };
+        self.has_joined.get_or_try_init(join).await.copied()
     }
 
     /// Nothing in this cell could have stopped a shared controller, so without one its failures are not the agent's.

@@ -19,7 +19,15 @@ pub(super) struct Slots {
 
 pub(super) struct Slot<'a> {
     _borrowed: Vec<File>,
-    _permits: [SemaphorePermit<'a>; 2],
+    _guests: SemaphorePermit<'a>,
+    cell: Option<SemaphorePermit<'a>>,
+}
+
+impl Slot<'_> {
+    /// Lets the next cell start while this one's nodes are being removed.
+    pub(super) fn make_way(&mut self) {
+        self.cell = None;
+    }
 }
 
 impl Slots {
@@ -43,6 +51,7 @@ impl Slots {
         }
         let guests = cell.machines().filter(|(_, node)| node.backend.is_virtual()).count().min(host::cores());
         let permits = [self.guests.acquire_many(guests as u32).await, self.cells.acquire().await];
-        Ok(Slot { _borrowed: borrowed, _permits: permits.map(|permit| permit.expect("they are never closed")) })
+        let [guests, cell] = permits.map(|permit| permit.expect("they are never closed"));
+        Ok(Slot { _borrowed: borrowed, _guests: guests, cell: Some(cell) })
     }
 }

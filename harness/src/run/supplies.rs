@@ -8,6 +8,7 @@ use crate::image::Image;
 use crate::location::Location;
 use crate::packages::{Listing, Offer, Release, Store};
 use crate::plan::{Cell, NodePlan, Software};
+use crate::results::Inputs;
 
 #[derive(Default)]
 pub(super) struct Supplies {
@@ -64,6 +65,24 @@ impl Supplies {
             .iter()
             .find(|(other, offered, name, _)| (*other, offered, name.as_ref()) == (node, release, package));
         &found.expect("every release of the cell was gathered").3
+    }
+
+    pub(super) fn inputs(&self, cell: &Cell) -> Inputs {
+        let mut inputs = Inputs::default();
+        for (node, _, package, offer) in &self.offers {
+            let version =
+                package.iter().map(String::as_str).chain([offer.version.as_str()]).collect::<Vec<_>>().join(" ");
+            inputs.versions.entry(cell.nodes[*node].name.clone()).or_default().push(version);
+            // The index is the harness's own making.
+            inputs.packages.extend(offer.checksums.iter().filter(|(name, _)| !name.contains('/')).cloned());
+        }
+        inputs.images.extend(
+            cell.nodes
+                .iter()
+                .zip(&self.images)
+                .filter_map(|(node, image)| Some((node.platform.name.clone(), image.as_ref()?.id.clone()))),
+        );
+        inputs
     }
 
     pub(super) fn notes(&self, cell: &Cell) -> Vec<String> {

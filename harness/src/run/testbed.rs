@@ -1,34 +1,46 @@
 //! The nodes of one cell, and the dispatch of a step to them.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
 
 use futures_util::future::join_all;
+use tokio::sync::OnceCell;
 use tokio::task::JoinSet;
 
 use super::node::Node;
 use super::reboot::BOOTS_AGAIN;
+use super::shared::Shared;
 use super::supplies::Supplies;
+use super::timeline::Timeline;
 use super::{Runner, Stop};
 use crate::agent::Channel;
+use crate::cache::Claim;
 use crate::cores::{Core, Cores};
 use crate::event::Event;
 use crate::plan::{Action, Cell, Step};
 use crate::platform::facts::Subject;
 use crate::platform::linux;
-use crate::results::{Applied, CheckResult, Diagnosis, Status, Verdict};
+use crate::results::{Applied, CheckResult, Diagnosis, Difference, Status, Verdict};
 use crate::scenario::{CheckId, Effect};
 
 pub(super) struct Testbed<'a> {
     pub(super) runner: &'a Runner<'a>,
     pub(super) cell: &'a Cell,
-    pub(super) title: String,
-    /// Its place in the plan.
+    /// `None` for a shared controller, whose progress belongs to no cell.
+    pub(super) title: Option<String>,
+    /// Its place in the order of the run.
     pub(super) position: usize,
     pub(super) group: String,
     pub(super) supplies: &'a Supplies,
     pub(super) nodes: Vec<Arc<Node>>,
-    /// The handle of a controller that other cells use too, and that is set up already.
-    pub(super) shared: Option<String>,
+    pub(super) is_up: bool,
+    /// A controller that other cells use too.
+    pub(super) shared: Option<Arc<Shared>>,
+    pub(super) has_joined: OnceCell<()>,
+    /// The snapshots that this cell is to make, by their keys.
+    pub(super) claims: Mutex<HashMap<String, Claim<'a>>>,
+    pub(super) timeline: Timeline,
     /// Faults that lift themselves after a time.
     pub(super) lifts: Mutex<JoinSet<Result<(), Stop>>>,
 }
@@ -38,6 +50,7 @@ pub(super) struct Testbed<'a> {
 pub(super) struct Findings {
     pub(super) checks: Vec<CheckResult>,
     pub(super) diagnoses: Vec<Diagnosis>,
+    pub(super) differences: Vec<Difference>,
     pub(super) applied: Vec<Applied>,
     /// Later steps would mean nothing.
     pub(super) ends_cell: bool,
@@ -54,6 +67,7 @@ impl Findings {
     pub(super) fn add(&mut self, other: Self) {
         self.checks.extend(other.checks);
         self.diagnoses.extend(other.diagnoses);
+        self.differences.extend(other.differences);
         self.applied.extend(other.applied);
         self.ends_cell |= other.ends_cell;
     }
@@ -66,7 +80,33 @@ pub(super) fn excuse(checks: &mut [CheckResult], why: &str) {
     }
 }
 
-impl Testbed<'_> {
+impl<'a> Testbed<'a> {
+    pub(super) fn new(
+        runner: &'a Runner<'a>,
+        cell: &'a Cell,
+        supplies: &'a Supplies,
+        title: Option<String>,
+        position: usize,
+        group: String,
+    ) -> Self {
+        let (claims, lifts) = Default::default();
+        Self {
+            runner,
+            cell,
+            title,
+            position,
+            group,
+            supplies,
+            nodes: Vec::new(),
+            is_up: false,
+            shared: None,
+            has_joined: OnceCell::new(),
+            claims,
+            timeline: Timeline::start(),
+            lifts,
+        }
+    }
+
     pub(super) fn controller(&self) -> Option<&Node> {
         self.cell.controller().map(|index| self.nodes[index].as_ref())
     }
@@ -96,11 +136,17 @@ impl Testbed<'_> {
     }
 
     pub(super) fn announce(&self, phase: &str) {
-        self.runner.events.send(Event::Phase { cell: self.title.clone(), phase: self.runner.secrets.mask(phase) });
+        self.timeline.enter(phase);
+        if let Some(cell) = self.title.clone() {
+            self.runner.events.send(Event::Phase { cell, phase: phase.into() });
+        }
     }
 
     pub(super) async fn core(&self) -> Core<'_> {
-        self.runner.store.workshop.cores.acquire(Cores::BUILD + 1 + self.position).await
+        let asked = Instant::now();
+        let core = self.runner.store.workshop.cores.acquire(Cores::BUILD + 1 + self.position).await;
+        self.timeline.note_wait(asked.elapsed());
+        core
     }
 
     /// Runs a step on all its nodes at once. What was found is kept even if the testbed then broke.
@@ -108,7 +154,7 @@ impl Testbed<'_> {
         let nodes = || {
             step.nodes.iter().map(|index| &self.nodes[*index]).filter(|node| node.is_agent() || self.shared.is_none())
         };
-        if nodes().next().is_some() {
+        if nodes().any(|node| self.recall(step, node).is_none()) {
             self.announce(&step.name);
         }
         let (mut findings, mut outcome) =
@@ -141,7 +187,11 @@ impl Testbed<'_> {
     }
 
     async fn step_on(&self, step: &Step, node: &Arc<Node>) -> Result<Findings, Stop> {
+        if let Some(findings) = self.recall(step, node) {
+            return Ok(findings);
+        }
         match &step.action {
+            Action::Restart => self.restart(node).await?,
             Action::Install { release, script } => self.install(node, release, script.as_ref(), step.timeout).await?,
             Action::Deliver(application) => self.deliver(node, application).await?,
             Action::Apply(application) => return self.apply(step, node, application).await,

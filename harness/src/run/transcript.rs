@@ -7,12 +7,12 @@ use std::time::Instant;
 
 use super::Stop;
 use crate::command::{Command, Output};
-use crate::secrets::Secrets;
+use crate::secrets;
 
 pub(super) struct Transcript {
     folder: PathBuf,
     commands: File,
-    secrets: Secrets,
+
     started: Instant,
 }
 
@@ -27,20 +27,15 @@ fn unwritable(folder: &Path) -> impl FnOnce(io::Error) -> Stop {
 
 impl Transcript {
     /// Replaces the logs of an earlier run of the same cell.
-    pub(super) fn create(folder: PathBuf, secrets: &Secrets) -> Result<Self, Stop> {
+    pub(super) fn create(folder: PathBuf) -> Result<Self, Stop> {
         let emptied = if folder.exists() { fs::remove_dir_all(&folder) } else { Ok(()) };
         let commands =
             emptied.and_then(|()| fs::create_dir_all(&folder)).and_then(|()| File::create(folder.join("commands.log")));
-        Ok(Self {
-            commands: commands.map_err(unwritable(&folder))?,
-            folder,
-            secrets: secrets.clone(),
-            started: Instant::now(),
-        })
+        Ok(Self { commands: commands.map_err(unwritable(&folder))?, folder, started: Instant::now() })
     }
 
     pub(super) fn note(&self, text: &str) -> Result<(), Stop> {
-        let entry = format!("[{:7.2}] {}\n", self.started.elapsed().as_secs_f64(), self.secrets.mask(text.trim_end()));
+        let entry = format!("[{:7.2}] {}\n", self.started.elapsed().as_secs_f64(), secrets::mask(text.trim_end()));
         (&self.commands).write_all(entry.as_bytes()).map_err(unwritable(&self.folder))
     }
 
@@ -67,6 +62,6 @@ impl Transcript {
             .map(|c| if c.is_ascii_alphanumeric() { c } else { '-' })
             .collect();
         let path = self.folder.join(format!("{node}.{}.log", name.trim_matches('-')));
-        fs::write(path, self.secrets.mask(text)).map_err(unwritable(&self.folder))
+        fs::write(path, secrets::mask(text)).map_err(unwritable(&self.folder))
     }
 }

@@ -22,6 +22,7 @@ impl Testbed<'_> {
         via: &Via,
     ) -> Result<Findings, Stop> {
         let agents: Vec<&Node> = self.served().filter(|_| !node.is_agent()).collect();
+        self.timeline.enter(&format!("{}: baseline", step.name));
         let from = node.installed()?.name;
         let offer = {
             let _core = self.core().await;
@@ -37,6 +38,7 @@ impl Testbed<'_> {
             .plan
             .agent
             .route(via, &upgrade_variables(&node.plan.id, &hop.from, target.version.as_str(), &installation))?;
+        self.timeline.enter(&format!("{}: installer", step.name));
         let trigger =
             self.trigger(node, &route, &installation, None, step.timeout.unwrap_or(self.cell.timeouts.upgrade)).await?;
         for node in self.with_twin(node) {

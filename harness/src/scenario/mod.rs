@@ -24,6 +24,7 @@ use crate::backend::Kind;
 use crate::platform::{Catalogue, Entry};
 use crate::secrets::Secrets;
 use crate::template::{Template, Variables};
+use crate::version::{Version, Wanted};
 use crate::yaml::{self, Decode, Located, Mistake, Node, Place, record};
 
 pub(crate) use apply::{Apply, Root, Start};
@@ -99,6 +100,10 @@ pub(crate) struct Scenario {
     pub(crate) hosts: IndexMap<String, Host>,
     /// Only the command line can say so.
     pub(crate) allows_local: bool,
+    /// Its cells are planned here and run elsewhere, so none is skipped for what this host lacks.
+    pub(crate) is_for_other_hosts: bool,
+    /// What names such as `latest` stand for, where the source has that release.
+    pub(crate) pins: Vec<(Wanted, Version)>,
     pub(crate) platforms: Catalogue,
     pub(crate) secrets: Secrets,
 }
@@ -120,6 +125,8 @@ impl Scenario {
             sources: sources.transpose()?.unwrap_or_default(),
             hosts: hosts.transpose()?.unwrap_or_default(),
             allows_local: false,
+            is_for_other_hosts: false,
+            pins: Vec::new(),
             name: name.into(),
             agent: Arc::new(agent),
             platforms: Catalogue::with(&file.platforms)?,

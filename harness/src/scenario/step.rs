@@ -23,7 +23,9 @@ record! {
         apply: Option<Located<Apply>>,
         /// A shell script, over the harness's channel.
         run: Option<String>,
-        /// powershell, for `run` and `wait`. Default: sh, or on Windows, cmd.
+        /// The `run` changes only files, and always in the same way, so a snapshot may stand in for it.
+cache: bool,
+/// powershell, for `run` and `wait`. Default: sh, or on Windows, cmd.
 shell: Option<Located<Shell>>,
 /// Kills `run` at one point after another, and checks an invariant each time.
         kill: Option<Located<Kill>>,

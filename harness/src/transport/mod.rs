@@ -18,6 +18,7 @@ use async_trait::async_trait;
 use crate::command::{Command, Os, Output};
 
 pub(crate) use ssh::Ssh;
+pub(crate) use wine::on_linux as path_below_wine;
 
 /// To the machine whose [`Ssh`] is stored in `folder`, or without one, to this machine.
 pub(crate) fn to_machine(node: &str, folder: Option<PathBuf>, os: Os) -> Arc<dyn Transport> {

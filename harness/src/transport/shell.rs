@@ -4,7 +4,6 @@
 //! taken for exit 255, a login script's chatter is left out, and a process in the background holds nothing
 //! up. The command travels as the first line of input, where no list of processes shows it.
 
-use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::path::PathBuf;
 use std::process::Stdio;
@@ -55,7 +54,7 @@ impl Shell {
         else {
             unreachable!("all three are piped")
         };
-        let mark = format!("=={:016x}==", RandomState::new().hash_one(0));
+        let mark = crate::command::random_mark();
         let feed = async {
             // A command may end without reading its input; its exit code tells the rest.
             input.write_all(first_line(command, self.os, &mark).as_bytes()).await.ok();

@@ -1,7 +1,6 @@
 //! The transport to Windows. Each command travels as a batch file, so that only its name passes through
 //! whatever shell lies on the way, and its exit code comes back as text, with all 32 bits.
 
-use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
@@ -75,7 +74,7 @@ fn unframe(output: Output, name: &str) -> Result<Output, String> {
 #[async_trait]
 impl Transport for Windows {
     async fn run(&self, command: &Command) -> Result<Output, TransportError> {
-        let name = format!("harness{:016x}", RandomState::new().hash_one(0));
+        let name = crate::command::random_mark();
         let failed = |cause| TransportError::new(&self.node, "run a command", cause);
         self.carrier.put(&files(command, &name).map_err(failed)?).await?;
         let start = Command::argv(["cmd", "/d", "/c", &format!(r"{SCRATCH}\{name}.cmd")]);

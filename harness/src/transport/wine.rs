@@ -17,7 +17,7 @@ pub(super) struct Wine {
     pub(super) linux: Arc<dyn Transport>,
 }
 
-fn on_linux(path: &str) -> String {
+pub(crate) fn on_linux(path: &str) -> String {
     let (drive, rest) = path.split_once(':').unwrap_or(("c", path));
     format!("/wine/drive_{}{}", drive.to_lowercase(), rest.replace('\\', "/"))
 }

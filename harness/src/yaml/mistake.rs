@@ -42,6 +42,10 @@ impl Place {
         Located { value, place: self.clone() }
     }
 
+    pub(crate) fn is_in_file_of(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.document, &other.document)
+    }
+
     /// A path written here is relative to the file that holds it.
     pub(crate) fn resolve(&self, path: &str) -> Location {
         self.document.location.beside(path)

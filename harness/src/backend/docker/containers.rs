@@ -82,6 +82,19 @@ impl Docker {
         Ok(handle)
     }
 
+    /// Kills all its processes, and starts it again with its disk as it is.
+    pub(crate) async fn restart(&self, handle: &str) -> Result<(), BackendError> {
+        let restart = async {
+            self.client.kill_container(handle, None).await?;
+            while self.client.inspect_container(handle, None).await?.state.and_then(|state| state.running) == Some(true)
+            {
+                tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+            }
+            self.client.start_container(handle, None).await
+        };
+        restart.await.map_err(failed(format!("restart {handle}")))
+    }
+
     pub(super) async fn start(&self, name: &str, body: ContainerCreateBody) -> Result<(), Error> {
         let options = CreateContainerOptions { name: Some(name.into()), ..Default::default() };
         self.make(|client| async move {

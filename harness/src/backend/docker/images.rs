@@ -89,6 +89,21 @@ impl Docker {
         self.client.commit_container(options, config).await.map(drop).map_err(failed(format!("save the image {name}")))
     }
 
+    pub(crate) async fn top_layer_size(&self, name: &str) -> Result<u64, BackendError> {
+        let layers = self.client.image_history(name).await.map_err(failed(format!("inspect the image {name}")))?;
+        Ok(layers.first().map_or(0, |layer| layer.size.max(0) as u64))
+    }
+
+    /// False if a container has it.
+    pub(crate) async fn remove_unless_used(&self, name: &str) -> Result<bool, BackendError> {
+        match self.client.remove_image(name, None::<RemoveImageOptions>, None).await {
+            Err(error) if super::status_of(&error) == Some(409) => Ok(false),
+            outcome => {
+                unless_gone(outcome.map(drop)).map(|()| true).map_err(failed(format!("remove the image {name}")))
+            }
+        }
+    }
+
     /// Removes every tag of a repository and returns their number.
     pub(crate) async fn remove_images(&self, repository: &str) -> Result<usize, BackendError> {
         let filters = Some(HashMap::from([("reference".into(), vec![repository.into()])]));

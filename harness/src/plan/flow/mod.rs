@@ -151,7 +151,10 @@ impl<'a> Flow<'a> {
     fn resolve(&mut self, pick: &Located<Pick>, node: usize) -> Result<Release, Mistake> {
         let source = self.scenario.source_of(pick, &pick.place, &self.source)?;
         let listing = self.members[node].plan.listing(&source);
-        Ok(Release { version: self.releases.resolve(listing, &pick.wanted, &pick.place, &mut self.out.wants)?, source })
+        Ok(Release {
+            version: self.releases.resolve(self.scenario, listing, &pick.wanted, &pick.place, &mut self.out.wants)?,
+            source,
+        })
     }
 
     fn push(&mut self, (name, action): (String, Action), nodes: Vec<usize>, place: &Place) -> &mut Step {
@@ -202,7 +205,7 @@ impl<'a> Flow<'a> {
         let (mut expect, mut name) = (step.expect.as_ref().map(|expect| expect.value.clone()), String::new());
         let mut has_result = false;
         for added in &mut self.out.steps[first..] {
-            added.timeout = step.timeout;
+            (added.timeout, added.is_cached) = (step.timeout, step.cache);
             // The written name and expectation belong to the step's own action, not to what prepares it.
             if !added.action.only_prepares() {
                 added.name = step.name.clone().unwrap_or(added.name.clone());

@@ -43,7 +43,7 @@ impl Flow<'_> {
             }
             let listing = Listing::new(&source, platform, &[package.into()], false);
             let release = Release {
-                version: self.releases.resolve(listing, &wanted, place, &mut self.out.wants)?,
+                version: self.releases.resolve(self.scenario, listing, &wanted, place, &mut self.out.wants)?,
                 source: source.clone(),
             };
             let codes =

@@ -1,11 +1,13 @@
 //! The user's cache folder. An entry is a folder that appears whole, by one rename, or not at all.
 
+mod eviction;
+
 use std::collections::HashMap;
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use etcetera::BaseStrategy;
 use sha2::{Digest, Sha256};
@@ -40,8 +42,12 @@ impl Cache {
                 etcetera::choose_base_strategy().map(|base| base.cache_dir().join("harness")).map_err(io::Error::other)
             }
         };
-        let root =
-            root.and_then(std::path::absolute).map_err(|cause| CacheError { path: "the home folder".into(), cause })?;
+        Self::at(
+            root.and_then(std::path::absolute).map_err(|cause| CacheError { path: "the home folder".into(), cause })?,
+        )
+    }
+
+    fn at(root: PathBuf) -> Result<Self, CacheError> {
         let cache = Self { root };
         for folder in FOLDERS {
             fs::create_dir_all(cache.root.join(folder)).map_err(|cause| cache.error(cause))?;
@@ -67,13 +73,37 @@ impl Cache {
         Some((fs::read_to_string(&path).ok()?, path.metadata().ok()?.modified().ok()?.elapsed().unwrap_or_default()))
     }
 
+    fn lock_file(&self, name: &str) -> Result<File, CacheError> {
+        File::options()
+            .create(true)
+            .truncate(false)
+            .write(true)
+            .open(self.root.join("locks").join(name))
+            .map_err(|cause| self.error(cause))
+    }
+
+    /// Records a use of the entry, in the time of its lock file.
+    pub(crate) fn touch(&self, name: &str) -> Result<(), CacheError> {
+        self.lock_file(name)?.set_modified(SystemTime::now()).map_err(|cause| self.error(cause))
+    }
+
+    /// `None` while another has it.
+    pub(crate) fn try_claim(&self, name: &str) -> Result<Option<Claim<'_>>, CacheError> {
+        let lock = self.lock_file(name)?;
+        match lock.try_lock() {
+            Ok(()) => Ok(Some(Claim { cache: self, name: name.into(), _lock: lock })),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(cause)) => Err(self.error(cause)),
+        }
+    }
+
+    /// Counts as a use.
     pub(crate) async fn claim(&self, name: &str) -> Result<Claim<'_>, CacheError> {
-        let lock = File::create(self.root.join("locks").join(name)).map_err(|cause| self.error(cause))?;
+        self.touch(name)?;
         loop {
-            match lock.try_lock() {
-                Ok(()) => return Ok(Claim { cache: self, name: name.into(), _lock: lock }),
-                Err(TryLockError::WouldBlock) => tokio::time::sleep(Duration::from_millis(200)).await,
-                Err(TryLockError::Error(cause)) => return Err(self.error(cause)),
+            match self.try_claim(name)? {
+                Some(claim) => return Ok(claim),
+                None => tokio::time::sleep(Duration::from_millis(200)).await,
             }
         }
     }

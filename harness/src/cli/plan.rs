@@ -1,0 +1,39 @@
+//! `harness plan`
+
+use std::path::PathBuf;
+
+use super::exit::{Exit, Failure};
+use super::selection::Target;
+use super::session::Session;
+use crate::plan::{Record, Releases};
+use crate::state::write_atomically;
+
+#[derive(clap::Args, Debug)]
+pub(super) struct Arguments {
+    #[command(flatten)]
+    target: Target,
+    #[arg(long, short, value_name = "FILE", default_value = "harness-plan.json")]
+    output: PathBuf,
+}
+
+pub(super) async fn run(Arguments { target, output }: &Arguments) -> Result<Exit, Failure> {
+    let mut selection = target.load()?;
+    selection.scenario.is_for_other_hosts = true;
+    let plan = |releases: &Releases| selection.plan(&target.filters, releases);
+    Session::around_plan(&plan(&Releases::default())?, target.overrides.offline, async |session| {
+        let (plan, releases) = session.resolve(plan).await?;
+        if plan.cells.is_empty() {
+            return Err(Failure::new(Exit::NOTHING_RAN, selection.nothing_matches()));
+        }
+        // A run goes on without a source that it cannot list. A plan would leave its versions open.
+        if let Some(error) = plan.wants().find_map(|want| session.store.why_unlisted(&want.listing)) {
+            return Err(error.into());
+        }
+        let text = serde_json::to_vec_pretty(&Record::new(&selection.scenario.name, &plan, &releases))
+            .map_err(Failure::testbed)?;
+        let write = || write_atomically(&std::path::absolute(output)?, &text);
+        write().map_err(|cause| Failure::testbed(format!("cannot write {}: {cause}", output.display())))?;
+        super::print(&format!("Wrote {} cells to {}", plan.cells.len(), output.display())).map(|()| Exit::SUCCESS)
+    })
+    .await
+}

@@ -1,0 +1,90 @@
+//! The beginnings that cells can share: a machine's install, and the set-up steps marked `cache`.
+//!
+//! A restart follows each, and a snapshot may be taken there. The restart is a step like any other, so a cell
+//! is the same whether its machine gets there by itself or from a snapshot.
+
+use super::{Action, Cell, Step};
+use crate::backend::Kind;
+use crate::scenario::Network;
+
+impl Cell {
+    pub(super) fn with_restarts(mut self) -> Self {
+        let installs = self.steps.iter().take_while(|step| matches!(step.action, Action::Install { .. })).count();
+        let by_package =
+            self.steps[..installs].iter().filter(|step| matches!(step.action, Action::Install { script: None, .. }));
+        let machines: Vec<usize> =
+            by_package.flat_map(|step| step.nodes.clone()).filter(|machine| self.can_be_copied(*machine)).collect();
+        // A user's script may count on anything before it.
+        if machines.is_empty()
+            || self.steps[..installs].iter().any(|step| matches!(step.action, Action::Install { script: Some(_), .. }))
+        {
+            return self;
+        }
+        let mut rest = self.steps.split_off(installs);
+        let enrolments = rest.iter().take_while(|step| matches!(step.action, Action::Enrol)).count();
+        let is_set_up = |step: &&Step| {
+            (step.is_cached || matches!(step.action, Action::Put(_)))
+                && step.nodes.iter().all(|node| machines.contains(node))
+        };
+        let cached =
+            rest[enrolments..].iter().take_while(is_set_up).enumerate().filter(|(_, step)| step.is_cached).last();
+        let set_up: Vec<_> = rest.drain(enrolments..enrolments + cached.map_or(0, |(at, _)| at + 1)).collect();
+
+        let restart =
+            |nodes: &[usize], after: &Step| Step::new("restart".into(), Action::Restart, nodes.into(), &after.place);
+        self.steps.push(restart(&machines, &self.steps[0]));
+        for step in set_up {
+            let next = step.is_cached.then(|| restart(&step.nodes, &step));
+            self.steps.extend([step].into_iter().chain(next));
+        }
+        self.steps.extend(rest);
+        self
+    }
+
+    fn can_be_copied(&self, machine: usize) -> bool {
+        let plan = &self.nodes[machine];
+        let roles: Vec<_> = plan.with_twin(machine).collect();
+        // Without an earlier state to compare with, it is the install itself that is checked.
+        let steps = self.steps.iter().filter(|step| step.nodes.iter().any(|node| roles.contains(node)));
+        let first_look = steps
+            .map(|step| &step.action)
+            .find(|action| matches!(action, Action::Check(_) | Action::Baseline | Action::Upgrade { .. }));
+        plan.backend == Kind::Docker
+            && plan.os().is_linux()
+            && self.network == Network::Sealed
+            && roles.iter().all(|node| plan.agent.role(self.nodes[*node].role).renew.is_some())
+            && !matches!(first_look, Some(Action::Check(_)))
+    }
+
+    /// A machine's steps up to its last restart, cut behind each restart.
+    pub(crate) fn beginnings(&self, machine: usize) -> Vec<Vec<&Step>> {
+        let own: Vec<_> = self.steps.iter().filter(|step| step.nodes.contains(&machine)).collect();
+        let is_restart = |step: &&Step| matches!(step.action, Action::Restart);
+        own.split_inclusive(is_restart).filter(|steps| steps.last().is_some_and(is_restart)).map(Into::into).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::plan::tests::cells;
+
+    fn minions_steps(path: &str, rest: &str) -> String {
+        let cell = &cells(&format!("matrix: {{platform: debian-12, path: {path}}}\n{rest}"), &[]).unwrap()[0];
+        let own = cell.steps.iter().filter(|step| step.nodes.contains(&1));
+        own.map(|step| step.name.split(' ').next().unwrap()).collect::<Vec<_>>().join(" ")
+    }
+
+    #[test]
+    fn a_beginning_ends_before_enrolment_and_before_the_first_step_that_is_not_cached() {
+        let (hop, write, cached) = ("3006.28 -> 3006.29", "{write: {path: /a, content: b}}", "{run: a, cache: true}");
+        let with = |steps: &[&str]| minions_steps(hop, &format!("setup: [{}]", steps.join(", ")));
+        assert_eq!(with(&[write]), "install restart enrol write upgrade");
+        assert_eq!(with(&[write, cached, write]), "install restart write run restart enrol write upgrade");
+        for other in ["{run: b}", "{remote: b}", "{fault: {cut: link}}"] {
+            assert!(with(&[other, cached]).starts_with("install restart enrol"), "{other}");
+        }
+        assert_eq!(minions_steps(hop, "network: open"), "install enrol upgrade");
+        assert_eq!(minions_steps(hop, "backend: qemu"), "install enrol upgrade");
+        assert_eq!(minions_steps("3006.28", ""), "install enrol check");
+    }
+}

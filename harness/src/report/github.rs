@@ -1,0 +1,102 @@
+//! For GitHub Actions: `summary.md`, and annotations as workflow commands.
+
+use super::{compare, inert, summary};
+use crate::results::{CellResult, Results, Status};
+
+/// A step's summary may have 1 MiB.
+const SHOWN: usize = 40;
+
+/// As character references, which no Markdown takes for markup.
+fn text(raw: &str) -> String {
+    let plain = |c: char| {
+        if c.is_ascii_punctuation() && !",/=;".contains(c) { format!("&#{};", c as u32) } else { c.to_string() }
+    };
+    inert(&raw.replace('\n', " ")).chars().take(600).map(plain).collect()
+}
+
+/// What went wrong, in a line.
+fn gist(cell: &CellResult) -> String {
+    let checks = cell
+        .checks
+        .iter()
+        .filter(|check| matches!(check.verdict.status, Status::Failed | Status::Error) && check.known.is_none());
+    let lines = checks.map(|check| {
+        format!(
+            "{}: {}",
+            check.id,
+            check.verdict.observed.as_ref().or(check.verdict.reason.as_ref()).map_or("", String::as_str)
+        )
+    });
+    cell.diagnoses
+        .iter()
+        .map(|found| found.says.clone())
+        .chain(cell.reason.clone())
+        .chain(lines)
+        .collect::<Vec<_>>()
+        .join("; ")
+}
+
+fn list(heading: &str, lines: Vec<String>) -> String {
+    let more = lines
+        .len()
+        .checked_sub(SHOWN)
+        .filter(|more| *more > 0)
+        .map(|more| format!("- and {more} more\n"))
+        .unwrap_or_default();
+    let items: String = lines.iter().take(SHOWN).map(|line| format!("- {line}\n")).collect();
+    if items.is_empty() { items } else { format!("\n### {heading}\n\n{items}{more}") }
+}
+
+pub(crate) fn summary(results: &Results) -> String {
+    let entry = |cell: &CellResult| {
+        let kind = cell.change.map_or(cell.outcome.to_string(), |change| format!("{change}, {}", cell.outcome));
+        format!("**{kind}**: {}<br>{}<br><code>{}</code>", text(&cell.title()), text(&gist(cell)), text(&cell.rerun))
+    };
+    let mut page = format!(
+        "## {}: {}\n\n{}\n",
+        text(&results.scenario),
+        summary::headline(results),
+        summary::count(results.cells.iter())
+    );
+    page += &list("To look at", compare::red_cells(results).into_iter().map(entry).collect());
+    page += &list("Incomplete", results.gaps.iter().map(|gap| text(gap)).collect());
+    for (change, ids) in compare::changes(results).into_iter().filter(|(change, _)| !change.ends_with("failing")) {
+        page += &list(&format!("Since the last run: {change}"), ids.into_iter().map(text).collect());
+    }
+    let reboots = results
+        .cells
+        .iter()
+        .flat_map(|cell| cell.reboot_due.iter().map(move |(node, why)| text(&format!("{}, {node}: {why}", cell.id))));
+    page += &list("A reboot is due", reboots.collect());
+    page += &list(
+        "Skipped",
+        summary::skip_reasons(results).into_iter().map(|(reason, cells)| text(&format!("{cells}: {reason}"))).collect(),
+    );
+    page + &list(
+        "What this does not prove",
+        summary::caveats(results).into_iter().map(|(label, value)| text(&format!("{label}: {value}"))).collect(),
+    )
+}
+
+/// A line for each red cell and each gap.
+pub(crate) fn annotations(results: &Results) -> String {
+    let data = |raw: &str| raw.lines().map(|line| inert(line).replace('%', "%25")).collect::<Vec<_>>().join("%0A");
+    let property = |raw: &str| data(raw).replace(':', "%3A").replace(',', "%2C");
+    let of_cell = |cell: &CellResult| {
+        let of_check = cell
+            .with_status(Status::Failed)
+            .filter(|check| check.known.is_none())
+            .find_map(|check| check.verdict.at.as_ref());
+        let at = of_check.or(cell.at.as_ref()).and_then(|at| at.trim_start_matches("built-in:").rsplit_once(':'));
+        let at = at.map(|(file, line)| format!("file={},line={},", property(file), property(line))).unwrap_or_default();
+        format!(
+            "::error {at}title={}::{}\n",
+            property(&format!("{} {}", cell.outcome, cell.title())),
+            data(&format!("{}\n{}", gist(cell), cell.rerun))
+        )
+    };
+    let lost = results.no_longer_run.iter().map(|id| format!("{id} no longer runs"));
+    let gaps =
+        results.gaps.iter().cloned().chain(lost).map(|gap| format!("::error title=incomplete::{}\n", data(&gap)));
+    compare::red_cells(results).into_iter().map(of_cell).take(SHOWN).chain(gaps.take(SHOWN)).collect()
+}

@@ -1,0 +1,164 @@
+"use strict";
+const { results, headline, caveats, logs } = JSON.parse(document.getElementById("data").textContent);
+const cells = results.cells;
+const MARKS = {
+  passed: "✓ passed", "known-failure": "≈ known", failed: "✗ FAILED", "unexpected-pass": "! UNEXPECTED PASS",
+  error: "⚠ ERROR", skipped: "– skipped", cancelled: "… CANCELLED", "not-applicable": "– not applicable", blocked: "⊘ blocked",
+};
+const CHANGES = ["newly-failing", "flaky", "new", "still-failing", "fixed"];
+const CARDS = 8;
+
+// Children are appended as nodes or as text, and never parsed.
+function make(name, attributes, ...children) {
+  const element = document.createElement(name);
+  for (const [key, value] of Object.entries(attributes)) {
+    if (key.startsWith("on")) element[key] = value;
+    else element.setAttribute(key, value);
+  }
+  for (const child of children.flat(Infinity)) if (child || child === 0) element.append(child);
+  return element;
+}
+const plain = (name) => (...children) => make(name, {}, children);
+const [h2, p, ul, li, tr, td, th, pre, b] = ["h2", "p", "ul", "li", "tr", "td", "th", "pre", "b"].map(plain);
+const faint = (...children) => make("span", { class: "faint" }, children);
+const tag = (kind, text) => make("span", { class: `tag ${kind}` }, text);
+const mark = (status) => make("span", { class: `mark ${status}` }, MARKS[status]);
+const table = (heads, rows) => make("table", {}, heads && make("thead", {}, tr(heads.map((head) => th(head)))), make("tbody", {}, rows));
+const section = (title, items, draw) => items?.length > 0 && [h2(title), draw(items)];
+const spaced = (word) => word.replace("-", " ");
+
+const title = (cell) => (cell.attempt ? `${cell.id} #${cell.attempt}` : cell.id);
+const link = (cell, ...children) => make("a", { href: `#${encodeURIComponent(title(cell))}`, title: title(cell) }, children);
+const isRed = (cell) => ["failed", "unexpected-pass", "error"].includes(cell.outcome);
+const isBad = (check) => ["failed", "error"].includes(check.status);
+const standIns = (cell) => Object.entries(cell.stand_ins).map(([name, real]) => tag("stand-in", `${name} stands in for ${real}`));
+const changeTag = (cell) => cell.change && tag(cell.change, spaced(cell.change));
+
+function command(text) {
+  const copy = (event) => navigator.clipboard?.writeText(text).then(() => (event.target.textContent = "Copied"));
+  return text && make("div", { class: "command" }, make("code", {}, text), make("button", { onclick: copy }, "Copy"));
+}
+
+function card(cell) {
+  const findings = cell.checks.filter((check) => isBad(check) && !check.known);
+  return make("div", { class: "card" },
+    p(changeTag(cell), mark(cell.outcome), " ", link(cell, b(title(cell))), standIns(cell)),
+    cell.diagnoses.map((found) => p(b("Cause: "), found.says)),
+    cell.reason && p(cell.reason.slice(0, 400)),
+    findings.slice(0, 3).map((check) => p(b(check.id), faint(` on ${check.node}: `), (check.observed ?? check.reason ?? "").slice(0, 300))),
+    findings.length > 3 && p(faint(`and ${findings.slice(3).map((check) => check.id).join(", ")}`)),
+    command(cell.rerun));
+}
+
+// The first few, and the rest once they are asked for.
+function few(items, draw, count = CARDS) {
+  const rest = make("details", {}, make("summary", {}, `${items.length - count} more`));
+  rest.addEventListener("toggle", () => rest.append(...items.slice(count).map(draw)), { once: true });
+  return [items.slice(0, count).map(draw), items.length > count && rest];
+}
+
+function rowOf(cell) {
+  const others = Object.entries(cell.axes).filter(([axis]) => !["platform", "path", "from", "to", "via"].includes(axis));
+  return [cell.axes.path?.replaceAll("->", "→"), cell.axes.via, ...others.map((pair) => pair.join("="))].filter(Boolean).join(" · ") || cell.id;
+}
+
+function grid(shown) {
+  const rows = new Map(), columns = new Map();
+  for (const cell of shown) {
+    const platform = cell.axes.platform ?? "", row = rows.get(rowOf(cell)) ?? new Map();
+    rows.set(rowOf(cell), row.set(platform, [...(row.get(platform) ?? []), cell]));
+    columns.set(platform, cell.stand_ins[platform]);
+  }
+  const entry = (cell) => link(cell, mark(cell.outcome), changeTag(cell), cell.reboot_due && tag("reboot", "reboot due"));
+  const heads = [...columns].map(([name, real]) => [name, typeof real === "string" && tag("stand-in", "stand-in")]);
+  const line = ([name, row]) => tr(make("th", { scope: "row" }, name), [...columns.keys()].map((platform) => td((row.get(platform) ?? []).map(entry))));
+  return shown.length ? table(["path", ...heads], [...rows].map(line)) : p("No cell fits these filters.");
+}
+
+function filteredGrid() {
+  const holder = make("div", { class: "grid" }), picked = new Set();
+  const search = make("input", { type: "search", placeholder: "Filter by id, check or finding", "aria-label": "Filter", oninput: draw });
+  const words = (cell) => [cell.id, cell.reason, ...cell.checks.filter(isBad).flatMap((check) => [check.id, check.observed])].join(" ").toLowerCase();
+  function draw() {
+    const terms = search.value.toLowerCase().split(/\s+/);
+    const fits = (cell) => (!picked.size || picked.has(cell.outcome) || picked.has(cell.change)) && terms.every((term) => words(cell).includes(term));
+    holder.replaceChildren(grid(cells.filter(fits)));
+  }
+  function toggle(kind) {
+    const count = cells.filter((cell) => cell.outcome === kind || cell.change === kind).length;
+    const onclick = (event) => {
+      event.currentTarget.setAttribute("aria-pressed", !picked.delete(kind) && Boolean(picked.add(kind)));
+      draw();
+    };
+    return count > 0 && make("button", { "aria-pressed": false, onclick }, MARKS[kind] ? mark(kind) : spaced(kind), ` ${count}`);
+  }
+  draw();
+  return [make("div", { class: "filters" }, search, [...Object.keys(MARKS), ...CHANGES].map(toggle)), holder];
+}
+
+function checkRow(check) {
+  const field = (label, text) => text && p(faint(`${label} `), text);
+  return tr(td(b(check.id), p(faint(`${check.node}, ${check.step}`))), td(mark(check.known ? "known-failure" : check.status)),
+    td(field("expected", check.expected), field(check.expected ? "observed" : "", check.observed), field("", check.reason), isBad(check) && field("at", check.at),
+      check.known && field("known", `${check.known.reason} ${check.known.reference ?? ""}`),
+      check.evidence && make("details", isBad(check) ? { open: "" } : {}, make("summary", {}, "evidence"), pre(check.evidence.join("\n")))));
+}
+
+function timeline(phases) {
+  const total = Math.max(0.1, ...phases.map((phase) => phase.start + phase.seconds));
+  const bar = (phase) => make("div", { class: "bar", style: `margin-left:${(100 * phase.start) / total}%;width:${(100 * phase.seconds) / total}%` });
+  const time = (phase) => [`${phase.seconds.toFixed(1)} s`, phase.waited >= 1 && faint(` (${phase.waited.toFixed(0)} s for a core)`)];
+  return table(null, phases.map((phase) => tr(td(phase.name), td(time(phase)), make("td", { class: "track" }, bar(phase)))));
+}
+
+function logEntry(cell, [name, text]) {
+  const file = make("a", { href: `./${[...cell.logs.split("/"), name].map(encodeURIComponent).join("/")}` }, name);
+  return text === null ? p(file) : make("details", {}, make("summary", {}, file), pre(text));
+}
+
+function details(cell) {
+  const inputs = Object.values(cell.inputs ?? {}).flatMap(Object.entries).map(([name, value]) => `${name}: ${[value].flat().join(" → ")}`);
+  const list = (items) => ul(items.map((item) => li(item)));
+  return [
+    h2(mark(cell.outcome), " ", title(cell), changeTag(cell), standIns(cell)),
+    cell.reason && pre(cell.reason),
+    Object.entries(cell.reboot_due ?? {}).map(([node, why]) => p(tag("reboot", "reboot due"), `${node}: ${why}`)),
+    command(cell.rerun),
+    section("Diagnosis", cell.diagnoses, (all) => all.map((found) => [p(found.says), pre(found.evidence.join("\n"))])),
+    section("Checks", cell.checks, (all) => table(null, [...all.filter(isBad), ...all.filter((check) => !isBad(check))].map(checkRow))),
+    section("Not run", cell.not_run, list),
+    section("Before and after", cell.differences, (all) =>
+      table(["what", "before", "after"], all.map((it) => tr(td(it.what, p(faint(`${it.node}, ${it.step}`))), td(it.before), td(it.after))))),
+    section("Timeline", cell.phases, timeline),
+    section("Logs", Object.entries(logs[title(cell)] ?? {}), (all) => all.map((entry) => logEntry(cell, entry))),
+    section("Made of", [...cell.notes, ...inputs], list),
+  ];
+}
+
+const dialog = document.querySelector("dialog");
+function followAddress() {
+  const cell = cells.find((other) => `#${encodeURIComponent(title(other))}` === location.hash);
+  if (!cell) return dialog.close();
+  dialog.replaceChildren(make("button", { onclick: () => dialog.close() }, "Close"), make("div", {}, details(cell)));
+  dialog.showModal();
+}
+dialog.onclose = () => history.replaceState(null, "", "#");
+window.onhashchange = followAddress;
+
+const rank = (cell) => (cell.change ? CHANGES.indexOf(cell.change) : CHANGES.length);
+const red = cells.filter(isRed).sort((one, other) => rank(one) - rank(other));
+const gaps = [...(results.gaps ?? []).map((gap) => ["incomplete", gap]), ...(results.no_longer_run ?? []).map((id) => ["no longer run", id])];
+const skips = new Map();
+for (const cell of cells.filter((other) => other.outcome === "skipped")) skips.set(cell.reason, (skips.get(cell.reason) ?? 0) + 1);
+
+document.title = `${results.scenario}: ${headline}`;
+document.querySelector("main").append(make("div", {},
+  make("h1", {}, `${results.scenario}: `, make("span", { class: headline.startsWith("green") ? "passed" : "failed" }, headline)),
+  p(faint(`${cells.length} cells · started ${results.started} · ${Math.round(results.seconds)} s · harness ${results.harness}`,
+    results.baseline && ` · compared with ${results.baseline}`)),
+  section("To look at", red, (all) => few(all, card)),
+  section("Not covered", gaps, (all) => few(all, ([kind, text]) => p(tag("lost", kind), text))),
+  h2("Platform by path"), filteredGrid(),
+  section("Skipped", [...skips], (all) => ul(all.map(([reason, count]) => li(b(`${count} × `), reason)))),
+  section("What this does not prove", caveats, (all) => ul(all.map(([label, text]) => li(b(`${label}: `), text))))));
+followAddress();
