@@ -94,3 +94,24 @@ need_harness() {
     cargo build --locked --manifest-path "$repository/Cargo.toml" --target-dir "$repository/target"
     export PATH="$repository/target/debug:$PATH"
 }
+
+# need_python_tool COMMAND REQUIREMENT...: into a virtual environment of its own, whose folder is then $tools.
+need_python_tool() {
+    tools=$repository/target/python-tools/$1
+    [[ ! -e $tools/installed ]] || return 0
+    python3 -c 'import ensurepip' 2>/dev/null || apt_install python3-venv
+    say "installing ${*:2} into $tools"
+    python3 -m venv "$tools"
+    "$tools/bin/pip" install --quiet --disable-pip-version-check "${@:2}"
+    touch "$tools/installed"
+}
+
+# need_from_conda COMMAND SPEC: for a program that Debian lacks.
+need_from_conda() {
+    local tools folder=$repository/target/conda-tools/$1
+    export PATH="$PATH:$folder/bin"
+    ! has "$1" || return 0
+    need_python_tool rattler py-rattler==0.30.0
+    say "installing $2 from conda-forge into $folder"
+    "$tools/bin/python" "$repository/scripts/conda_tool.py" "$folder" "$2"
+}

@@ -72,7 +72,8 @@ pub(crate) fn repository(cache: &Cache) -> String {
 
 impl Workshop {
     pub(crate) fn new(docker: Docker, cache: Cache, events: Events, run: &str, engine: EngineInfo) -> Self {
-        let cores = Cores::new(engine.cores);
+        // Even busy phases wait for disks, timers and one another, so one for each core would leave cores idle.
+        let cores = Cores::new(engine.cores * 2);
         Self {
             docker,
             engine,

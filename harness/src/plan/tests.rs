@@ -160,6 +160,11 @@ fn a_fleet_goes_up_controller_first_and_down_controller_last() {
 fn a_cell_that_cannot_run_or_would_prove_nothing_is_skipped_with_the_reason() {
     let skip = |matrix: &str| cells(&format!("matrix: {matrix}"), &[]).unwrap().remove(0).skip.unwrap();
     assert!(skip("{platform: windows-2022, path: 3006.28 -> 3006.99}").contains("cannot run in a container"));
+    assert_eq!(skip("{platform: wine, path: 3006.28 -> 3006.29, via: state}"), "salt has no via state on Windows");
+    assert!(
+        skip("{platform: wine, path: 3006.28}\nsetup: {run: x, shell: powershell}")
+            .contains("PowerShell is not supported")
+    );
     assert!(skip("{platform: debian-12, path: 3006.29 -> 3006.x}").contains("from 3006.29 to 3006.29"));
 }
 
@@ -230,7 +235,13 @@ fn a_filter_is_a_whole_id_a_part_or_a_glob_and_a_bang_excludes() {
 proptest! {
     #![proptest_config(ProptestConfig { cases: 32, ..seeded() })]
     #[test]
-    fn distinct_values_get_distinct_ids_that_need_no_quoting(values in prop::collection::btree_set("[ a./*é'_-]{0,3}", 1..12)) {
+fn a_matrix_is_its_product_less_what_is_excluded(sizes in [1..4usize, 1..4usize], excluded in [0..4usize, 0..4usize]) {
+let values = |size| serde_json::json!(Vec::from_iter(0..size));
+let matrix = format!("{{platform: debian-12, path: 3006.28, x: {}, y: {}, exclude: {{x: {}, y: {}}}}}", values(sizes[0]), values(sizes[1]), excluded[0], excluded[1]);
+let pairs = (0..sizes[0]).flat_map(|x| (0..sizes[1]).map(move |y| [x, y])).filter(|pair| *pair != excluded);
+prop_assert_eq!(ids(&matrix, &[]), pairs.map(|[x, y]| format!("12/3006.28/x={x}/y={y}")).collect::<Vec<_>>()); }
+
+#[test] fn distinct_values_get_distinct_ids_that_need_no_quoting(values in prop::collection::btree_set("[ a./*é'_-]{0,3}", 1..12)) {
         let ids = ids(&format!("{{platform: debian-12, path: 3006.28, x: {}}}", serde_json::json!(values)), &[]);
         prop_assert_eq!(ids.len(), values.len());
         prop_assert!(ids.iter().all(|id| crate::shell::quote(id) == *id && id.split('/').count() == 3));

@@ -69,7 +69,7 @@ impl Testbed<'_> {
         Ok(backends.get(kind).create_group(&group).await?)
     }
 
-    async fn prepare(&self, node: &Node, is_new: bool) -> Result<(), Stop> {
+    pub(super) async fn prepare(&self, node: &Node, is_new: bool) -> Result<(), Stop> {
         let kind = node.plan.backend;
         if !is_new && !node.backend.is_running(&node.handle).await? {
             node.transport.hang_up().await;
@@ -138,7 +138,7 @@ impl Testbed<'_> {
         }
     }
 
-    fn node(&self, index: usize, transcript: &Arc<Transcript>) -> Arc<Node> {
+    pub(super) fn node(&self, index: usize, transcript: &Arc<Transcript>) -> Arc<Node> {
         let (mut plan, backends) = (self.cell.nodes[index].clone(), self.runner.backends);
         if self.shared.is_some() && plan.role == RoleName::Agent {
             plan.id = format!("{}-{}", plan.id, self.group);

@@ -5,6 +5,8 @@ mod boot;
 mod borrow;
 mod cell;
 mod channel;
+#[cfg(test)]
+mod desktop_tests;
 mod fault;
 mod install;
 mod keep;

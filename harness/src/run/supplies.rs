@@ -51,6 +51,11 @@ impl Supplies {
         Ok(Self { origins, offers: offers.into_iter().collect::<Result<_, Stop>>()?, images })
     }
 
+    #[cfg(test)]
+    pub(super) fn of(node: usize, offers: impl Iterator<Item = (Release, Offer)>) -> Self {
+        Self { offers: offers.map(|(release, offer)| (node, release, None, offer)).collect(), ..Self::default() }
+    }
+
     pub(super) fn offer(&self, node: usize, release: &Release) -> &Offer {
         self.find(node, release, None)
     }

@@ -1,18 +1,21 @@
 //! The transport contract on real nodes. It lives here because making a node takes an image.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use crate::backend::docker::Docker;
 use crate::backend::{Address, Backends, Group, Kind, NodeSpec, Origin};
 use crate::cache::Cache;
-use crate::command::{Command, Os};
+use crate::command::{Command, Exit, Os};
 use crate::event::Events;
 use crate::host;
 use crate::image::Workshop;
 use crate::location::Location;
-use crate::platform::{Manager, linux, system};
+use crate::platform::{Catalogue, Manager, linux, system};
+use crate::shell::cmd;
 use crate::state::State;
 use crate::transport::{Upload, contract};
+use crate::version::tests::sample;
 
 /// The second is through real ssh, as a user with sudo whose login prints something: as for Linux, and as for macOS.
 #[tokio::test]
@@ -56,6 +59,53 @@ async fn the_docker_and_ssh_transports_keep_the_contract() {
         let backend = for_test.get(Kind::Ssh);
         contract::holds_for(backend.transport(&backend.handle(&id, "node"), Os::MacOs).as_ref()).await;
         assert!(ssh.run(&Command::sh("pkill -KILL sshd; sleep 60")).await.is_err());
+    });
+    let checked = checked.await;
+    super::sweep::sweep(&backends, &state, run).await.unwrap();
+    checked.unwrap();
+}
+
+#[tokio::test]
+#[ignore = "slow: `scripts/test-slow windows` runs it"]
+async fn wines_cmd_passes_words_codes_and_text_on_whole() {
+    let docker = Docker::connect().await.unwrap();
+    let state = State::open(&Docker::address()).unwrap();
+    let (run, backends) =
+        (state.begin_run().unwrap(), Arc::new(Backends::new(docker.clone(), state.root()).await.unwrap()));
+    let workshop = Workshop::new(docker, Cache::open().unwrap(), Events::new(drop), &run.id, backends.engine.clone());
+    let platform = Catalogue::builtin().all().find(|platform| platform.is_wine()).unwrap();
+    let nodes = vec![NodeSpec::new("node", Origin::Image(workshop.node_image(platform).await.unwrap().id))];
+    let (id, backend) = (workshop.new_group(), backends.get(Kind::Docker).clone());
+
+    let checked = tokio::spawn(async move {
+        backend.create_group(&Group { id: id.clone(), is_open: false, nodes }).await.unwrap();
+        let [linux, wine] = [Os::Linux, Os::Windows].map(|os| backend.transport(&backend.handle(&id, "node"), os));
+        linux.put(&system::scripts(Manager::Apt)).await.unwrap();
+        linux.run(&system::await_boot(Os::Linux)).await.unwrap();
+        let run = async |command: Command| wine.run(&command).await.unwrap();
+
+        let output = run(Command::sh("echo out\n>&2 echo err\nexit 3010")).await;
+        assert_eq!((output.exit, &*output.stdout, &*output.stderr), (Exit::Code(3010), "out\n", "err\n"));
+        assert_eq!(run(Command::sh("exit /b -1073741819")).await.exit, Exit::Code(0xC000_0005));
+        // wmic writes UTF-16.
+        assert!(run(Command::argv(["wmic", "process", "get", "ProcessId"])).await.stdout.starts_with("ProcessId\n"));
+        assert_eq!(run(Command::sh(":again\ngoto again").timeout(Duration::from_secs(2))).await.exit, Exit::TimedOut);
+
+        // Each word goes into the registry as an argument, and comes back from there.
+        let words = sample(proptest::collection::vec(cmd::tests::AWKWARD, 150));
+        let words: Vec<_> = words.iter().map(|word| format!("[{}]", word.replace('é', ""))).collect();
+        let add = |(number, word): (usize, &String)| {
+            cmd::join(["reg", "add", r"HKCU\t", "/v", &format!("{number:03}"), "/d", word]) + " >nul\n"
+        };
+        let listing = run(Command::sh(&(words.iter().enumerate().map(add).collect::<String>() + r"reg query HKCU\t")))
+            .await
+            .stdout;
+        assert_eq!(
+            listing.lines().filter_map(|line| Some(line.split_once("REG_SZ    ")?.1)).collect::<Vec<_>>(),
+            words
+        );
+        let value = r#"a "b&c" %d% ^e"#;
+        assert_eq!(run(Command::sh("set OURS").env("OURS", value)).await.stdout, format!("OURS={value}\n"));
     });
     let checked = checked.await;
     super::sweep::sweep(&backends, &state, run).await.unwrap();

@@ -177,6 +177,13 @@ mod tests {
     }
 
     #[test]
+    fn nesting_and_aliases_past_their_limits_are_refused() {
+        let level = |n: usize| format!("a{}: &a{0} [{}]\n", n + 1, format!("*a{n}, ").repeat(9));
+        assert!(read(&format!("a0: &a0 x\n{}", (0..12).map(level).collect::<String>())).is_err());
+        assert!(read(&format!("{}{}", "[".repeat(40), "]".repeat(40))).is_err());
+    }
+
+    #[test]
     fn a_duplicate_key_or_a_tab_is_refused_with_its_line() {
         for text in ["a: 1\na: 2", "a:\n\tb: 1"] {
             assert!(read(text).unwrap_err().to_string().contains("test.yaml:2"), "{text}");

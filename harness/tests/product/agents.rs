@@ -2,11 +2,6 @@ use std::process::Stdio;
 
 use crate::project::{Project, repository, wait_until};
 
-fn share_controller(project: &Project) {
-    project.write("scenarios/shared.yaml", "extends: tiny/agent.yaml\ncontroller: {shared: true}\n");
-    project.sh("sed -i 's|tiny/agent.yaml|./shared.yaml|' scenarios/t.yaml", 0);
-}
-
 #[test]
 fn a_daemon_from_debians_archive_is_upgraded_by_its_definition_alone() {
     let project = Project::empty();
@@ -22,7 +17,7 @@ fn cells_that_leave_a_shared_controller_alone_use_one_start_of_it_and_another_ge
         "matrix: {platform: debian-12, path: [3.0 -> 3.1, 3.1 -> 3.0], on: agent, include: {platform: debian-12, path: 3.1, on: controller}}
 setup: {run: 'true', node: '${{ matrix.on }}'}",
     );
-    share_controller(&project);
+
     project.sh("harness run t", 0);
     let shared = |part: &str| {
         let notes = project.cell(part).0["notes"].clone();
@@ -40,7 +35,7 @@ fn a_shared_controller_that_dies_is_an_error_and_not_the_agents_failure() {
         "matrix: {platform: debian-12, path: 3.0}
 steps: [{wait: test -e /go, timeout: 5m}, {remote: version, timeout: 1s}]",
     );
-    share_controller(&project);
+
     let mut run =
         project.program("harness").args(["run", "t"]).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     let log = || {

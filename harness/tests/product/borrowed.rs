@@ -51,7 +51,7 @@ steps: {{copy: {{from: ../key.pub, to: /home/admin/.ssh/authorized_keys}}}}"#,
 fn the_local_machine_is_changed_only_with_its_flag() {
     let project = Project::tiny("matrix: {platform: debian-13, path: 3.0 -> 3.1, via: detached}");
     project.sh("harness run t --backend local", 4).says("add --allow-local");
-    project.sh("harness up t", 0);
+    project.sh("harness up t --no-snapshots", 0);
     let image = project.sh(&format!("docker inspect -f '{{{{.Image}}}}' {}", project.resources()[0]), 0).stdout;
     let run = project.results()["run"].as_str().unwrap().to_owned();
     let runner = format!(
@@ -65,7 +65,7 @@ runner=$(docker run --detach --label harness.run={run} --network none --cap-add 
     --volume "$PWD/scenarios/t.yaml:/job/t.yaml:ro" --entrypoint /usr/local/sbin/harness-init {image})
 trap 'docker rm --force "$runner"' EXIT
 docker exec --workdir /job --env DOCKER_HOST=unix:///docker.sock --env "HARNESS_CACHE_DIR=$cache" "$runner" \
-    sh -c 'harness run t.yaml --backend local --allow-local --offline && dpkg-query --show tiny-agent'"#,
+    sh -c 'harness run t.yaml --backend local --allow-local --offline --no-snapshots && dpkg-query --show tiny-agent'"#,
         tiny = repository().join("fixtures/tiny").display(),
         image = image.trim(),
     );

@@ -6,7 +6,7 @@ use crate::project::Project;
 fn run_in_progress() -> (Project, Child) {
     let project = Project::tiny("matrix: {platform: debian-12, path: 3.0}\nsteps: {run: sleep 280}");
     let child = project.run_until("run sleep");
-    assert_eq!(project.resources().len(), 3);
+    assert_eq!(project.resources().len(), 4);
     (project, child)
 }
 
@@ -24,8 +24,8 @@ fn clean_spares_a_live_run_and_removes_all_of_a_killed_one() {
     project.sh("HARNESS_CACHE_DIR=cache harness clean --cache", 3).says("in use");
     child.kill().unwrap();
     child.wait().unwrap();
-    assert_eq!(project.resources().len(), 3);
-    project.sh("harness clean", 0).says("1 group");
+    assert_eq!(project.resources().len(), 4);
+    project.sh("harness clean", 0).says("2 group");
     assert_eq!(project.resources(), [""; 0]);
 }
 

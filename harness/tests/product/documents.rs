@@ -7,7 +7,9 @@ fn every_yaml_example_in_the_documents_is_valid() {
     for file in ["dist/x.deb", "files/upgrade.sls", "files/x.sh", "salt/setup.py", "staging.asc", "images/Dockerfile"] {
         project.write(file, "\n");
     }
-    ["pillar/top.sls", "files/key", "images/rocky-9.qcow2"].iter().for_each(|file| project.write(file, ""));
+    ["pillar/top.sls", "files/key", "images/rocky-9.qcow2", "files/setup.exe"]
+        .iter()
+        .for_each(|file| project.write(file, ""));
     project.sh("git init -q && git add -A && git -c user.name=t -c user.email=t@example.invalid commit -qm t", 0);
     project.sh("git update-ref refs/remotes/origin/main HEAD", 0);
     let pages = std::fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());

@@ -123,9 +123,14 @@ impl Project {
     /// Starts `harness run t`, and returns once its progress in the file `log` shows `part`.
     #[track_caller]
     pub fn run_until(&self, part: &str) -> Child {
+        self.start_until("exec harness run t", part)
+    }
+
+    #[track_caller]
+    pub fn start_until(&self, line: &str, part: &str) -> Child {
         self.write("log", "");
         let log = || fs::File::options().append(true).open(self.path("log")).unwrap();
-        let mut child = self.program("harness").args(["run", "t"]).stdout(log()).stderr(log()).spawn().unwrap();
+        let mut child = self.program("sh").args(["-c", line]).stdout(log()).stderr(log()).spawn().unwrap();
         wait_until(part, || self.read("log").contains(part) || child.try_wait().unwrap().is_some());
         assert!(self.read("log").contains(part), "{}", self.read("log"));
         child

@@ -81,3 +81,22 @@ fn every_built_in_scenario_is_valid_fits_the_schema_and_says_what_its_known_fail
     }
     assert!(!agent.is_valid(&serde_json::json!({"name": "half"})));
 }
+
+#[test]
+fn each_way_to_type_a_scenario_gives_the_same_plan() {
+    let project = Project::without_engine();
+    let plan = |name: &str, text: &str| {
+        project.write(name, text);
+        project.sh(&format!("harness list '{name}' --format json"), 0).stdout
+    };
+    let clean = "agent: salt\ntimeouts: {answer: 120s}\nmatrix:\n  platform: [debian-12]\n  path: ['3006.9 -> 3006.10']\nsetup:\n- {run: a, timeout: 90s}\n- {run: b, timeout: 90s}\n";
+    let typed = "agent: Salt\ntimeouts: {answer: 2m}\nmatrix: {platform: Debian-12, path: 3006.9->3006.10}\nsetup:\n- &first {run: a, timeout: 1m 30s}\n- {<<: *first, run: b}\n";
+    assert_eq!(plan("t.yaml", clean), plan("mes scénarios/t.yml", typed));
+}
+
+#[test]
+fn completions_know_every_verb() {
+    Project::without_engine()
+        .sh("harness completions bash >script && bash -n script && cat script", 0)
+        .says("--no-snapshots");
+}

@@ -15,7 +15,7 @@ fn publish(project: &Project, site: &str) {
     project.sh(&format!("bash {:?} out {site} project api/key/public", repository().join("fixtures/publish.sh")), 0);
 }
 
-fn serve(project: &Project) -> Server {
+pub fn serve(project: &Project) -> Server {
     Server::start(|port| {
         let mut command = project.program("python3");
         command.args(["-m", "http.server", "--bind", "127.0.0.1", &port.to_string()]);
@@ -103,5 +103,5 @@ fn dev_is_the_working_tree_as_it_is_now_without_what_git_ignores() {
     project.sh("git init -q tree && echo ignored.sh >tree/.gitignore && touch tree/ignored.sh tree/first.sh", 0);
     project.sh("MODULE=first harness run t --packages '{checkout: tree}'", 0).says("the checkout tree");
     project.sh("touch tree/second.sh && MODULE=second harness run t --source 'mine={checkout: tree}'", 0);
-    project.sh("MODULE=x harness run t", 2).says("`dev` needs exactly one checkout");
+    project.sh("MODULE=unused  harness run t", 2).says("`dev` needs exactly one checkout");
 }

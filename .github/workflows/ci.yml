@@ -1,0 +1,29 @@
+name: CI
+on:
+  push:
+    branches: [main]
+  pull_request:
+permissions:
+  contents: read
+concurrency:
+  group: ci-${{ github.ref }}
+  cancel-in-progress: true
+jobs:
+  test:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+        with: {persist-credentials: false}
+      - run: scripts/test
+  compile:
+    strategy:
+      matrix:
+        runner: [windows-2022, macos-15]
+    runs-on: ${{ matrix.runner }}
+    steps:
+      # The folders that the binary embeds are links.
+      - run: git config --global core.symlinks true
+      - uses: actions/checkout@v4
+        with: {persist-credentials: false}
+      - run: cargo run --locked -- list upgrade-matrix
