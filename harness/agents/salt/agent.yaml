@@ -254,8 +254,11 @@ windows:
       version: {matches: '^(\d\d)\.(\d\d)\.(\d+)(\.0)?$', release: $1$2.$3}
     settings:
       path: 'C:\ProgramData\Salt Project\Salt\conf\minion.d\harness.conf'
-      # A folder of its own, since cells may share their master.
-      values: {winrepo_source_dir: "salt://win/${{ node.id }}/"}
+      values:
+        # A folder of its own, since cells may share their master.
+        winrepo_source_dir: salt://win/${{ node.id }}/
+        # Otherwise a refresh within 30 minutes of the last one is ignored.
+        winrepo_cache_expire_min: 0
       platforms:
         # Wine lacks what these grains ask for, and takes 10 s to start an interpreter.
         wine: {disable_grains: [disks, pending_reboot], multiprocessing: false}

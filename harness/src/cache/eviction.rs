@@ -77,7 +77,12 @@ impl Cache {
         let mut entries: Vec<_> = self.names("entries").into_iter().filter_map(sized).collect();
         entries.sort();
         let (mut total, mut claims) = (entries.iter().map(|(_, size, _)| size).sum::<u64>(), Vec::new());
-        for (_, size, name) in entries.iter().filter(|(.., name)| may_go(name)) {
+        for (used, size, name) in entries.iter().filter(|(.., name)| may_go(name)) {
+            // A CI system restores entries without their lock files, and making one must not count as a use.
+            if let Ok(lock) = fs::File::create_new(self.root.join("locks").join(name)) {
+                lock.set_modified(*used).map_err(|cause| self.error(cause))?;
+            }
+
             if total > limit
                 && let Some(claim) = self.try_claim(name)?.filter(|_| self.last_use(name) < in_use_since)
             {

@@ -26,8 +26,12 @@ impl Testbed<'_> {
         delivery: Delivery,
     ) -> Result<Vec<Option<Reply>>, Stop> {
         let (controller, channel) = self.channel();
-        let target =
-            Target { id: &node.plan.id, address: node.address(), pace: node.pace, shared: self.shared.is_some() };
+        let target = Target {
+            id: &node.plan.id,
+            address: node.address(),
+            pace: node.answer_pace(),
+            shared: self.shared.is_some(),
+        };
         let output = controller.run(&channel.request(target, calls, wait, delivery)).await?;
         parse_replies(&output, calls.len())
             .map_err(|cause| controller.broken(&format!("reach {}", node.plan.name), cause))
@@ -82,8 +86,12 @@ impl Testbed<'_> {
         }
         let (limit, started) = (self.cell.timeouts.answer, Instant::now());
         loop {
-            let asked =
-                self.call(node, &self.channel().1.version, (PATIENCE * node.pace).min(limit), Delivery::UntilAnswered);
+            let asked = self.call(
+                node,
+                &self.channel().1.version,
+                (PATIENCE * node.answer_pace()).min(limit),
+                Delivery::UntilAnswered,
+            );
             // A stopped service is still asked for a while: the verdict rests on the channel, not on systemd.
             let stopped = async {
                 tokio::time::sleep(WHILE_STOPPED * node.pace).await;

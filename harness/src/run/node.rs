@@ -90,6 +90,11 @@ impl Node {
         self.plan.role == RoleName::Agent
     }
 
+    /// An agent under Wine takes 10 s and more for an answer, and each repeated question slows it further.
+    pub(super) fn answer_pace(&self) -> u32 {
+        self.pace * if self.plan.platform.is_wine() { 10 } else { 1 }
+    }
+
     pub(super) fn os(&self) -> Os {
         self.manager.os()
     }

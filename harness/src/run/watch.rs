@@ -174,7 +174,9 @@ impl Testbed<'_> {
         if installer != Installer::Ended {
             return Ok(None);
         }
-        let jobs = self.call(node, &self.channel().1.jobs, IN_FLIGHT * 2 * node.pace, Delivery::UntilAnswered).await?;
+        let jobs = self
+            .call(node, &self.channel().1.jobs, IN_FLIGHT * 2 * node.answer_pace(), Delivery::UntilAnswered)
+            .await?;
         let has_none = jobs.is_some_and(|reply| reply.success && reply.value.as_array().is_some_and(Vec::is_empty));
         Ok(has_none.then(|| "the agent answers and is no longer running the job".into()))
     }
