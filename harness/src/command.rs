@@ -8,6 +8,7 @@ use crate::shell;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[expect(clippy::enum_variant_names, reason = "it is the system's name")]
 pub(crate) enum Os {
     #[default]
     Linux,

@@ -5,6 +5,8 @@ sources:
   salt: {recipe: ../../fixtures/salt-wine}
   widget: {recipe: ../../fixtures/widget}
 controller: 3006.29
+# Salt takes a minute or two to start under Wine.
+timeouts: {answer: 5m}
 matrix:
   platform: wine
   path: 3006.26@salt

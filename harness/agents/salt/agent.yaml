@@ -285,8 +285,7 @@ windows:
               install_flags: >-
                 ${{ upgrade.arguments }}
     - name: local
-      run: ['C:\Program Files\Salt Project\Salt\salt-call.exe', --local, --retcode-passthrough, pkg.install,
-        "pkgs=${{ upgrade.pins }}", refresh=True]
+      run: ['C:\Program Files\Salt Project\Salt\salt-call.exe', --local, pkg.install, "pkgs=${{ upgrade.pins }}", refresh=True]
       files: {path: 'C:\ProgramData\Salt Project\Salt\srv\salt\win\${{ node.id }}\harness.sls', content: *winrepo}
   loader: &through_the_channel_alone
     lists: {extras: , overrides: }

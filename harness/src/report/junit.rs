@@ -21,7 +21,8 @@ pub(super) fn render(results: &Results) -> Result<String, SerializeError> {
     }
     let mut report = Report::new("harness");
     report.set_time(time(results.seconds)).add_test_suite(suite);
-    report.to_string()
+    // The first is the root's, where junit-10.xsd, which Jenkins validates against, allows none.
+    Ok(report.to_string()?.replacen(&format!(" skipped=\"{}\"", report.skipped), "", 1))
 }
 
 fn case(scenario: &str, cell: &CellResult) -> TestCase {

@@ -114,10 +114,14 @@ impl<'a> Testbed<'a> {
 
     /// Nothing in this cell could have stopped a shared controller, so without one its failures are not the agent's.
     pub(super) async fn rule_out_lost_controller(&self, result: &mut CellResult) -> Result<(), Stop> {
-        if self.shared.is_none() || result.with_status(Status::Failed).next().is_none() {
-            return Ok(());
-        }
-        let lost = match self.why_not_serving().await {
+        let has_failed = result.with_status(Status::Failed).next().is_some();
+        let Some(shared) = self.shared.as_ref().filter(|_| has_failed) else { return Ok(()) };
+        let why_not_serving = async {
+            // A cell may fail while its controller is still starting.
+            shared.serves.wait().await.clone()?;
+            self.why_not_serving().await
+        };
+        let lost = match why_not_serving.await {
             Ok(None) => return Ok(()),
             Ok(Some(why)) => Stop::Testbed(format!("the shared controller no longer serves: {why}")),
             Err(stop) => stop,

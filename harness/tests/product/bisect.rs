@@ -3,6 +3,7 @@ use crate::project::Project;
 const HOP: &str = "matrix: {platform: debian-12, path: 3.0 -> 3.1, via: shell}\nknown_failures: {checks: logs, reason: bisect ignores this}";
 
 #[test]
+#[ignore = "slow: `scripts/test-slow fixture` runs it"]
 fn bisect_finds_the_first_bad_release_under_one_controller_and_prints_a_command_that_shows_it() {
     let project = Project::tiny(HOP);
     let ran = project.sh("harness bisect t --check logs --good 3.12 --bad 3.15", 0);

@@ -61,6 +61,7 @@ socket=${{DOCKER_HOST:-/var/run/docker.sock}}
 runner=$(docker run --detach --label harness.run={run} --network none --cap-add SYS_ADMIN --cap-add SYS_PTRACE \
     --security-opt apparmor=unconfined --cgroupns private --tmpfs /run --tmpfs /run/lock --tmpfs /tmp --env container=docker \
     --volume "${{socket#unix://}}:/docker.sock" --volume "$cache:$cache" --volume "{tiny}:/job/tiny:ro" \
+    --volume "{tiny}/../windows:/job/windows:ro" \
     --volume "$(command -v docker):/usr/bin/docker:ro" --volume "$(command -v harness):/usr/bin/harness:ro" \
     --volume "$PWD/scenarios/t.yaml:/job/t.yaml:ro" --entrypoint /usr/local/sbin/harness-init {image})
 trap 'docker rm --force "$runner"' EXIT

@@ -35,6 +35,7 @@ fn a_full_disk_fails_the_unpacking() {
 }
 
 #[test]
+#[ignore = "slow: `scripts/test-slow fixture` runs it"]
 fn a_link_that_is_cut_during_the_upgrade_leaves_the_agent_silent_and_the_packages_whole() {
     let cell = upgrade_after("- fault: {cut: link, at: configure}\ntimeouts: {upgrade: 40s}", 1).cell("unpack");
     assert_eq!(cell.fails("job-returned", "no return").with_status("failed"), ["job-returned", "agent-answers"]);

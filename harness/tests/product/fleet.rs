@@ -46,6 +46,7 @@ steps:
 }
 
 #[test]
+#[ignore = "slow: `scripts/test-slow fixture` runs it"]
 fn a_sealed_node_installs_the_packages_and_wheels_that_are_served_and_no_others() {
     let project = Project::tiny(
         r#"controller: none

@@ -23,6 +23,7 @@ impl Drop for Labelled<'_> {
 }
 
 #[test]
+#[ignore = "slow: `scripts/test-slow fixture` runs it"]
 fn a_platform_of_ones_own_is_pulled_with_or_without_a_login_or_built_and_is_made_bootable() {
     let project = Project::empty();
     let config = project.path("docker-config");
