@@ -41,16 +41,20 @@ impl Transcript {
 
     pub(super) fn command(&self, node: &str, command: &Command, output: &Output, since: Instant) -> Result<(), Stop> {
         let cut = if output.truncated { ", output cut at the limit" } else { "" };
-        let mut entry =
-            format!("{node}$ {command}\n  ({} after {:.2} s{cut})\n", output.exit, since.elapsed().as_secs_f64());
-        for (mark, text) in [
-            ("<", &String::from_utf8_lossy(&command.stdin).replace('\0', "\n")),
-            ("|", &output.stdout),
-            ("!", &output.stderr),
-        ] {
-            entry.extend(text.lines().map(|line| format!("  {mark} {line}\n")));
-        }
-        self.note(&entry)
+        self.note(&format!(
+            "{node}$ {command}\n  ({} after {:.2} s{cut})",
+            output.exit,
+            since.elapsed().as_secs_f64()
+        ))?;
+        let input = String::from_utf8_lossy(&command.stdin).replace('\0', "\n");
+        let write = || {
+            let mut file = io::BufWriter::new(&self.commands);
+            for (mark, text) in [("<", &input), ("|", &output.stdout), ("!", &output.stderr)] {
+                secrets::mask(text).lines().try_for_each(|line| writeln!(file, "  {mark} {line}"))?;
+            }
+            file.flush()
+        };
+        write().map_err(unwritable(&self.folder))
     }
 
     /// `name` is a path on the node; only its letters reach the host's file name.

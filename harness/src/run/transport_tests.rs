@@ -88,7 +88,7 @@ async fn wines_cmd_passes_words_codes_and_text_on_whole() {
         assert_eq!((output.exit, &*output.stdout, &*output.stderr), (Exit::Code(3010), "out\n", "err\n"));
         assert_eq!(run(Command::sh("exit /b -1073741819")).await.exit, Exit::Code(0xC000_0005));
         // wmic writes UTF-16.
-        assert!(run(Command::argv(["wmic", "process", "get", "ProcessId"])).await.stdout.starts_with("ProcessId\n"));
+        assert!(run(Command::argv(["wmic", "process", "get", "ProcessId"])).await.stdout.starts_with("ProcessID\n"));
         assert_eq!(run(Command::sh(":again\ngoto again").timeout(Duration::from_secs(2))).await.exit, Exit::TimedOut);
 
         // Each word goes into the registry as an argument, and comes back from there.

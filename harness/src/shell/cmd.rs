@@ -1,5 +1,9 @@
 //! Quoting for Windows, where a line is read twice: by cmd, and then by the program's own C runtime.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 /// For the C runtime. Of `NAME=value` only the value is quoted, which msiexec insists on.
 fn argument(word: &str) -> String {
     let name = word.split_once('=').map(|(name, _)| name);
@@ -27,10 +31,18 @@ pub(crate) fn arguments<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> St
 
 /// A line of a batch file that cmd passes on as `text`, which has no line break.
 pub(crate) fn escape(text: &str) -> String {
-    let (mut line, mut is_quoted) = (String::new(), false);
-    for c in text.chars() {
+    static HOLDS_A_QUOTE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"^"([^"\\]|\\[^"])*\\"([^"\\]|\\.)*""#).expect("a valid pattern"));
+    let (mut line, mut is_quoted, mut hidden_until) = (String::new(), false, 0);
+    for (at, c) in text.char_indices() {
+        // To cmd every quote counts, also one behind a backslash. So it sees none of such a word's, or the rest of
+        // the line might be quoted.
+        if c == '"' && !is_quoted && at >= hidden_until {
+            hidden_until = at + HOLDS_A_QUOTE.find(&text[at..]).map_or(0, |word| word.end());
+        }
         match c {
-            // To cmd every quote counts, also one behind a backslash.
+            '"' if at < hidden_until => line.push('^'),
+
             '"' => is_quoted = !is_quoted,
             '%' => line.push('%'),
             '^' | '&' | '|' | '<' | '>' | '(' | ')' if !is_quoted => line.push('^'),
@@ -51,7 +63,7 @@ pub(crate) mod tests {
 
     pub(crate) const AWKWARD: &str = r#"[a= "\\^&|<>()%!;,'é]{0,8}"#;
 
-    /// What cmd makes of a batch file's line. `None` if it would expand or redirect anything.
+    /// What cmd makes of a batch file's line. `None` if it would expand or redirect anything, or a quote stays open.
     fn as_cmd_reads(line: &str) -> Option<String> {
         let parts: Vec<_> = line.split("%%").collect();
         if parts.iter().any(|part| part.contains('%')) {
@@ -67,7 +79,7 @@ pub(crate) mod tests {
                 _ => passed.push(c),
             }
         }
-        Some(passed)
+        (!is_quoted).then_some(passed)
     }
 
     /// By Microsoft's rules in "Parsing C command-line arguments".
