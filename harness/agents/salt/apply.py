@@ -23,18 +23,20 @@ class Refusal(Exception):
 def through_master(request: Request, function: str, args: list[str], **how: Any) -> Any:
     # Imported late: it takes a second that a masterless run has no use for.
     import channel
+    import salt.client
 
     call = {"call": function, "args": args, "kwargs": how["kwargs"]}
     is_ping = function == "test.ping"
     seconds = min(how["seconds"], request["patience"]) if is_ping else how["seconds"]
     [reply] = channel.exchange(
+        salt.client.LocalClient(),
         {
             "target": request["target"],
             "timeout": seconds,
             "resend": is_ping,
             "pace": request["pace"],
             "calls": [call],
-        }
+        },
     )
     if reply is None:
         raise Refusal(f"no return from {function}: timed out after {seconds:.0f} s")
