@@ -72,8 +72,7 @@ pub(crate) fn repository(cache: &Cache) -> String {
 
 impl Workshop {
     pub(crate) fn new(docker: Docker, cache: Cache, events: Events, run: &str, engine: EngineInfo) -> Self {
-        // Even busy phases wait for disks, timers and one another, so one for each core would leave cores idle.
-        let cores = Cores::new(engine.cores * 2);
+        let cores = Cores::new(engine.cores);
         Self {
             docker,
             engine,

@@ -29,7 +29,8 @@ fn run_every_release(platform: &str, unlike: &str) -> Project {
     let matrix = format!("matrix: {{platform: {platform}, from: 3.0, to: '<=3.15'}}");
     let project =
         Project::tiny(&format!("{RPM_PLATFORM}\ncontroller: {{version: 3.1, platform: debian-12}}\n{matrix}"));
-    project.sh("harness run t", 1).says("1 passed, 14 failed");
+    // Another test shares the host, and a missed deadline is judged only while the load is bearable.
+    project.sh("harness run t --jobs 4", 1).says("1 passed, 14 failed");
     for (version, says, failing) in BROKEN.into_iter().filter(|(version, ..)| *version != unlike) {
         let cell = project.cell(&format!("..{version}/"));
         assert_eq!(
