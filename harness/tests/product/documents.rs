@@ -13,6 +13,7 @@ fn every_yaml_example_in_the_documents_is_valid() {
     project.sh("git init -q && git add -A && git -c user.name=t -c user.email=t@example.invalid commit -qm t", 0);
     project.sh("git update-ref refs/remotes/origin/main HEAD", 0);
     let pages = std::fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let pages = pages.filter(|file| file.extension().is_some_and(|extension| extension == "md"));
     let mut count = 0;
     for page in pages.chain([repository().join("README.md")]) {
         for example in std::fs::read_to_string(&page).unwrap().split("```yaml\n").skip(1) {
