@@ -7,5 +7,8 @@ elif [ -d /sys/fs/cgroup/systemd ]; then
     mount -o remount,bind,rw /sys/fs/cgroup/systemd
 fi
 # A node that starts from a snapshot gets its own settings and keys before any service runs.
-while [ -e /var/lib/harness/frozen ]; do sleep 0.02; done
+if [ -e /var/lib/harness/frozen ]; then
+    mkfifo /run/harness-thawed 2>/dev/null
+    read -r _ </run/harness-thawed
+fi
 exec /sbin/init

@@ -4,7 +4,7 @@
 # restart.sh thaw LOGS SCRIPT...: brings the folders back, runs the scripts and lets systemd start. SERVICES and
 #   LOGS hold one name a line.
 set -euo pipefail
-frozen=/var/lib/harness/frozen saved=/var/lib/harness/memory.tar
+frozen=/var/lib/harness/frozen saved=/var/lib/harness/memory.tar thawed=/run/harness-thawed
 mapfile -t names < <(printf %s "$2")
 
 case $1 in
@@ -18,7 +18,10 @@ freeze)
 thaw)
     tar --extract --xattrs --xattrs-include='*' --numeric-owner --absolute-names --file="$saved"
     for script in "${@:3}"; do sh -c "$script"; done
-    rm "$frozen" "$saved"
+    # Either this script or init may be the first to get here.
+    mkfifo "$thawed" 2>/dev/null || test -p "$thawed"
+    echo >"$thawed"
+    rm "$frozen" "$saved" "$thawed"
     bash "${0%/*}/booted.sh"
     exec bash "${0%/*}/mark.sh" "${names[@]}"
     ;;
