@@ -21,9 +21,11 @@ pub(super) async fn run() -> Result<Exit, Failure> {
         Ok(docker) => docker.info().await.map_err(|error| error.cause),
         Err(error) => Err(error.to_string()),
     };
+    let is_podman = docker.as_ref().is_ok_and(|docker| docker.is_podman);
+    let product = if is_podman { "Podman" } else { "Docker" };
     let engine = engine.and_then(|engine| match engine.os.as_str() {
         "linux" => Ok(format!(
-            "Docker {} on {}: {} cores, {} GiB, cgroup v{}, {}",
+            "{product} {} on {}: {} cores, {} GiB, cgroup v{}, {}",
             engine.version,
             engine.architecture,
             engine.cores,
@@ -34,6 +36,9 @@ pub(super) async fn run() -> Result<Exit, Failure> {
         other => Err(format!("it runs {other} containers; switch it to Linux containers")),
     });
     show("engine", engine)?;
+    if is_podman {
+        super::print("LIMIT   engine  under Podman, a sealed node can still reach this host and its resolver")?;
+    }
     show("cache", Cache::open().map_err(|error| error.to_string()).and_then(|cache| writable(cache.root())))?;
     show(
         "state",

@@ -20,49 +20,50 @@ fn in_memory<'a>(folders: impl IntoIterator<Item = &'a str>) -> HashMap<String, 
     folders.into_iter().map(|folder| (folder.into(), "rw,exec,suid,mode=755".into())).collect()
 }
 
-pub(super) fn node(Group { id: group, is_open, .. }: &Group, spec: &NodeSpec) -> ContainerCreateBody {
-    let Origin::Image(image) = &spec.origin else { unreachable!("a container starts from an image") };
-    let mut tmpfs = in_memory(spec.in_memory.iter().map(String::as_str).chain(["/run"]));
-    tmpfs.insert("/run/lock".into(), "rw,mode=1777".into());
-    let mut ports: HashMap<String, Option<Vec<PortBinding>>> = HashMap::new();
-    for (host, node) in &spec.ports {
-        let binding = PortBinding { host_ip: Some("127.0.0.1".into()), host_port: Some(host.to_string()) };
-        ports.entry(format!("{node}/tcp")).or_default().get_or_insert_default().push(binding);
-    }
-    let memory = spec.memory.map(|bytes| bytes as i64);
-    ContainerCreateBody {
-        exposed_ports: Some(ports.keys().cloned().collect()),
-        // What systemd takes as a request to shut down, so that `docker stop` leaves a node sound.
-        stop_signal: Some("SIGRTMIN+3".into()),
-        image: Some(image.clone()),
-        hostname: Some(spec.name.clone()),
-        entrypoint: Some(vec![INIT.into()]),
-        env: Some(vec!["container=docker".into()]),
-        labels: labels(group),
-        host_config: Some(HostConfig {
-            // systemd mounts its cgroups, which Docker's AppArmor profile forbids too. SYS_PTRACE lets
-            // the probes read the memory maps of other users' processes.
-            cap_add: Some(vec!["SYS_ADMIN".into(), "SYS_PTRACE".into()]),
-            security_opt: Some(vec!["apparmor=unconfined".into()]),
-            cgroupns_mode: Some(HostConfigCgroupnsModeEnum::PRIVATE),
-            tmpfs: Some(tmpfs),
-            network_mode: Some(network::name(group)),
-            // In a sealed group, other names go to the node's own loopback, where they fail at once.
-            dns: (!is_open).then(|| vec!["127.0.0.1".into()]),
-            dns_search: (!is_open).then(|| vec![".".into()]),
-            port_bindings: Some(ports),
-            memory,
-            memory_swap: memory,
-            ..Default::default()
-        }),
-        networking_config: Some(NetworkingConfig {
-            endpoints_config: Some(HashMap::from([(network::name(group), network::endpoint(&spec.name))])),
-        }),
-        ..Default::default()
-    }
-}
-
 impl Docker {
+    pub(super) fn node(&self, Group { id: group, is_open, .. }: &Group, spec: &NodeSpec) -> ContainerCreateBody {
+        let Origin::Image(image) = &spec.origin else { unreachable!("a container starts from an image") };
+        let mut tmpfs = in_memory(spec.in_memory.iter().map(String::as_str).chain(["/run"]));
+        tmpfs.insert("/run/lock".into(), "rw,mode=1777".into());
+        let mut ports: HashMap<String, Option<Vec<PortBinding>>> = HashMap::new();
+        for (host, node) in &spec.ports {
+            let binding = PortBinding { host_ip: Some("127.0.0.1".into()), host_port: Some(host.to_string()) };
+            ports.entry(format!("{node}/tcp")).or_default().get_or_insert_default().push(binding);
+        }
+        let memory = spec.memory.map(|bytes| bytes as i64);
+        ContainerCreateBody {
+            exposed_ports: Some(ports.keys().cloned().collect()),
+            // What systemd takes as a request to shut down, so that `docker stop` leaves a node sound.
+            stop_signal: Some("SIGRTMIN+3".into()),
+            image: Some(image.clone()),
+            hostname: Some(spec.name.clone()),
+            entrypoint: Some(vec![INIT.into()]),
+            env: Some(vec!["container=docker".into()]),
+            labels: labels(group),
+            host_config: Some(HostConfig {
+                // systemd mounts its cgroups, which Docker's AppArmor profile forbids too. SYS_PTRACE lets
+                // the probes read the memory maps of other users' processes.
+                cap_add: Some(vec!["SYS_ADMIN".into(), "SYS_PTRACE".into()]),
+                security_opt: Some(vec!["apparmor=unconfined".into()]),
+                cgroupns_mode: Some(HostConfigCgroupnsModeEnum::PRIVATE),
+                tmpfs: Some(tmpfs),
+                network_mode: Some(network::name(group)),
+                // In a sealed group, other names go to the node's own loopback, where they fail at once. Before 4.4, Podman
+                // would send the nodes' own names there too.
+                dns: (!is_open && !self.is_podman).then(|| vec!["127.0.0.1".into()]),
+                dns_search: (!is_open).then(|| vec![".".into()]),
+                port_bindings: Some(ports),
+                memory,
+                memory_swap: memory,
+                ..Default::default()
+            }),
+            networking_config: Some(NetworkingConfig {
+                endpoints_config: Some(HashMap::from([(network::name(group), network::endpoint(&spec.name))])),
+            }),
+            ..Default::default()
+        }
+    }
+
     /// Starts an idle container that can reach what the engine's host can, and returns its handle.
     pub(crate) async fn create_builder(&self, group: &str, image: &str) -> Result<String, BackendError> {
         let handle = name(group, "builder");

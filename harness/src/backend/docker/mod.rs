@@ -27,6 +27,7 @@ const GROUP_LABEL: &str = "harness.group";
 #[derive(Debug, Clone)]
 pub(crate) struct Docker {
     client: bollard::Docker,
+    pub(crate) is_podman: bool,
     /// Requests that make something. They finish even if their caller is cancelled, so that cleanup
     /// can wait for them instead of missing what they make.
     making: TaskTracker,
@@ -57,22 +58,28 @@ impl Docker {
         std::env::var("DOCKER_HOST").unwrap_or_else(|_| "the default socket".into())
     }
 
+    pub(crate) fn is_on_this_host() -> bool {
+        std::env::var("DOCKER_HOST").ok().is_none_or(|address| address.starts_with("unix:"))
+    }
+
     pub(crate) async fn connect() -> Result<Self, NoEngine> {
         let connect = async {
-            bollard::Docker::connect_with_defaults()?.with_timeout(Duration::from_secs(15)).negotiate_version().await
+            let client = bollard::Docker::connect_with_defaults()?.with_timeout(Duration::from_secs(15));
+            let client = client.negotiate_version().await?;
+            let mut parts = client.version().await?.components.into_iter().flatten();
+            Ok(Self {
+                is_podman: parts.any(|part| part.name.starts_with("Podman")),
+                client: client.with_timeout(Duration::from_secs(900)),
+                making: TaskTracker::new(),
+            })
         };
-        match connect.await {
-            Ok(client) => {
-                Ok(Self { client: client.with_timeout(Duration::from_secs(900)), making: TaskTracker::new() })
-            }
-            Err(cause) => Err(NoEngine { address: Self::address(), cause: cause.to_string() }),
-        }
+        connect.await.map_err(|cause: Error| NoEngine { address: Self::address(), cause: cause.to_string() })
     }
 
     /// For a run that needs no engine. Nothing can listen on this port, so any request fails at once.
     pub(super) fn absent() -> Self {
         let client = bollard::Docker::connect_with_http("127.0.0.1:0", 1, bollard::API_DEFAULT_VERSION);
-        Self { client: client.expect("making a client does no I/O"), making: TaskTracker::new() }
+        Self { client: client.expect("making a client does no I/O"), is_podman: false, making: TaskTracker::new() }
     }
 
     pub(crate) async fn info(&self) -> Result<EngineInfo, BackendError> {
@@ -80,7 +87,8 @@ impl Docker {
         Ok(EngineInfo {
             version: info.server_version.unwrap_or_default(),
             os: info.os_type.unwrap_or_default(),
-            architecture: info.architecture.unwrap_or_default(),
+            // Docker gives the kernel's name for it, and Podman Go's.
+            architecture: info.architecture.unwrap_or_default().replace("amd64", "x86_64").replace("arm64", "aarch64"),
             cores: info.ncpu.unwrap_or(1).max(1) as usize,
             memory: info.mem_total.unwrap_or_default() as u64,
             cgroup_version: info.cgroup_version.map(|version| version.to_string()).unwrap_or_default(),
@@ -139,7 +147,7 @@ impl Backend for Docker {
     async fn create_group(&self, group: &Group) -> Result<(), BackendError> {
         self.create_network(&group.id, group.is_open).await.map_err(failed("create a network"))?;
         let start = async |spec: &NodeSpec| {
-            let started = self.start(&self.handle(&group.id, &spec.name), containers::node(group, spec)).await;
+            let started = self.start(&self.handle(&group.id, &spec.name), self.node(group, spec)).await;
             started.map_err(failed(format!("start the node {}", spec.name)))
         };
         try_join_all(group.nodes.iter().map(start)).await.map(drop)
