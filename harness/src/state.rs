@@ -17,7 +17,7 @@ use crate::command::Os;
 pub(crate) const FORMAT: u32 = 1;
 
 #[derive(Debug, thiserror::Error)]
-#[error("cannot use {path}: {cause}; set HARNESS_STATE_DIR to a folder that you can write")]
+#[error("cannot use {path}: {cause}; set HARNESS_STATE_DIR to a folder that you can write and that has room")]
 pub(crate) struct StateError {
     path: PathBuf,
     cause: io::Error,

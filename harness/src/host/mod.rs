@@ -44,12 +44,35 @@ pub(crate) fn own_program() -> io::Result<std::path::PathBuf> {
     }
 }
 
-/// Runnable processes for each core over the last minute, where the system tells.
-pub(crate) fn load_per_core() -> Option<f64> {
-    let load: f64 = std::fs::read_to_string("/proc/loadavg").ok()?.split(' ').next()?.parse().ok()?;
-    Some(load / cores() as f64)
+/// Runnable processes for each core.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct Load {
+    pub(crate) last_minute: f64,
+    pub(crate) now: f64,
+}
+
+impl Load {
+    /// Where the system tells.
+    pub(crate) fn read() -> Option<Self> {
+        Self::parse(&std::fs::read_to_string("/proc/loadavg").ok()?, cores())
+    }
+
+    fn parse(loadavg: &str, cores: usize) -> Option<Self> {
+        let field = |at| Some(loadavg.split([' ', '/']).nth(at)?.parse::<f64>().ok()? / cores as f64);
+        Some(Self { last_minute: field(0)?, now: field(3)? })
+    }
 }
 
 pub(crate) fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, Into::into)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_load_is_divided_among_the_cores() {
+        assert_eq!(Load::parse("3.50 1.17 0.46 9/212 4821\n", 2), Some(Load { last_minute: 1.75, now: 4.5 }));
+    }
 }

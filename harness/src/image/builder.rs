@@ -94,8 +94,13 @@ impl<'a> Builder<'a> {
         Ok(self.transport.put(files).await?)
     }
 
+    /// `host` is in the cache.
     pub(crate) async fn get(&self, guest: &str, host: &Path) -> Result<(), BuildError> {
-        Ok(self.transport.get(guest, host).await?)
+        self.transport.get(guest, host).await.map_err(|error| {
+            BuildError::Failed(format!(
+                "{error}; if the cache's disk is full, free some space or set HARNESS_CACHE_DIR"
+            ))
+        })
     }
 
     /// Returns the standard output of a command that must succeed.

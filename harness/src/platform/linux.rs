@@ -41,6 +41,12 @@ pub(crate) fn connect() -> Vec<String> {
     vec!["bash".into(), format!("{SCRIPTS}/connect.sh")]
 }
 
+/// Succeeds if a connection can be made.
+pub(crate) fn knock(address: &str, port: u16) -> Command {
+    Command::argv(["bash", "-c", ": </dev/tcp/$1/$2", "bash", address, &port.to_string()])
+        .timeout(Duration::from_secs(20))
+}
+
 pub(crate) fn describe_packages(folder: &str) -> Command {
     script("packages", ["describe", folder])
 }
@@ -132,6 +138,17 @@ pub(crate) fn read_load() -> Command {
 pub(crate) fn parse_load_per_core(output: &str) -> Option<f64> {
     let mut numbers = output.lines().map(str::parse::<f64>);
     Some(numbers.next()?.ok()? / numbers.next()?.ok()?)
+}
+
+/// Prints the free blocks of the root filesystem, and their size.
+pub(crate) fn free_space() -> Command {
+    Command::argv(["stat", "--file-system", "--format=%a %S", "/"])
+}
+
+/// In bytes.
+pub(crate) fn parse_free_space(output: &str) -> Option<u64> {
+    let (blocks, size) = output.trim().split_once(' ')?;
+    blocks.parse::<u64>().ok()?.checked_mul(size.parse().ok()?)
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -108,6 +108,7 @@ async fn carry_out(
     let from_snapshot = testbed.nodes.iter().filter(|node| node.history().snapshots.image.is_some());
     result.notes.extend(from_snapshot.map(|node| format!("{} starts from a snapshot", node.plan.name)));
     let stepped = steps(testbed, result).await;
+    let stepped = testbed.rule_out_full_disk(result).await.and(stepped);
     let stepped = testbed.rule_out_lost_controller(result).await.and(stepped);
     let due = testbed.nodes.iter().map(|node| (node.plan.name.clone(), node.history().why_reboot().join("; ")));
     result.reboot_due.extend(due.filter(|(_, why)| !why.is_empty()));

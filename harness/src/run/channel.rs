@@ -16,6 +16,8 @@ use crate::template::as_text;
 /// How long one question waits before the harness looks whether an answer can still come.
 const PATIENCE: Duration = Duration::from_secs(10);
 const WHILE_STOPPED: Duration = Duration::from_secs(3);
+/// How many more deadlines a silent agent is given for one of them to pass on a host that is not starved.
+const SECOND_LOOKS: usize = 3;
 
 impl Testbed<'_> {
     pub(super) async fn call_all(
@@ -84,7 +86,28 @@ impl Testbed<'_> {
         if let Some(why) = self.why_not_asked(node) {
             return Ok(Answer::NotAsked(why));
         }
+        let timed_out =
+            || Answer::Silent(format!("no answer: timed out after {} s", self.cell.timeouts.answer.as_secs()));
+        if let Some(answer) = self.await_answer(node).await? {
+            return Ok(answer);
+        }
+        let Err(starved) = node.rule_out_starvation("an answer").await else { return Ok(timed_out()) };
+        // More waiting can prove that the agent is silent. An answer that comes now is late, and never passes.
+        for _ in 0..SECOND_LOOKS {
+            match self.await_answer(node).await? {
+                Some(Answer::Silent(why)) => return Ok(Answer::Silent(why)),
+                Some(_) => break,
+                None if node.rule_out_starvation("an answer").await.is_ok() => return Ok(timed_out()),
+                None => {}
+            }
+        }
+        Err(starved)
+    }
+
+    /// `None` if the deadline passed while the service had not stopped.
+    async fn await_answer(&self, node: &Node) -> Result<Option<Answer>, Stop> {
         let (limit, started) = (self.cell.timeouts.answer, Instant::now());
+        let is_stopped = |state| Answer::Silent(format!("no answer: its service is {state}"));
         loop {
             let asked = self.call(
                 node,
@@ -101,16 +124,12 @@ impl Testbed<'_> {
                 }
             };
             tokio::select! {
-            biased;
-            reply = asked => if let Some(reply) = reply? { return Ok(Answer::Given(reply)) },
-            state = stopped => return Ok(Answer::Silent(format!("no answer: its service is {}", state?))),
+                biased;
+                reply = asked => if let Some(reply) = reply? { return Ok(Some(Answer::Given(reply))) },
+                state = stopped => return Ok(Some(is_stopped(state?))),
             }
             if started.elapsed() >= limit {
-                if let Some(state) = self.stopped_for_good(node).await? {
-                    return Ok(Answer::Silent(format!("no answer: its service is {state}")));
-                }
-                node.rule_out_starvation("an answer").await?;
-                return Ok(Answer::Silent(format!("no answer: timed out after {} s", limit.as_secs())));
+                return Ok(self.stopped_for_good(node).await?.map(is_stopped));
             }
         }
     }

@@ -12,6 +12,7 @@ use crate::command::{Command, Exit, Output};
 use crate::packages::{Offer, Release};
 use crate::plan::Script;
 use crate::platform::facts::Scope;
+use crate::platform::linux;
 use crate::platform::system::{self, Installation};
 use crate::results::Verdict;
 use crate::transport::Upload;
@@ -159,11 +160,28 @@ impl Testbed<'_> {
             return self.set_up(node, node, "the controller serves", &command(&channel.ready)).await;
         }
         let expected = "the agent presents its key and the controller accepts it";
-        self.set_up(node, controller, expected, &command(&channel.enrol)).await?;
+        if let Err(stop) = self.set_up(node, controller, expected, &command(&channel.enrol)).await {
+            return self.rule_out_broken_network(node, controller).await.and(Err(stop));
+        }
         match self.ask_version(node).await? {
             Answer::Silent(why) => Err(Verdict::failed("the agent answers once it is enrolled", why).into()),
             _ => Ok(()),
         }
+    }
+
+    /// An agent is not to blame if the controller listens and nothing on the agent's node can get there.
+    async fn rule_out_broken_network(&self, node: &Node, controller: &Node) -> Result<(), Stop> {
+        let target = self.controller_address(node).zip(controller.role.ports.first());
+        let Some((address, &port)) = target.filter(|_| node.os().is_linux()) else { return Ok(()) };
+        let knock = node.run(&node.paced(&linux::knock(address, port))).await?;
+        if knock.succeeded() || !controller.run(&controller.paced(&linux::knock("127.0.0.1", port))).await?.succeeded()
+        {
+            return Ok(());
+        }
+        Err(node.broken(
+            &format!("reach its controller at {address}:{port}"),
+            format!("{}\nlook at the engine's name service and the host's firewall", knock.describe_failure()),
+        ))
     }
 
     /// Runs a command on `host` that sets `node` up.

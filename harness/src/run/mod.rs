@@ -8,6 +8,7 @@ mod channel;
 #[cfg(test)]
 mod desktop_tests;
 mod fault;
+mod full_disk;
 mod install;
 mod keep;
 mod kill;
@@ -38,9 +39,10 @@ use std::path::PathBuf;
 use futures_util::StreamExt;
 use tokio_util::sync::CancellationToken;
 
+use crate::backend::docker::Docker;
 use crate::backend::{BackendError, Backends};
-
 use crate::event::{Event, Events};
+use crate::host::Load;
 use crate::image::BuildError;
 use crate::packages::Store;
 use crate::plan::Cell;
@@ -124,7 +126,8 @@ pub(crate) struct Runner<'a> {
 impl Runner<'_> {
     /// Every task ends in an [`Event::Finished`], also when `interrupt` fires.
     pub(crate) async fn run(&self, scenario: &str, tasks: &[Task<'_>], interrupt: &CancellationToken) {
-        let (slots, cancel) = (&slots::Slots::new(self.options.jobs), &interrupt.child_token());
+        let load = if Docker::is_on_this_host() { Load::read } else { || None };
+        let (slots, cancel) = (&slots::Slots::new(self.options.jobs, load), &interrupt.child_token());
         let cache = &self.store.workshop.cache;
         let durations = std::cell::RefCell::new(order::Durations::load(cache, scenario));
         let order =

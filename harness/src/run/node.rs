@@ -167,7 +167,7 @@ impl Node {
     /// Call when a deadline has passed, before the agent is blamed for it.
     pub(super) async fn rule_out_starvation(&self, deadline_for: &str) -> Result<(), Stop> {
         let load = match self.plan.backend.is_virtual() || !self.os().is_linux() {
-            true => host::load_per_core(),
+            true => host::Load::read().map(|load| load.last_minute),
             false => linux::parse_load_per_core(&self.must("read the host's load", &linux::read_load()).await?),
         };
         match load {

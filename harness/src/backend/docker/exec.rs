@@ -103,7 +103,9 @@ impl Streams for Exec {
             let (probe, mut nothing) = (Command::argv(["true"]), tokio::io::empty());
             let answer = tokio::time::timeout(ENGINE_GRACE, self.exchange(&probe, &mut nothing, None)).await;
             if !matches!(answer, Ok(Ok(output)) if output.succeeded()) {
-                return Err("the container is no longer running".into());
+                return Err("the container is no longer running, or the engine's disk is full; \
+                            see whether something killed it, and what `docker system df` says"
+                    .into());
             }
         }
         Ok(output)
