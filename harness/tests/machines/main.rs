@@ -1,5 +1,7 @@
-//! The fixture agent on real virtual machines. `scripts/test-slow qemu vagrant` prepares this host and runs them.
+//! The fixture agent on real virtual machines and other engines. `scripts/test-slow qemu vagrant hosts` prepares this
+//! host and runs them.
 
+mod hosts;
 #[allow(dead_code)]
 #[path = "../product/project.rs"]
 mod project;

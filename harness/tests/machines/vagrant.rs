@@ -47,11 +47,20 @@ fn the_fixture_agent_is_upgraded_survives_a_power_cut_and_goes_back_to_a_snapsho
 }
 
 #[test]
-fn nothing_outlives_ctrl_c_in_the_middle_of_vagrant_up() {
+fn nothing_outlives_ctrl_c_or_the_clean_after_a_kill_in_the_middle_of_vagrant_up() {
     let project = on_vagrant("harness-test", "");
-    let child = project.run_until(": boot");
-    wait_until("the machine runs", || in_libvirt(&project).iter().any(|line| line.contains("running")));
-    project.interrupt(child);
+    let booting = || {
+        let child = project.run_until(": boot");
+        wait_until("the machine runs", || in_libvirt(&project).iter().any(|line| line.contains("running")));
+        child
+    };
+    project.interrupt(booting());
+    assert_eq!([project.leftovers(), in_libvirt(&project)].concat(), [""; 0]);
+
+    let mut child = booting();
+    child.kill().unwrap();
+    child.wait().unwrap();
+    project.sh("harness clean", 0);
     assert_eq!([project.leftovers(), in_libvirt(&project)].concat(), [""; 0]);
 }
 

@@ -1,6 +1,6 @@
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::project::Project;
+use crate::project::{Project, verdicts};
 
 const CACHED: &str = r#"controller: none
 matrix: {platform: debian-12, path: 3.0}
@@ -28,26 +28,6 @@ fn a_snapshot_stands_in_for_its_steps_has_no_keys_to_share_and_never_serves_a_ch
     assert!(first[2] != second[2] && first[1] != anew[1]);
     project.write("scenarios/input", format!("{input} changed\n"));
     assert_eq!(look("")[0], format!("{input} changed"));
-}
-
-/// Each cell's id and outcome, and the status of each of its checks.
-pub fn verdicts(results: &Value) -> Vec<String> {
-    let checks = |cell: &Value| {
-        cell["checks"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(|check| format!(" {}={}", check["id"], check["status"]))
-            .collect::<String>()
-    };
-    let mut lines: Vec<_> = results["cells"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|cell| format!("{} {}{}", cell["id"], cell["outcome"], checks(cell)))
-        .collect();
-    lines.sort();
-    lines
 }
 
 fn verdicts_are_the_same(targets: &str, ways: &[&str]) {

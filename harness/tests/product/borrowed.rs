@@ -44,6 +44,15 @@ steps: {{copy: {{from: ../key.pub, to: /home/admin/.ssh/authorized_keys}}}}"#,
     assert_eq!(project.cell("3.5").with_status("failed"), ["package-files"]);
     assert_eq!(project.leftovers(), [""; 0]);
     installed();
+
+    let project = borrower(&host_key, &format!("{HOP}\nsetup: {{run: sleep 280}}"));
+    let mut run = project.start_until(&format!("exec harness run t {RESET}"), "run sleep");
+    run.kill().unwrap();
+    run.wait().unwrap();
+    assert!(project.leftovers().iter().any(|line| line.starts_with("/proc")), "its relay runs");
+    project.sh("harness clean", 0);
+    assert_eq!(project.leftovers(), [""; 0]);
+    installed();
 }
 
 /// Debian 13, so that a binary built on this host runs there.

@@ -14,6 +14,7 @@ mod faults;
 mod flags;
 mod fleet;
 mod lasting;
+mod load;
 mod nightly;
 mod platforms;
 mod project;

@@ -1,7 +1,6 @@
 use serde_json::{Value, json};
 
-use crate::beginnings::verdicts;
-use crate::project::{Project, repository};
+use crate::project::{Project, repository, verdicts};
 
 fn results_in(project: &Project, folder: &str) -> Value {
     serde_json::from_str(&project.read(&format!("{folder}/results.json"))).unwrap()

@@ -200,3 +200,23 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
         std::thread::sleep(Duration::from_millis(100));
     }
 }
+
+/// Each cell's id and outcome, and the status of each of its checks.
+pub fn verdicts(results: &Value) -> Vec<String> {
+    let checks = |cell: &Value| {
+        cell["checks"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|check| format!(" {}={}", check["id"], check["status"]))
+            .collect::<String>()
+    };
+    let mut lines: Vec<_> = results["cells"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|cell| format!("{} {}{}", cell["id"], cell["outcome"], checks(cell)))
+        .collect();
+    lines.sort();
+    lines
+}

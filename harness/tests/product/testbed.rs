@@ -37,6 +37,21 @@ fn the_loss_of_the_engine_is_an_error_and_a_later_clean_removes_what_was_left() 
 }
 
 #[test]
+fn a_node_that_cannot_reach_its_controller_is_an_error_and_an_agent_that_does_not_try_has_failed() {
+    let project = Project::tiny(
+        "controller: 3.8
+matrix: {platform: debian-12, path: 3.8, hosts: [files dns, files]}
+timeouts: {answer: 4s}
+steps:
+  - run: \"sed -i 's/^hosts:.*/hosts: ${{ matrix.hosts }}/' /etc/nsswitch.conf\"
+  - install: 3.8
+  - remote: version",
+    );
+    project.sh("harness run t", 1).says("cannot reach its controller at controller:7070");
+    assert_eq!(project.outcomes(), ["failed", "error"]);
+}
+
+#[test]
 fn an_output_folder_that_cannot_be_written_or_a_missing_tool_is_named() {
     let project = Project::tiny(WAITING);
     project.sh("touch file && harness run t --output file/below", 3).says("choose another --output");
@@ -93,4 +108,31 @@ fn a_node_that_prints_gigabytes_does_not_grow_the_harness() {
     );
     project.sh("/usr/bin/time --format %M --output memory harness run t", 3).says("past the limit of 8 MiB");
     assert!(project.read("memory").lines().last().unwrap().parse::<u32>().unwrap() < 100_000);
+}
+
+#[test]
+#[ignore = "slow: `scripts/test-slow crashes` runs it"]
+fn a_full_disk_under_the_output_the_state_or_the_cache_is_named_and_leaves_nothing() {
+    let project = Project::tiny("controller: none\nmatrix: {platform: debian-12, path: 3.0}\nsteps: {run: seq 300000}");
+    // Only this one command sees the small disk.
+    let with = |folder: &str, size: &str, line: &str| {
+        let mount = format!("mkdir -p {folder} && mount -t tmpfs -o size={size} tmpfs {folder}");
+        let line = format!("unshare --map-root-user --mount sh -c '{mount} && {line}'");
+        project.sh(&line, 3).says("No space left on device").text.clone()
+    };
+    let said = with("harness-results/logs", "1M", "harness run t");
+    assert!(said.contains("choose another --output"), "{said}");
+    assert_eq!((project.outcomes(), project.resources()), (vec!["error".into()], vec![]));
+    let said = with("small", "4K", "echo >small/ballast && HARNESS_STATE_DIR=small harness run t");
+    assert!(said.contains("HARNESS_STATE_DIR"), "{said}");
+
+    project.sh("cp -rL scenarios/tiny/recipe new && echo \"# $PWD\" >>new/build.sh", 0);
+    let (build, partial) = (
+        "harness run t --packages \"{recipe: new}\"",
+        "${HARNESS_CACHE_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/harness}/partial",
+    );
+    let said = with(partial, "4K", build);
+    assert!(said.contains("HARNESS_CACHE_DIR"), "{said}");
+    assert_eq!((project.outcomes(), project.resources()), (vec!["error".into()], vec![]));
+    project.sh(build, 0).says("build deb packages");
 }
