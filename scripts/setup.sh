@@ -88,11 +88,13 @@ need_engine() {
     fi
 }
 
-# Builds the binary and puts it first on the path.
+# need_harness [--release]: builds the binary and puts it first on the path.
+# shellcheck disable=SC2120 # The flag is optional.
 need_harness() {
+    local folder=${1:-debug}
     need_rust
-    cargo build --locked --manifest-path "$repository/Cargo.toml" --target-dir "$repository/target"
-    export PATH="$repository/target/debug:$PATH"
+    cargo build --locked --manifest-path "$repository/Cargo.toml" --target-dir "$repository/target" "$@"
+    export PATH="$repository/target/${folder#--}:$PATH"
 }
 
 # need_python_tool COMMAND REQUIREMENT...: into a virtual environment of its own, whose folder is then $tools.
