@@ -88,7 +88,7 @@ fn podman_and_an_engine_whose_disk_is_full() {
             "controller: none
 matrix: {{platform: debian-12, path: 3.0}}
 steps:
-  - run: cat /dev/zero >/ballast; truncate --size=-{room} /ballast
+  - run: cat /dev/zero >/ballast || truncate --size=-{room} /ballast
   - run: head -c 20M /dev/zero >/more || ! rm /more"
         ))
         .env("DOCKER_HOST", &podman.address());
