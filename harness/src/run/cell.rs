@@ -51,7 +51,7 @@ async fn attempt(
     result: &mut CellResult,
 ) -> Option<Result<(), Stop>> {
     let prepare = async {
-        let mut pace = 1;
+        let (place, mut pace) = (slots.line.join(position), 1);
         for kind in task.cell.backends().into_iter().filter(|kind| *kind != Kind::Docker) {
             let prospect = runner.backends.prospect(kind).await.map_err(Stop::Unavailable)?;
             pace = pace.max(prospect.pace);
@@ -61,6 +61,7 @@ async fn attempt(
             Some(_) => Supplies::default(),
             None => Supplies::gather(runner.store, task.cell).await?,
         };
+        place.give_way().await;
         let slot = slots.acquire(runner, task.cell).await?;
         // Flat, so that replacing one cell's logs never removes those of a cell whose id is longer.
         let folder = format!("logs/{}", result.title().replace(" #", "+").replace('/', "+"));

@@ -1,6 +1,9 @@
 //! Longest cells first, by what earlier runs took, so that a run does not end on one long cell alone.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+use std::time::Duration;
+
+use tokio::sync::watch;
 
 use super::Task;
 use crate::cache::{self, Cache};
@@ -43,9 +46,58 @@ impl Durations {
     }
 }
 
+/// Enough to look up what is cached, and too little for a build to hold other cells up.
+const GIVE_WAY: Duration = Duration::from_secs(2);
+
+/// The positions of the cells that still gather their supplies. Without it, the slots would go to the cells whose
+/// supplies are found soonest.
+#[derive(Default)]
+pub(super) struct Line(watch::Sender<BTreeSet<usize>>);
+
+/// A cell is in the line until this is dropped.
+pub(super) struct Place<'a> {
+    line: &'a Line,
+    position: usize,
+}
+
+impl Line {
+    pub(super) fn join(&self, position: usize) -> Place<'_> {
+        self.0.send_modify(|positions| positions.extend([position]));
+        Place { line: self, position }
+    }
+}
+
+impl Place<'_> {
+    pub(super) async fn give_way(self) {
+        let mut line = self.line.0.subscribe();
+        let is_first = line.wait_for(|positions| positions.first() == Some(&self.position));
+        drop(tokio::time::timeout(GIVE_WAY, is_first).await);
+    }
+}
+
+impl Drop for Place<'_> {
+    fn drop(&mut self) {
+        self.line.0.send_if_modified(|positions| positions.remove(&self.position));
+    }
+}
+
 #[cfg(test)]
 mod tests {
+    use futures_util::poll;
+
     use super::*;
+
+    #[tokio::test]
+    async fn a_cell_that_is_ready_gives_way_to_an_earlier_one_but_not_for_ever() {
+        let line = Line::default();
+        let (first, mut second) = (line.join(0), Box::pin(line.join(1).give_way()));
+        assert!(poll!(&mut second).is_pending());
+        assert!(poll!(Box::pin(first.give_way())).is_ready());
+        assert!(poll!(&mut second).is_ready());
+
+        let _building = line.join(2);
+        line.join(3).give_way().await;
+    }
 
     #[test]
     fn a_new_cell_goes_first_and_then_the_longest() {

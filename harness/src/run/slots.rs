@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use tokio::sync::{Mutex, Semaphore, SemaphorePermit};
 
+use super::order::Line;
 use super::{Runner, Stop};
 use crate::event::Event;
 use crate::host::{self, Load};
@@ -17,6 +18,7 @@ const BUSY: f64 = 3.0;
 const POLL: Duration = Duration::from_millis(500);
 
 pub(super) struct Slots {
+    pub(super) line: Line,
     jobs: usize,
     cells: Semaphore,
     /// Cells start in turn, so that each sees those before it.
@@ -41,7 +43,14 @@ impl Slot<'_> {
 
 impl Slots {
     pub(super) fn new(jobs: usize, load: fn() -> Option<Load>) -> Self {
-        Self { jobs, cells: Semaphore::new(jobs), door: Mutex::new(()), load, guests: Semaphore::new(host::cores()) }
+        Self {
+            line: Line::default(),
+            jobs,
+            cells: Semaphore::new(jobs),
+            door: Mutex::new(()),
+            load,
+            guests: Semaphore::new(host::cores()),
+        }
     }
 
     async fn admit(&self) -> SemaphorePermit<'_> {
