@@ -6,6 +6,7 @@ use super::{PackageSet, Recipe, Store};
 use crate::cache::{self, Cache};
 use crate::command::Command;
 use crate::image::{BuildError, Builder};
+use crate::location::Location;
 use crate::platform::Manager;
 use crate::transport::Upload;
 use crate::version::Version;
@@ -18,14 +19,13 @@ impl Recipe {
 
     /// Each file's relative path and content.
     fn files(&self) -> Result<Vec<(String, Vec<u8>)>, BuildError> {
-        let read = || {
-            self.folder
-                .files()?
-                .into_iter()
-                .map(|name| Ok((name.clone(), self.folder.join(&name).read()?)))
-                .collect::<std::io::Result<_>>()
+        let unreadable =
+            |what: &Location, cause| BuildError::Failed(format!("cannot read {what}, of a recipe: {cause}"));
+        let read = |name: String| {
+            let file = self.folder.join(&name);
+            Ok((name, file.read().map_err(|cause| unreadable(&file, cause))?))
         };
-        read().map_err(|cause| BuildError::Failed(format!("cannot read the recipe {}: {cause}", self.folder)))
+        self.folder.files().map_err(|cause| unreadable(&self.folder, cause))?.into_iter().map(read).collect()
     }
 
     /// Changes with anything that could change what the recipe makes.

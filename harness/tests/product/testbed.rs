@@ -52,13 +52,15 @@ steps:
 }
 
 #[test]
-fn an_output_folder_that_cannot_be_written_or_a_missing_tool_is_named() {
+fn an_output_folder_that_cannot_be_written_or_a_missing_tool_or_file_is_named() {
     let project = Project::tiny(WAITING);
     project.sh("touch file && harness run t --output file/below", 3).says("choose another --output");
     project.sh("mkdir out && touch out/logs && harness run t --output out", 3).says("cannot write logs to out/logs");
     project
         .sh("PATH=$(dirname $(command -v harness)) harness run t --backend qemu --require t", 3)
         .says("install QEMU");
+    project.sh("cp -rL scenarios/tiny/recipe new && ln -s nowhere new/link", 0);
+    project.sh("harness run t --packages '{recipe: new}'", 3).says("new/link");
 }
 
 #[test]
