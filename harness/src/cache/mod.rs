@@ -31,7 +31,14 @@ pub(crate) struct Cache {
 pub(crate) struct Claim<'a> {
     cache: &'a Cache,
     name: String,
-    _lock: File,
+    lock: File,
+}
+
+/// Closing the file is not enough: a child that another thread is just starting holds a copy, and so the lock.
+impl Drop for Claim<'_> {
+    fn drop(&mut self) {
+        self.lock.unlock().ok();
+    }
 }
 
 impl Cache {
@@ -91,7 +98,7 @@ impl Cache {
     pub(crate) fn try_claim(&self, name: &str) -> Result<Option<Claim<'_>>, CacheError> {
         let lock = self.lock_file(name)?;
         match lock.try_lock() {
-            Ok(()) => Ok(Some(Claim { cache: self, name: name.into(), _lock: lock })),
+            Ok(()) => Ok(Some(Claim { cache: self, name: name.into(), lock })),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(cause)) => Err(self.error(cause)),
         }
@@ -175,5 +182,21 @@ impl<T: Clone> Once<T> {
         let work = Box::pin(work);
         let cell = self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(key.into()).or_default().clone();
         async move { cell.get_or_init(|| work).await.clone() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_claim_ends_when_it_is_dropped_though_a_copy_of_its_file_is_open() {
+        let folder = tempfile::tempdir().unwrap();
+        let cache = Cache::at(folder.path().into()).unwrap();
+        let claim = cache.try_claim("a").unwrap().unwrap();
+        let _inherited = claim.lock.try_clone().unwrap();
+        assert!(cache.try_claim("a").unwrap().is_none());
+        drop(claim);
+        assert!(cache.try_claim("a").unwrap().is_some());
     }
 }
