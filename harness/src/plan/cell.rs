@@ -194,7 +194,7 @@ pub(crate) struct Step {
     pub(crate) nodes: Vec<usize>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) action: Action,
-    pub(crate) expect: Option<Expect>,
+    pub(crate) expect: Option<Box<Expect>>,
     /// It runs at the same time as the step before it.
     pub(crate) with_previous: bool,
     /// Any check that fails in it ends the cell.

@@ -75,6 +75,10 @@ pub(crate) fn plan(
             if cell.skip.is_none() && !releases.0.is_empty() {
                 cell = lower(scenario, &combination, releases)?;
             }
+            // A plan may hold thousands of cells, whose lists' spare room would outweigh the rest.
+            cell.steps.shrink_to_fit();
+            cell.nodes.shrink_to_fit();
+            cell.wants.shrink_to_fit();
             cells.push((combination, cell));
         }
     }

@@ -1,6 +1,6 @@
 //! The platforms that a scenario can name: the built-in ones and its own.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use indexmap::IndexMap;
 
@@ -43,7 +43,7 @@ runner: Option<String>,
 pub(crate) struct Platform {
     pub(crate) name: String,
     pub(crate) format: Format,
-    pub(crate) entry: Entry,
+    pub(crate) entry: Arc<Entry>,
     pub(crate) base: Option<Box<Platform>>,
     /// Without one it runs on whatever the engine has.
     architecture: Option<&'static str>,
@@ -98,7 +98,13 @@ impl Catalogue {
             }
             self.0.insert(
                 name.clone(),
-                Platform { name, format, entry: entry.value.clone(), base: base.map(Box::new), architecture: None },
+                Platform {
+                    name,
+                    format,
+                    entry: Arc::new(entry.value.clone()),
+                    base: base.map(Box::new),
+                    architecture: None,
+                },
             );
         }
         Ok(self)
@@ -106,7 +112,7 @@ impl Catalogue {
 
     pub(crate) fn set_box(&mut self, name: &Located<String>, vagrant_box: &str) -> Result<(), Mistake> {
         let mut platform = self.find(name)?;
-        platform.entry.r#box = Some(vagrant_box.into());
+        Arc::make_mut(&mut platform.entry).r#box = Some(vagrant_box.into());
         self.0.insert(platform.name.clone(), platform);
         Ok(())
     }
@@ -119,7 +125,7 @@ impl Catalogue {
         let lower = name.to_lowercase();
         let tied = |(suffix, architecture): &(&str, &'static str)| {
             let base = self.0.get(lower.strip_suffix(suffix)?)?;
-            let entry = Entry { prepare: None, ..base.entry.clone() };
+            let entry = Arc::new(Entry { prepare: None, ..Entry::clone(&base.entry) });
             Some(Platform {
                 name: lower.clone(),
                 format: base.format,

@@ -202,7 +202,7 @@ impl<'a> Flow<'a> {
             self.apply(apply, &nodes, place)?;
         }
 
-        let (mut expect, mut name) = (step.expect.as_ref().map(|expect| expect.value.clone()), String::new());
+        let (mut expect, mut name) = (step.expect.as_ref().map(|expect| Box::new(expect.value.clone())), String::new());
         let mut has_result = false;
         for added in &mut self.out.steps[first..] {
             (added.timeout, added.is_cached) = (step.timeout, step.cache);
