@@ -57,6 +57,7 @@ steps: {{copy: {{from: ../key.pub, to: /home/admin/.ssh/authorized_keys}}}}"#,
 
 /// Debian 13, so that a binary built on this host runs there.
 #[test]
+#[ignore = "slow: `scripts/test-slow fixture` runs it"]
 fn the_local_machine_is_changed_only_with_its_flag() {
     let project = Project::tiny("matrix: {platform: debian-13, path: 3.0 -> 3.1, via: detached}");
     project.sh("harness run t --backend local", 4).says("add --allow-local");

@@ -63,7 +63,7 @@ steps:
   - run: chown daemon /usr/bin/tiny-agent; mv /etc/tiny/agent.yaml /etc/tiny/agent.yaml.rpmsave
   - check: [package-files, config-kept]"
     ));
-    project.sh("harness run t", 1);
+    project.sh("harness run t --no-snapshots", 1);
     let cell = project.cell("t");
     assert!(
         cell.checks()
@@ -96,15 +96,15 @@ fn paths_of_any_length_and_direction_run_and_an_unsound_hop_ends_its_cell() {
     let project = Project::tiny(
         "
 matrix:
-  platform: debian-13
+  platform: debian-12
   path: 3.1
   include:
-    - {platform: debian-13, path: 3.1 -> 3.0 -> 3.1, via: detached}
-    - {platform: debian-13, path: 3.0 -> 3.4 -> 3.1, via: shell}
-    - {platform: debian-13, path: 3.14}
+    - {platform: debian-12, path: 3.1 -> 3.0 -> 3.1, via: detached}
+    - {platform: debian-12, path: 3.0 -> 3.4 -> 3.1, via: shell}
+    - {platform: debian-12, path: 3.14}
 verify: {remote: version}",
     );
-    project.sh("harness run t", 1);
+    project.sh("harness run t --no-snapshots", 1);
     assert_eq!(project.outcomes(), ["passed", "passed", "failed", "failed"]);
     assert_eq!(project.cell("3.1..3.0..3.1").with_status("passed").len(), 2 * 14);
     assert_eq!(

@@ -53,33 +53,31 @@ fn init_writes_a_valid_scenario_and_never_overwrites_one() {
 #[test]
 fn every_built_in_scenario_is_valid_fits_the_schema_and_says_what_its_known_failures_look_like() {
     let project = Project::without_engine();
-    let schema = |flag: &str| {
-        jsonschema::validator_for(
-            &serde_json::from_str(&project.sh(&format!("harness schema {flag}"), 0).stdout).unwrap(),
-        )
-        .unwrap()
+    project.sh("harness schema >scenario.json && harness schema --agent >agent.json", 0);
+    let validate = |schema: &str, file: &Value, exit| {
+        project.write("instance.json", file.to_string());
+        project.sh(&format!("jsonschema --instance instance.json {schema}.json"), exit)
     };
     let read =
         |path: &str| serde_yaml::from_str::<Value>(&std::fs::read_to_string(repository().join(path)).unwrap()).unwrap();
-    let (scenario, agent) = (schema(""), schema("--agent"));
 
     let listing = project.sh("harness list", 0).stdout;
     assert!(listing.lines().count() > 7);
     for name in listing.lines().map(|line| line.split(' ').next().unwrap()) {
         project.sh(&format!("harness validate {name}"), 0);
         let mut file = read(&format!("scenarios/{name}.yaml"));
-        scenario.validate(&file).unwrap();
+        validate("scenario", &file, 0);
         assert!(
             file["known_failures"].as_array().into_iter().flatten().all(|known| known["observed"].is_string()),
             "{name}"
         );
         file["setup"] = serde_json::json!([{"rnu": "true"}]);
-        assert!(!scenario.is_valid(&file));
+        validate("scenario", &file, 1).says("rnu");
     }
     for folder in ["harness/agents/salt", "harness/agents/puppet", "harness/agents/openvox", "fixtures/tiny"] {
-        agent.validate(&read(&format!("{folder}/agent.yaml"))).unwrap();
+        validate("agent", &read(&format!("{folder}/agent.yaml")), 0);
     }
-    assert!(!agent.is_valid(&serde_json::json!({"name": "half"})));
+    validate("agent", &serde_json::json!({"name": "half"}), 1).says("is a required property");
 }
 
 #[test]

@@ -24,27 +24,31 @@ pub fn serve(project: &Project) -> Server {
 }
 
 #[test]
-fn official_packages_are_listed_verified_and_cached_and_mix_with_a_candidate_from_a_folder() {
-    let project = Project::tiny(&format!(
-        "{RPM_PLATFORM}\nmatrix: {{platform: [debian-12, rpm], path: 3.0 -> latest -> 3.16@rc}}"
-    ));
+fn official_debs_are_listed_verified_and_cached_and_mix_with_a_candidate_from_a_folder() {
+    official_packages_on("debian-12", "project-deb");
+}
+
+#[test]
+#[ignore = "slow: `scripts/test-slow fixture` runs it"]
+fn official_rpms_are_listed_verified_and_cached_and_mix_with_a_candidate_from_a_folder() {
+    official_packages_on("rpm", "project-rpm");
+}
+
+fn official_packages_on(platform: &str, folder: &str) {
+    let project =
+        Project::tiny(&format!("{RPM_PLATFORM}\nmatrix: {{platform: {platform}, path: 3.0 -> latest -> 3.16@rc}}"));
     build(&project, "3.0 3.1");
     publish(&project, "site");
     project.sh("rm -r out", 0);
     build(&project, "3.16");
     let server = serve(&project);
     let project = project.env("HARNESS_OFFICIAL_URL", &format!("http://{}/site", server.address));
-    let run = "harness run t --packages official --source 'rc={dir: out}'";
+    let run = "harness run t --packages official --source 'rc={dir: out}' --no-snapshots";
 
     project.sh(&format!("{run} --offline"), 3).says("--offline forbids the network");
     project.sh(&format!("{run} --set 'path=3.0 -> 3.2'"), 2).says("the nearest are 3.0, 3.1");
-    project.sh(run, 0).says("2 passed").says("project-deb").says("the folder out");
-    assert!(
-        project
-            .cells()
-            .iter()
-            .all(|cell| cell.checks()[7]["observed"] == "3.1" && cell.checks()[20]["observed"] == "3.16")
-    );
+    project.sh(run, 0).says("1 passed").says(folder).says("the folder out");
+    assert_eq!([7, 20].map(|check| project.cell("t").checks()[check]["observed"].clone()), ["3.1", "3.16"]);
 
     // The server also serves as the proxy, for a name that exists nowhere else.
     project.sh("mkdir -p http:/mirror.invalid && cp -r site http:/mirror.invalid", 0);
@@ -52,15 +56,13 @@ fn official_packages_are_listed_verified_and_cached_and_mix_with_a_candidate_fro
         "http_proxy=http://{} HARNESS_OFFICIAL_URL=http://mirror.invalid/site harness list t --packages official",
         server.address
     );
-    for platform in ["debian-12", "rpm"] {
-        let cells = project.sh(&format!("{proxied} --set platform={platform} --set from=3.* --set to=3.*"), 0).stdout;
-        assert_eq!(cells, format!("t/{platform}/3.0..3.1/job\n"));
-    }
+    let cells = project.sh(&format!("{proxied} --set from=3.* --set to=3.*"), 0).stdout;
+    assert_eq!(cells, format!("t/{platform}/3.0..3.1/job\n"));
 
     drop(server);
-    project.sh(&format!("{run} --offline debian-12"), 0);
+    project.sh(&format!("{run} --offline"), 0);
     project.sh(run, 3).says("cannot list the packages of http://127.0.0.1");
-    assert_eq!(project.outcomes(), ["error", "error"]);
+    assert_eq!(project.outcomes(), ["error"]);
 }
 
 #[test]
@@ -96,6 +98,7 @@ fn a_wrong_key_a_changed_package_and_a_missing_signature_are_each_an_error() {
 }
 
 #[test]
+#[ignore = "slow: `scripts/test-slow fixture` runs it"]
 fn dev_is_the_working_tree_as_it_is_now_without_what_git_ignores() {
     let project = Project::tiny(
         "matrix: {platform: debian-12, path: 3.0 -> dev}\nverify: {remote: modules, expect: {contains: '${{ secrets.MODULE }}', absent: ignored}}",

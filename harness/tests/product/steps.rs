@@ -36,7 +36,7 @@ steps:
 "#,
     );
     project.write("scenarios/files/sub/mark.sh", "#!/bin/sh\ntouch /run/marked\n");
-    project.sh("harness run t", 0);
+    project.sh("harness run t --no-snapshots", 0);
 
     let cell = project.cell("t");
     let answered = cell.checks().iter().filter(|check| {
