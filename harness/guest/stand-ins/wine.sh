@@ -4,7 +4,8 @@ set -euo pipefail
 export DEBIAN_FRONTEND=noninteractive
 
 apt-get update --error-on=any
-apt-get install --yes --no-install-recommends wine64
+# Without the preloader, a process now and then fails to start: its heap lies on a page that Wine needs.
+apt-get install --yes --no-install-recommends wine64 wine64-preloader
 apt-get clean
 
 install /dev/stdin /usr/local/bin/in-wine <<'SCRIPT'

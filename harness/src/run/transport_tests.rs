@@ -87,6 +87,11 @@ async fn wines_cmd_passes_words_codes_and_text_on_whole() {
         let output = run(Command::sh("echo out\n>&2 echo err\nexit 3010")).await;
         assert_eq!((output.exit, &*output.stdout, &*output.stderr), (Exit::Code(3010), "out\n", "err\n"));
         assert_eq!(run(Command::sh("exit /b -1073741819")).await.exit, Exit::Code(0xC000_0005));
+        assert!(run(Command::sh(">&2 echo in %0 here")).await.stderr.ends_with(".cmd here\n"));
+        // A heap this large covers Wine's shared page in one start of twenty, unless the preloader has reserved it.
+        let starts = Command::sh("for _ in $(seq 150); do in-wine hostname; done");
+        let output = linux.run(&starts.env("GLIBC_TUNABLES", "glibc.malloc.top_pad=67108864")).await.unwrap();
+        assert_eq!(output.stdout.lines().count(), 150, "{output:?}");
         // wmic writes UTF-16.
         assert!(run(Command::argv(["wmic", "process", "get", "ProcessId"])).await.stdout.starts_with("ProcessID\n"));
         assert_eq!(run(Command::sh(":again\ngoto again").timeout(Duration::from_secs(2))).await.exit, Exit::TimedOut);

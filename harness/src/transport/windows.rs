@@ -20,6 +20,11 @@ pub(super) struct Windows {
     pub(super) carrier: Arc<dyn Transport>,
 }
 
+/// Stands before and after the command's own stderr. It is not the file's name, which error messages repeat.
+fn mark(name: &str) -> String {
+    format!("{name}-mark")
+}
+
 /// The batch file `name`, and what it needs beside it. It calls itself for the command, which may then `exit`.
 fn files(command: &Command, name: &str) -> Result<Vec<Upload>, String> {
     let one_line = |text: String| match text.contains(['\r', '\n']) {
@@ -31,12 +36,9 @@ fn files(command: &Command, name: &str) -> Result<Vec<Upload>, String> {
     for (variable, value) in &command.env {
         lines.push(one_line(format!("set \"{variable}={value}\""))?);
     }
-    lines.extend([
-        format!(">&2 echo {name}"),
-        format!("cmd /d /c {path}.cmd body"),
-        format!(">&2 echo {name} %errorlevel%"),
-    ]);
-    lines.extend([format!("del {path}.* & exit 0"), ":body".into()]);
+    lines.extend([format!("cmd /d /c {path}.cmd body"), format!(">&2 echo {} %errorlevel%", mark(name))]);
+    // The body writes the first mark, so a failure to start it is never taken for the command's exit code.
+    lines.extend([format!("del {path}.* & exit 0"), ":body".into(), format!(">&2 echo {}", mark(name))]);
     if let Some(folder) = &command.folder {
         lines.push(one_line(cmd::arguments(["cd", "/d", folder]))? + " || exit /b 1");
     }
@@ -58,7 +60,8 @@ fn files(command: &Command, name: &str) -> Result<Vec<Upload>, String> {
 /// The command's own output, from that of its batch file.
 fn unframe(output: Output, name: &str) -> Result<Output, String> {
     let (stdout, stderr) = (output.stdout.replace("\r\n", "\n"), output.stderr.replace("\r\n", "\n"));
-    let mut parts = stderr.split(name).skip(1);
+    let mark = mark(name);
+    let mut parts = stderr.split(&mark).skip(1);
     let own = parts.next().unwrap_or_default().trim_start_matches(' ').strip_prefix('\n').unwrap_or_default();
     // cmd prints a code with the top bit set as a negative number.
     let code = parts.last().and_then(|end| end.split_whitespace().next()?.parse::<i64>().ok());
@@ -66,7 +69,7 @@ fn unframe(output: Output, name: &str) -> Result<Output, String> {
         (Some(code), _) => Exit::Code(code as u32),
         (None, Exit::TimedOut) => Exit::TimedOut,
         (None, _) if output.truncated => return Err("its exit code lies past the limit for output".into()),
-        (None, _) => return Err(format!("cmd did not get to its end: {}", output.describe_failure())),
+        (None, _) => return Err(format!("cmd did not run it to its end: {}", output.describe_failure())),
     };
     Ok(Output { exit, stdout, stderr: own.into(), truncated: output.truncated })
 }
@@ -111,17 +114,18 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_code_comes_back_whole_and_a_lost_connection_is_no_exit_code() {
+    fn a_code_comes_back_whole_and_a_lost_connection_or_a_failed_start_is_no_exit_code() {
         let read = |stderr: &str| {
             let output =
                 Output { exit: Exit::Code(255), stdout: "a\r\n".into(), stderr: stderr.into(), truncated: false };
             unframe(output, "N").map(|output| (output.exit, output.stdout, output.stderr))
         };
         assert_eq!(
-            read("Welcome\r\nN\r\noopsN -1073741819\r\n"),
-            Ok((Exit::Code(0xC000_0005), "a\n".into(), "oops".into()))
+            read("Welcome\r\nN-mark\r\nAt N.ps1:1N-mark -1073741819\r\n"),
+            Ok((Exit::Code(0xC000_0005), "a\n".into(), "At N.ps1:1".into()))
         );
-        assert!(read("N\r\nConnection reset").is_err());
+        assert!(read("N-mark\r\nConnection reset").is_err());
+        assert!(read("Can't recognize 'cmd /d /c N.cmd body'\r\nN-mark 9009\r\n").unwrap_err().contains("recognize"));
     }
 
     #[test]
