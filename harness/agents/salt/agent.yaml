@@ -51,6 +51,8 @@ controller:
     path: /etc/salt/master.d/harness.conf
     values:
       worker_threads: 3
+      # One worker's search for expired entries would race with another's use of one.
+      autosign_timeout: 0
       # A via's files are written just before they are asked for.
       fileserver_list_cache_time: 0
       # Otherwise an error in a pillar file reaches the minion without its line.
@@ -68,11 +70,13 @@ controller:
 channel:
   command: ./python.sh channel.py
   ready: bash -c 'until (exec 3<>/dev/tcp/127.0.0.1/4506) 2>/dev/null; do sleep 0.2; done'
+  # The master accepts the key itself. salt-key moves it, and a worker that was about to read it never answers again.
   enrol: |
-    until [ -e "/etc/salt/pki/master/minions_pre/$NODE_ID" ] || [ -e "/etc/salt/pki/master/minions/$NODE_ID" ]; do sleep 0.2; done
-    # The same as salt-key does, less its event and a second of start-up.
-    [ -z "$SHARED" ] || mv "/etc/salt/pki/master/minions_pre/$NODE_ID" /etc/salt/pki/master/minions/ || true
-    [ -e "/etc/salt/pki/master/minions/$NODE_ID" ] || salt-key --yes --accept="$NODE_ID"
+    cd /etc/salt/pki/master
+    mkdir -p minions_autosign
+    chown --reference=. minions_autosign
+    [ -e "minions/$NODE_ID" ] || touch "minions_autosign/$NODE_ID"
+    until [ -s "minions/$NODE_ID" ]; do sleep 0.2; done
   trusted_key: |
     key="/etc/salt/pki/master/minions/$NODE_ID"
     [ ! -e "$key" ] || sha256sum <"$key"

@@ -153,9 +153,7 @@ impl Testbed<'_> {
             return Ok(());
         }
         let (controller, channel) = self.channel();
-        let shared = if self.shared.is_some() { "yes" } else { "" };
-        let command =
-            |script| agent::command(script, &node.plan.id).env("SHARED", shared).timeout(self.cell.timeouts.answer);
+        let command = |script| agent::command(script, &node.plan.id).timeout(self.cell.timeouts.answer);
         if !node.is_agent() {
             return self.set_up(node, node, "the controller serves", &command(&channel.ready)).await;
         }
