@@ -126,15 +126,7 @@ impl Docker {
     async fn remove_container(&self, id: &str) -> Result<(), Error> {
         let options = RemoveContainerOptions { force: true, v: true, link: false };
         // 409: an earlier request, whose caller was cancelled or killed, is still removing it.
-        let deadline = tokio::time::Instant::now() + Duration::from_secs(120);
-        loop {
-            match self.client.remove_container(id, Some(options.clone())).await {
-                Err(error) if status_of(&error) == Some(409) && tokio::time::Instant::now() < deadline => {
-                    tokio::time::sleep(Duration::from_millis(200)).await;
-                }
-                outcome => return unless_gone(outcome),
-            }
-        }
+        remove_patiently(409, || self.client.remove_container(id, Some(options.clone()))).await
     }
 }
 
@@ -215,6 +207,22 @@ fn status_of(error: &Error) -> Option<u16> {
 
 fn unless_gone(outcome: Result<(), Error>) -> Result<(), Error> {
     outcome.or_else(|error| if status_of(&error) == Some(404) { Ok(()) } else { Err(error) })
+}
+
+/// Asks again while the engine answers with the status `busy`.
+async fn remove_patiently<F>(busy: u16, request: impl Fn() -> F) -> Result<(), Error>
+where
+    F: Future<Output = Result<(), Error>>,
+{
+    let deadline = tokio::time::Instant::now() + Duration::from_secs(120);
+    loop {
+        match request().await {
+            Err(error) if status_of(&error) == Some(busy) && tokio::time::Instant::now() < deadline => {
+                tokio::time::sleep(Duration::from_millis(200)).await;
+            }
+            outcome => return unless_gone(outcome),
+        }
+    }
 }
 
 fn describe(error: &Error) -> String {

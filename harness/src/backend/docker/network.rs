@@ -8,7 +8,7 @@ use bollard::models::{
     EndpointSettings, Ipam, IpamConfig, NetworkConnectRequest, NetworkCreateRequest, NetworkDisconnectRequest,
 };
 
-use super::{Docker, containers, labels, status_of};
+use super::{Docker, containers, labels, remove_patiently, status_of};
 
 /// Docker's own pools hold only about thirty networks, so 10.213.0.0/16 is cut into /26 subnets.
 const SUBNETS: u64 = 1024;
@@ -64,7 +64,8 @@ impl Docker {
             // It may be on its way out itself. If it is still there, the removal says so.
             self.client.disconnect_network(id, NetworkDisconnectRequest { container, force: Some(true) }).await.ok();
         }
-        self.client.remove_network(id).await
+        // 403: a container on its way out still counts for a moment after it is no longer listed.
+        remove_patiently(403, || self.client.remove_network(id)).await
     }
 
     pub(super) async fn plug(&self, group: &str, node: &str, up: bool) -> Result<(), Error> {
@@ -74,5 +75,45 @@ impl Docker {
         } else {
             self.client.disconnect_network(&network, NetworkDisconnectRequest { container, force: None }).await
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::backend::{Backend, Backends, Group, NodeSpec, Origin};
+    use crate::cache::Cache;
+    use crate::event::Events;
+    use crate::image::Workshop;
+    use crate::platform::Platform;
+    use crate::state::State;
+
+    #[tokio::test]
+    async fn a_network_is_removed_while_the_engine_is_still_letting_go_of_a_guest() {
+        let docker = Docker::connect().await.unwrap();
+        let state = State::open(&Docker::address()).unwrap();
+        let (run, backends) = (state.begin_run().unwrap(), Backends::new(docker.clone(), state.root()).await.unwrap());
+        let workshop =
+            Workshop::new(docker.clone(), Cache::open().unwrap(), Events::new(drop), &run.id, backends.engine.clone());
+        let image = workshop.node_image(&Platform::default_linux()).await.unwrap().id;
+
+        // The moment is short, so one round may miss it.
+        for _ in 0..5 {
+            let [home, visited] = [vec![NodeSpec::new("guest", Origin::Image(image.clone()))], vec![]]
+                .map(|nodes| Group { id: workshop.new_group(), is_open: false, nodes });
+            docker.create_group(&home).await.unwrap();
+            docker.create_group(&visited).await.unwrap();
+            docker.add_guest(&visited.id, "guest", &docker.handle(&home.id, "guest")).await.unwrap();
+            let network = name(&visited.id);
+            let once_unlisted = async {
+                while !docker.client.inspect_network(&network, None).await?.containers.unwrap_or_default().is_empty() {}
+                docker.remove_network(&network).await
+            };
+            let (destroyed, removed) = tokio::join!(docker.destroy_group(&home.id), once_unlisted);
+            destroyed.unwrap();
+            removed.unwrap();
+        }
+        assert_eq!(docker.groups_of(&run.id).await.unwrap(), [""; 0]);
+        run.release().unwrap();
     }
 }
