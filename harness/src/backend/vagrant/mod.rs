@@ -5,7 +5,7 @@ mod output;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{fs, io};
 
 use async_trait::async_trait;
@@ -26,6 +26,8 @@ const ENV: [(&str, &str); 2] = [("VAGRANT_CHECKPOINT_DISABLE", "1"), ("VAGRANT_V
 const LIMIT: Duration = Duration::from_secs(3600);
 /// For an interrupted Vagrant to undo what it was in the middle of.
 const UNDO: Duration = Duration::from_secs(120);
+/// For a machine to answer again after a snapshot.
+const RESUME: Duration = Duration::from_secs(180);
 /// The classes of error by which Vagrant says that a box or a provider cannot be had.
 const UNAVAILABLE: [&str; 5] = ["BoxAdd", "BoxNotFound", "DownloaderError", "NoDefaultProvider", "ProviderNot"];
 
@@ -135,11 +137,18 @@ impl Backend for Vagrant {
     async fn snapshot(&self, handle: &str, verb: SnapshotVerb, name: &str) -> Result<(), BackendError> {
         let (group, node) = split(handle);
         match verb {
-            SnapshotVerb::Save => self.run(group, &["snapshot", "save", "--force", node, name]).await.map(drop),
-            SnapshotVerb::Restore => {
-                self.run(group, &["snapshot", "restore", "--no-provision", node, name]).await.map(drop)
+            SnapshotVerb::Save => self.run(group, &["snapshot", "save", "--force", node, name]).await?,
+            SnapshotVerb::Restore => self.run(group, &["snapshot", "restore", "--no-provision", node, name]).await?,
+        };
+        // With libvirt, Vagrant returns before the machine can be reached again.
+        let deadline = Instant::now() + RESUME;
+        while !Ssh::answers(&self.folders.of(handle)).await && self.is_running(handle).await? {
+            if Instant::now() > deadline {
+                let cause = format!("it has not answered for {} s", RESUME.as_secs());
+                return Err(BackendError::new(format!("reach {node} after the snapshot"), cause));
             }
         }
+        Ok(())
     }
 
     fn log(&self, handle: &str) -> Option<PathBuf> {
