@@ -30,7 +30,7 @@ mod testbed;
 mod timeline;
 mod transcript;
 #[cfg(test)]
-mod transport_tests;
+pub(crate) mod transport_tests;
 mod upgrade;
 mod watch;
 

@@ -81,20 +81,14 @@ impl Docker {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::backend::{Backend, Backends, Group, NodeSpec, Origin};
-    use crate::cache::Cache;
-    use crate::event::Events;
-    use crate::image::Workshop;
+    use crate::backend::{Backend, Group, NodeSpec, Origin};
     use crate::platform::Platform;
-    use crate::state::State;
+    use crate::run::transport_tests::begin_real_run;
 
     #[tokio::test]
     async fn a_network_is_removed_while_the_engine_is_still_letting_go_of_a_guest() {
-        let docker = Docker::connect().await.unwrap();
-        let state = State::open(&Docker::address()).unwrap();
-        let (run, backends) = (state.begin_run().unwrap(), Backends::new(docker.clone(), state.root()).await.unwrap());
-        let workshop =
-            Workshop::new(docker.clone(), Cache::open().unwrap(), Events::new(drop), &run.id, backends.engine.clone());
+        let (_state, run, backends, workshop) = begin_real_run().await;
+        let docker = &backends.docker;
         let image = workshop.node_image(&Platform::default_linux()).await.unwrap().id;
 
         // The moment is short, so one round may miss it.
