@@ -27,10 +27,32 @@ fn at(path: &Path) -> impl FnOnce(io::Error) -> StateError {
     move |cause| StateError { path: path.into(), cause }
 }
 
+/// The engine that a record belongs to.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Engine {
+    /// The one at Docker's usual socket.
+    Default,
+    /// The one at this address.
+    At(String),
+    /// The run makes no container.
+    None,
+}
+
+impl Engine {
+    /// Stored records hold this text, so it is a part of their format and must not be reworded.
+    fn key(&self) -> &str {
+        match self {
+            Self::Default => "the default socket",
+            Self::At(address) => address,
+            Self::None => "no engine",
+        }
+    }
+}
+
 #[derive(Debug, Clone)]
 pub(crate) struct State {
     root: PathBuf,
-    /// The engine's address. Records made for another engine are left alone.
+    /// The engine's key. Records made for another engine are left alone.
     engine: String,
 }
 
@@ -105,7 +127,7 @@ pub(crate) struct KeptNode {
 }
 
 impl State {
-    pub(crate) fn open(engine: &str) -> Result<Self, StateError> {
+    pub(crate) fn open(engine: &Engine) -> Result<Self, StateError> {
         let root = match std::env::var_os("HARNESS_STATE_DIR") {
             Some(folder) => PathBuf::from(folder),
             None => {
@@ -115,11 +137,15 @@ impl State {
                 base.state_dir().unwrap_or_else(|| base.data_dir()).join("harness")
             }
         };
-        let root = std::path::absolute(&root).map_err(at(&root))?;
+        Self::in_folder(&root, engine)
+    }
+
+    pub(crate) fn in_folder(root: &Path, engine: &Engine) -> Result<Self, StateError> {
+        let root = std::path::absolute(root).map_err(at(root))?;
         for folder in ["runs", "kept"] {
             fs::create_dir_all(root.join(folder)).map_err(at(&root))?;
         }
-        Ok(Self { root, engine: engine.into() })
+        Ok(Self { root, engine: engine.key().into() })
     }
 
     pub(crate) fn root(&self) -> &Path {

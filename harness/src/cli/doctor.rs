@@ -42,7 +42,7 @@ pub(super) async fn run() -> Result<Exit, Failure> {
     show("cache", Cache::open().map_err(|error| error.to_string()).and_then(|cache| writable(cache.root())))?;
     show(
         "state",
-        State::open(&Docker::address()).map_err(|error| error.to_string()).and_then(|state| writable(state.root())),
+        State::open(&Docker::engine()).map_err(|error| error.to_string()).and_then(|state| writable(state.root())),
     )?;
 
     if let Ok(backends) = async { connect(&open_state()?).await }.await {

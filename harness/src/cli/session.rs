@@ -40,7 +40,7 @@ fn cache_limit() -> Result<u64, Mistake> {
 }
 
 pub(super) fn open_state() -> Result<State, Failure> {
-    Ok(State::open(&Docker::address())?)
+    Ok(State::open(&Docker::engine())?)
 }
 
 pub(super) async fn connect(state: &State) -> Result<Backends, Failure> {
@@ -69,7 +69,7 @@ impl Session {
             return Self::around(offline, work).await;
         }
         // Under a name of its own, so that it leaves the records of an engine's runs alone.
-        let state = State::open("no engine")?;
+        let state = State::open(&crate::state::Engine::None)?;
         Self::with(Backends::without_engine(state.root()), state, offline, work).await
     }
 

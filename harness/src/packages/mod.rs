@@ -34,7 +34,10 @@ const OUT: &str = "/build/out";
 pub(crate) enum Source {
     Recipe(Recipe),
     /// Package files that the user already has: a folder of them, or one.
-    Folder(PathBuf),
+    Folder {
+        path: PathBuf,
+        is_file: bool,
+    },
     Repository(Repository),
     /// A working tree, whose one version is `dev`.
     Checkout {
@@ -50,12 +53,19 @@ pub(crate) struct Recipe {
     pub(crate) env: BTreeMap<String, String>,
 }
 
+impl Source {
+    /// A package file, or a folder of them.
+    pub(crate) fn of_path(path: &Path) -> Self {
+        Self::Folder { path: path.into(), is_file: path.is_file() }
+    }
+}
+
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Recipe(recipe) => write!(f, "the recipe {}", recipe.folder),
-            Self::Folder(file) if file.is_file() => write!(f, "the file {}", file.display()),
-            Self::Folder(folder) => write!(f, "the folder {}", folder.display()),
+            Self::Folder { path: file, is_file: true } => write!(f, "the file {}", file.display()),
+            Self::Folder { path: folder, .. } => write!(f, "the folder {}", folder.display()),
             Self::Repository(repository) => repository.fmt(f),
             Self::Checkout { tree, .. } => write!(f, "the checkout {}", tree.display()),
         }
@@ -143,7 +153,7 @@ impl Store {
         let (main, manager) = (&listing.main, listing.manager);
         let releases = match listing.source.as_ref() {
             Source::Recipe(recipe) => self.recipe_releases(recipe, exact).await,
-            Source::Folder(folder) => self
+            Source::Folder { path: folder, .. } => self
                 .describe_folder(folder, manager)
                 .await
                 .map(|set| set.called(main, manager).releases_of(main).collect()),
@@ -177,7 +187,7 @@ impl Store {
         }
         let set = match source.as_ref() {
             Source::Recipe(recipe) => self.build(recipe, &version, manager).await?,
-            Source::Folder(folder) => self.describe_folder(folder, manager).await?,
+            Source::Folder { path: folder, .. } => self.describe_folder(folder, manager).await?,
             Source::Repository(repository) if !manager.os().is_linux() => {
                 self.download_installer(repository, &version, manager).await?
             }

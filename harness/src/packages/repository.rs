@@ -46,11 +46,7 @@ pub(crate) enum Key {
 
 impl fmt::Display for Repository {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let installers = self.msi.iter().chain(&self.pkg).filter(|_| self.deb.is_none() && self.rpm.is_none());
-        let mut urls: Vec<_> =
-            self.deb.iter().chain(&self.rpm).chain(installers).map(|url| without_login(url)).collect();
-        urls.dedup();
-        write!(f, "the repository {}", urls.join(" or "))
+        write!(f, "the repository {}", self.addresses().join(" or "))
     }
 }
 
@@ -71,6 +67,15 @@ struct Access {
 }
 
 impl Repository {
+    /// Where its packages are, without any login. Stored plans are keyed on these.
+    pub(crate) fn addresses(&self) -> Vec<String> {
+        let installers = self.msi.iter().chain(&self.pkg).filter(|_| self.deb.is_none() && self.rpm.is_none());
+        let mut urls: Vec<_> =
+            self.deb.iter().chain(&self.rpm).chain(installers).map(|url| without_login(url)).collect();
+        urls.dedup();
+        urls
+    }
+
     /// With the addresses of this platform's packages. Unchanged if it has none for it.
     pub(super) fn for_platform(&self, platform: &Platform) -> Self {
         if !platform.os().is_linux() {

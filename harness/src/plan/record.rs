@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Plan, Releases};
 use crate::cache;
+use crate::location::Location;
 use crate::packages::{Listing, Source};
 use crate::results::Stamp;
 use crate::version::Version;
@@ -22,18 +23,30 @@ pub(crate) struct Record {
     releases: IndexMap<String, Vec<String>>,
 }
 
+/// Stored plans hold this digest, so every text in here is a part of the file format and must not be reworded.
 fn key(listing: &Listing) -> String {
-    let variant = match listing.source.as_ref() {
-        Source::Recipe(recipe) => format!("{:?}", recipe.env),
-        Source::Repository(repository) => format!("{:?}", (&repository.suite, &repository.component)),
-        _ => String::new(),
+    let quoted = |text: &str| format!("\"{}\"", text.escape_debug().to_string().replace("\\'", "'"));
+    let optional =
+        |text: &Option<String>| text.as_ref().map_or("None".into(), |text| format!("Some({})", quoted(text)));
+    let (source, variant) = match listing.source.as_ref() {
+        Source::Recipe(recipe) => {
+            let folder = match &recipe.folder {
+                Location::Disk(path) => path.display().to_string(),
+                Location::Builtin(path) => format!("built-in:{path}"),
+            };
+            let env: Vec<_> =
+                recipe.env.iter().map(|(name, value)| format!("{}: {}", quoted(name), quoted(value))).collect();
+            (format!("the recipe {folder}"), format!("{{{}}}", env.join(", ")))
+        }
+        Source::Folder { path, is_file: true } => (format!("the file {}", path.display()), String::new()),
+        Source::Folder { path, .. } => (format!("the folder {}", path.display()), String::new()),
+        Source::Repository(repository) => (
+            format!("the repository {}", repository.addresses().join(" or ")),
+            format!("({}, {})", optional(&repository.suite), optional(&repository.component)),
+        ),
+        Source::Checkout { tree, .. } => (format!("the checkout {}", tree.display()), String::new()),
     };
-    cache::key([
-        listing.source.to_string().replace('\\', "/"),
-        variant,
-        listing.manager.format().to_string(),
-        listing.main.clone(),
-    ])
+    cache::key([source.replace('\\', "/"), variant, listing.manager.format().to_string(), listing.main.clone()])
 }
 
 impl Record {
@@ -58,7 +71,9 @@ impl Record {
 
     pub(crate) fn stamp(&self) -> Stamp {
         Stamp {
-            digest: cache::key(self.cells.iter().map(|(id, pins)| format!("{id} {pins:?}"))),
+            digest: cache::key(self.cells.iter().map(|(id, pins)| {
+                format!("{id} [{}]", pins.iter().map(|pin| format!("\"{pin}\"")).collect::<Vec<_>>().join(", "))
+            })),
             cells: self.cells.len(),
         }
     }

@@ -117,7 +117,7 @@ impl Transport for Fake {
             world.sent.insert(format!("{} runs {line}", self.name));
             stdout = if self.os == Os::Windows { "    CurrentBuildNumber    REG_SZ    20348" } else { "15.1" }.into();
         }
-        Ok(Output { exit: Exit::Code(0), stdout, stderr: String::new(), truncated: false })
+        Ok(Output { exit: Exit::Code(0), stdout, bytes: Vec::new(), stderr: String::new(), truncated: false })
     }
 
     async fn put(&self, files: &[Upload]) -> Result<(), TransportError> {
@@ -156,7 +156,8 @@ fn cell_of(platform: &str) -> Cell {
 }
 
 async fn everything_sent_to(platform: &str) -> String {
-    let (cell, folder, state) = (cell_of(platform), tempfile::tempdir().unwrap(), State::open("none").unwrap());
+    let (cell, folder, state) =
+        (cell_of(platform), tempfile::tempdir().unwrap(), State::open(&crate::state::Engine::None).unwrap());
     let (backends, world) = (Backends::without_engine(folder.path()), Arc::<Mutex<World>>::default());
     let store = Store::new(Workshop::new(
         backends.docker.clone(),

@@ -19,7 +19,7 @@ use crate::version::tests::sample;
 
 pub(crate) async fn begin_real_run() -> (State, RunLock, Arc<Backends>, Workshop) {
     let docker = Docker::connect().await.unwrap_or_else(|error| panic!("this test needs an engine: {error}"));
-    let state = State::open(&Docker::address()).unwrap();
+    let state = State::open(&Docker::engine()).unwrap();
     let (run, backends) = (state.begin_run().unwrap(), Backends::new(docker.clone(), state.root()).await.unwrap());
     let workshop = Workshop::new(docker, Cache::open().unwrap(), Events::new(drop), &run.id, backends.engine.clone());
     (state, run, Arc::new(backends), workshop)

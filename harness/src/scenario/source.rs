@@ -64,7 +64,9 @@ impl Scenario {
         }
         match (&spec.name, &spec.dir, &spec.recipe, &spec.checkout, &spec.repo) {
             (Some(name), None, None, None, None) => self.named_source(name, &name.place),
-            (None, Some(folder), None, None, None) => host_folder(folder).map(Source::Folder),
+            (None, Some(folder), None, None, None) => {
+                host_folder(folder).map(|path| Source::Folder { path, is_file: false })
+            }
             (None, None, Some(folder), None, None) => recipe(folder, &spec.env, &folder.place).map(Source::Recipe),
             (None, None, None, Some(tree), None) => {
                 Ok(Source::Checkout { recipe: self.own_recipe(&tree.place)?, tree: host_folder(tree)? })

@@ -43,17 +43,3 @@ fn nodes_come_up_once_take_each_edit_survive_a_stop_and_belong_to_their_folder()
     project.sh("harness destroy", 0);
     project.sh(&format!("docker inspect {}", resources[0]), 1);
 }
-
-#[test]
-fn a_stored_record_of_the_first_format_opens_and_one_of_a_later_format_is_refused() {
-    let project = Project::empty();
-    let engine = std::env::var("DOCKER_HOST").unwrap_or("the default socket".into());
-    let record = |format: u32| {
-        let nodes = serde_json::json!([{"name": "web", "platform": "debian-12", "is_agent": true, "handle": "harness-gone-1-web"}]);
-        serde_json::json!({"format": format, "engine": engine, "group": "gone-1", "cell": "t/debian-12", "project": "/p", "since": "2026-12-25T00:00:00Z", "nodes": nodes})
-    };
-    project.write("state/kept/gone-1.json", record(1).to_string());
-    project.sh("harness status --all", 0).says("gone-1/web").says("stopped or gone");
-    project.write("state/kept/gone-1.json", record(2).to_string());
-    project.sh("harness status --all", 3).says("a newer harness wrote it");
-}

@@ -23,5 +23,6 @@ mod scenario_files;
 mod server;
 mod sources;
 mod steps;
+mod stored;
 mod testbed;
 mod windows;

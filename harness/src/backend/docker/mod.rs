@@ -18,6 +18,7 @@ use tokio_util::task::TaskTracker;
 
 use super::{Backend, BackendError, Group, NodeSpec, Prospect};
 use crate::command::Os;
+use crate::state::Engine;
 use crate::transport::posix::Posix;
 use crate::transport::{self, Transport};
 
@@ -54,8 +55,8 @@ pub(crate) struct NoEngine {
 }
 
 impl Docker {
-    pub(crate) fn address() -> String {
-        std::env::var("DOCKER_HOST").unwrap_or_else(|_| "the default socket".into())
+    pub(crate) fn engine() -> Engine {
+        std::env::var("DOCKER_HOST").map_or(Engine::Default, Engine::At)
     }
 
     pub(crate) fn is_on_this_host() -> bool {
@@ -73,7 +74,10 @@ impl Docker {
                 making: TaskTracker::new(),
             })
         };
-        connect.await.map_err(|cause: Error| NoEngine { address: Self::address(), cause: cause.to_string() })
+        connect.await.map_err(|cause: Error| NoEngine {
+            address: std::env::var("DOCKER_HOST").unwrap_or("the default socket".into()),
+            cause: cause.to_string(),
+        })
     }
 
     /// For a run that needs no engine. Nothing can listen on this port, so any request fails at once.

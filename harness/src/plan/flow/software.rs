@@ -24,7 +24,7 @@ impl Flow<'_> {
             (Some(pick), None, None) => {
                 (self.scenario.source_of(pick, &pick.place, &self.source)?, pick.wanted.clone())
             }
-            (None, Some(Location::Disk(file)), None) => (Arc::new(Source::Folder(file.clone())), Wanted::Latest),
+            (None, Some(Location::Disk(file)), None) => (Arc::new(Source::of_path(file)), Wanted::Latest),
             _ => return Err(place.mistake("`package` takes either a `file`, or a `version` such as `1.0@NAME`")),
         };
         let via = install.via.clone().unwrap_or_else(|| Via::shell(place));
