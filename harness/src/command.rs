@@ -52,11 +52,23 @@ pub(crate) struct Command {
     pub(crate) stdin: Vec<u8>,
     /// When it passes, the process and its children are killed in the guest.
     pub(crate) timeout: Duration,
+    /// It leaves no process behind, so it may share a session with others.
+    pub(crate) is_probe: bool,
+    /// Its standard output may be large, and comes back undecoded in [`Output::bytes`].
+    pub(crate) is_large: bool,
 }
 
 impl Command {
     pub(crate) fn new(program: Program) -> Self {
-        Self { program, env: Vec::new(), folder: None, stdin: Vec::new(), timeout: Duration::from_secs(300) }
+        Self {
+            program,
+            env: Vec::new(),
+            folder: None,
+            stdin: Vec::new(),
+            timeout: Duration::from_secs(300),
+            is_probe: false,
+            is_large: false,
+        }
     }
 
     pub(crate) fn argv<S: Into<String>>(words: impl IntoIterator<Item = S>) -> Self {
@@ -110,6 +122,19 @@ impl Command {
         Self { stdin: stdin.into(), ..self }
     }
 
+    pub(crate) fn probe(self) -> Self {
+        Self { is_probe: true, ..self }
+    }
+
+    pub(crate) fn large(self) -> Self {
+        Self { is_large: true, ..self }
+    }
+
+    /// Empty buffers for its standard output and its standard error.
+    pub(crate) fn captures(&self) -> [Capture; 2] {
+        [Capture { is_large: self.is_large, ..Capture::default() }, Capture::default()]
+    }
+
     pub(crate) fn timeout(self, timeout: Duration) -> Self {
         Self { timeout, ..self }
     }
@@ -144,12 +169,16 @@ pub(crate) struct Output {
     pub(crate) exit: Exit,
     pub(crate) stdout: String,
     pub(crate) stderr: String,
-    /// A stream passed [`Output::LIMIT`] and its end was dropped.
+    /// The standard output of a large command, whose `stdout` is empty.
+    pub(crate) bytes: Vec<u8>,
+    /// A stream passed its limit, and its end was dropped.
     pub(crate) truncated: bool,
 }
 
 impl Output {
     pub(crate) const LIMIT: usize = 8 << 20;
+    /// For the standard output of a large command.
+    pub(crate) const LARGE_LIMIT: usize = 256 << 20;
 
     /// From a POSIX guest, where `timeout` ends a command with SIGKILL.
     pub(crate) fn of_timed(code: u32, overran: bool, [stdout, stderr]: [Capture; 2]) -> Self {
@@ -158,12 +187,10 @@ impl Output {
     }
 
     pub(crate) fn new(exit: Exit, [stdout, stderr]: [Capture; 2]) -> Self {
-        Self {
-            exit,
-            stdout: text(&stdout.bytes),
-            stderr: text(&stderr.bytes),
-            truncated: stdout.truncated || stderr.truncated,
-        }
+        let truncated = stdout.truncated || stderr.truncated;
+        let (stdout, bytes) =
+            if stdout.is_large { (String::new(), stdout.bytes) } else { (text(&stdout.bytes), Vec::new()) };
+        Self { exit, stdout, stderr: text(&stderr.bytes), bytes, truncated }
     }
 
     pub(crate) fn succeeded(&self) -> bool {
@@ -180,16 +207,17 @@ impl Output {
     }
 }
 
-/// The start of a stream, up to [`Output::LIMIT`].
+/// The start of a stream, up to its limit.
 #[derive(Default)]
 pub(crate) struct Capture {
     bytes: Vec<u8>,
+    is_large: bool,
     truncated: bool,
 }
 
 impl Capture {
     pub(crate) fn add(&mut self, bytes: &[u8]) {
-        let room = Output::LIMIT - self.bytes.len();
+        let room = if self.is_large { Output::LARGE_LIMIT } else { Output::LIMIT } - self.bytes.len();
         self.truncated |= bytes.len() > room;
         self.bytes.extend(&bytes[..bytes.len().min(room)]);
     }

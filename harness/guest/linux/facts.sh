@@ -46,6 +46,8 @@ describe_process() {
     { read -rd '' groups <"/proc/$1/cgroup"; } 2>/dev/null
     [[ ${groups:-}/ != *"/$unit"[/$'\n']* ]] || place=service
     { mapfile -d '' words <"/proc/$1/cmdline"; } 2>/dev/null || return 0
+    # The harness's own sessions outlive an upgrade of the libraries that they map.
+    [[ ${words[*]} != *harness-session* ]] || return 0
     if [[ -z ${BRIEF:-} ]] && ! deleted=$(sed -nE 's|^[^/]*(/.*) \(deleted\)$|deleted\t\1|p' "/proc/$1/maps" 2>/dev/null | sort -u); then
         [[ -e /proc/$1/exe ]] || return 0
         echo "cannot read /proc/$1/maps"

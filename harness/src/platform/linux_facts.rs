@@ -140,7 +140,13 @@ mod tests {
         let stdout =
             "@ database\n\n@ 0\n@ files\ndpkg: package 'x' is not installed\n\n@ 1\n@ agent_log\nall well so f"
                 .replace('@', &survey.frame);
-        let facts = survey.parse(&Output { exit: Exit::Code(0), stdout, stderr: String::new(), truncated: true });
+        let facts = survey.parse(&Output {
+            exit: Exit::Code(0),
+            stdout,
+            bytes: Vec::new(),
+            stderr: String::new(),
+            truncated: true,
+        });
         assert_eq!(facts.database, Ok(vec![]));
         assert!(facts.altered.unwrap_err().contains("is not installed"));
         assert!(facts.agent_log.unwrap_err().contains("output limit"));

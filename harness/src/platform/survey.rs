@@ -117,6 +117,12 @@ pub(super) mod tests {
             .iter()
             .map(|(name, text, code)| format!("{0} {name}\n{text}\n{0} {code}\n", survey.frame))
             .collect();
-        survey.parse(&Output { exit: crate::command::Exit::Code(0), stdout, stderr: String::new(), truncated: false })
+        survey.parse(&Output {
+            exit: crate::command::Exit::Code(0),
+            stdout,
+            bytes: Vec::new(),
+            stderr: String::new(),
+            truncated: false,
+        })
     }
 }

@@ -128,7 +128,7 @@ impl Node {
 
     /// On a slow node, a command of the harness's own gets more time, and polls less often.
     pub(super) fn paced(&self, command: &Command) -> Command {
-        command.clone().timeout(command.timeout * self.pace).env("PACE", self.pace.to_string())
+        command.clone().probe().timeout(command.timeout * self.pace).env("PACE", self.pace.to_string())
     }
 
     /// Call after what the harness wrote must survive the next boot.

@@ -44,6 +44,7 @@ async fn the_docker_and_ssh_transports_keep_the_contract() {
         exec.put(&system::scripts(Manager::Apt)).await.unwrap();
         assert!(exec.run(&system::await_boot(Os::Linux)).await.unwrap().succeeded());
         contract::holds_for(exec.as_ref()).await;
+        contract::sessions_hold_for(exec.as_ref()).await;
 
         let folder = tempfile::tempdir().unwrap();
         let key = folder.path().join("key");
@@ -60,6 +61,7 @@ async fn the_docker_and_ssh_transports_keep_the_contract() {
         };
         let ssh = start(Kind::Ssh, NodeSpec::new("node", Origin::Host(address))).await;
         contract::holds_for(ssh.as_ref()).await;
+        contract::sessions_hold_for(ssh.as_ref()).await;
         let backend = for_test.get(Kind::Ssh);
         contract::holds_for(backend.transport(&backend.handle(&id, "node"), Os::MacOs).as_ref()).await;
         assert!(ssh.run(&Command::sh("pkill -KILL sshd; sleep 60")).await.is_err());

@@ -6,7 +6,32 @@ use super::{Transport, Upload};
 use crate::command::{Command, Exit, Output};
 
 pub(crate) async fn holds_for(transport: &dyn Transport) {
-    let run = async |command: Command| transport.run(&command).await.unwrap();
+    holds(transport, false).await;
+    holds(transport, true).await;
+}
+
+/// For a Linux node, whose probes share sessions.
+pub(crate) async fn sessions_hold_for(transport: &dyn Transport) {
+    let session = async || {
+        let grandparent = Command::sh("ps -o ppid= -p $PPID").probe();
+        transport.run(&grandparent).await.unwrap().stdout.trim().to_owned()
+    };
+    let first = session().await;
+    assert_eq!(session().await, first);
+
+    assert!(transport.run(&Command::argv(["kill", "-KILL", &first])).await.unwrap().succeeded());
+    let second = session().await;
+    assert_ne!(second, first, "a session that died while it was idle is replaced");
+    let suicide = Command::argv(["kill", "-KILL", &second]).probe();
+    assert!(transport.run(&suicide).await.is_err(), "one that dies during a command is an error");
+
+    let large =
+        transport.run(&Command::sh(r"printf '\377'; head -c 20000000 /dev/zero").probe().large()).await.unwrap();
+    assert_eq!((large.bytes.len(), large.bytes[0], large.truncated), (20_000_001, 0xff, false));
+}
+
+async fn holds(transport: &dyn Transport, is_probe: bool) {
+    let run = async |command: Command| transport.run(&Command { is_probe, ..command }).await.unwrap();
 
     let output = run(Command::sh("echo out; echo err >&2; exit 137")).await;
     assert_eq!((output.exit, &*output.stdout, &*output.stderr), (Exit::Code(137), "out\n", "err\n"));

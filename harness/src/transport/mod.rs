@@ -3,9 +3,12 @@
 #[cfg(test)]
 pub(crate) mod contract;
 mod direct;
+mod frame;
 pub(crate) mod posix;
+mod session;
 mod shell;
 mod ssh;
+pub(crate) mod streams;
 mod windows;
 mod wine;
 
@@ -27,7 +30,7 @@ pub(crate) fn to_machine(node: &str, folder: Option<PathBuf>, os: Os) -> Arc<dyn
             node: node.into(),
             carrier: Arc::new(direct::Direct { node: node.into(), folder }),
         }),
-        _ => Arc::new(posix::Posix(shell::Shell { node: node.into(), folder, os })),
+        _ => Arc::new(posix::Posix::new(shell::Shell { node: node.into(), folder, os }, os)),
     }
 }
 
@@ -93,6 +96,6 @@ pub(crate) trait Transport: Send + Sync {
     /// A host program that runs `argv` in the guest on this process's standard streams.
     fn attach(&self, argv: &[String], terminal: bool) -> io::Result<tokio::process::Command>;
 
-    /// Closes a connection that is kept open. The next command makes a new one.
+    /// Closes the connections and sessions that are kept open. The next command makes a new one.
     async fn hang_up(&self);
 }

@@ -5,30 +5,40 @@ use std::path::Path;
 
 use async_trait::async_trait;
 use tokio::fs::File;
-use tokio::io::{AsyncRead, AsyncWriteExt};
+use tokio::io::AsyncWriteExt;
 
+use super::session::Sessions;
+use super::streams::{Input, Streams};
 use super::{Content, Transport, TransportError, Upload};
-use crate::command::{Command, Output};
+use crate::command::{Command, Os, Output};
 
-pub(crate) type Input<'a> = &'a mut (dyn AsyncRead + Unpin + Send);
-
-#[async_trait]
-pub(crate) trait Streams: Send + Sync {
-    fn node(&self) -> &str;
-
-    /// Standard output goes to `file` when there is one. The error says why the channel broke.
-    async fn execute(&self, command: &Command, stdin: Input<'_>, file: Option<&mut File>) -> Result<Output, String>;
-
-    fn attach(&self, argv: &[String], terminal: bool) -> io::Result<tokio::process::Command>;
-
-    async fn hang_up(&self) {}
+pub(crate) struct Posix<S> {
+    streams: S,
+    /// `None` where each command gets a connection of its own.
+    sessions: Option<Sessions>,
 }
 
-pub(crate) struct Posix<S>(pub(crate) S);
-
 impl<S: Streams> Posix<S> {
+    pub(crate) fn new(streams: S, os: Os) -> Self {
+        Self { streams, sessions: os.is_linux().then(Sessions::default) }
+    }
+
     fn error(&self, operation: &str) -> impl FnOnce(String) -> TransportError {
-        move |cause| TransportError::new(self.0.node(), operation, cause)
+        move |cause| TransportError::new(self.streams.node(), operation, cause)
+    }
+
+    async fn execute(
+        &self,
+        command: &Command,
+        stdin: (Input<'_>, u64),
+        file: Option<&mut File>,
+    ) -> Result<Output, String> {
+        match self.sessions.as_ref().filter(|_| command.is_probe) {
+            Some(sessions) => {
+                sessions.execute(&self.streams, command, stdin, file).await.map_err(|cause| cause.to_string())
+            }
+            None => self.streams.execute(command, stdin.0, file).await,
+        }
     }
 }
 
@@ -39,7 +49,9 @@ fn require_success(output: Output) -> Result<(), String> {
 #[async_trait]
 impl<S: Streams> Transport for Posix<S> {
     async fn run(&self, command: &Command) -> Result<Output, TransportError> {
-        self.0.execute(command, &mut command.stdin.as_slice(), None).await.map_err(self.error("run a command"))
+        self.execute(command, (&mut command.stdin.as_slice(), command.stdin.len() as u64), None)
+            .await
+            .map_err(self.error("run a command"))
     }
 
     async fn put(&self, files: &[Upload]) -> Result<(), TransportError> {
@@ -48,9 +60,10 @@ impl<S: Streams> Transport for Posix<S> {
             let archive = tokio::task::spawn_blocking(move || archive(&files)).await.map_err(io::Error::other);
             let archive = File::from_std(archive.flatten().map_err(|cause| cause.to_string())?);
             // Without -P, the tar of macOS refuses to write through the links /etc and /var.
-            let unpack = Command::argv(["tar", "-xmPf", "-", "-C", "/"]);
+            let unpack = Command::argv(["tar", "-xmPf", "-", "-C", "/"]).probe();
+            let size = archive.metadata().await.map_err(|cause| cause.to_string())?.len();
             require_success(
-                self.0.execute(&unpack, &mut tokio::io::BufReader::with_capacity(1 << 20, archive), None).await?,
+                self.execute(&unpack, (&mut tokio::io::BufReader::with_capacity(1 << 20, archive), size), None).await?,
             )
         };
         put.await.map_err(self.error("receive files"))
@@ -59,8 +72,8 @@ impl<S: Streams> Transport for Posix<S> {
     async fn get(&self, guest: &str, host: &Path) -> Result<(), TransportError> {
         let get = async {
             let mut file = File::create(host).await.map_err(|cause| cause.to_string())?;
-            let read = Command::argv(["cat", "--", guest]);
-            let output = self.0.execute(&read, &mut tokio::io::empty(), Some(&mut file)).await?;
+            let read = Command::argv(["cat", "--", guest]).probe();
+            let output = self.execute(&read, (&mut tokio::io::empty(), 0), Some(&mut file)).await?;
             file.flush().await.map_err(|cause| cause.to_string())?;
             require_success(output)
         };
@@ -68,11 +81,12 @@ impl<S: Streams> Transport for Posix<S> {
     }
 
     fn attach(&self, argv: &[String], terminal: bool) -> io::Result<tokio::process::Command> {
-        self.0.attach(argv, terminal)
+        self.streams.attach(argv, terminal)
     }
 
     async fn hang_up(&self) {
-        self.0.hang_up().await;
+        self.sessions.iter().for_each(Sessions::close);
+        self.streams.hang_up().await;
     }
 }
 

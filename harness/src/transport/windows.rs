@@ -71,7 +71,7 @@ fn unframe(output: Output, name: &str) -> Result<Output, String> {
         (None, _) if output.truncated => return Err("its exit code lies past the limit for output".into()),
         (None, _) => return Err(format!("cmd did not run it to its end: {}", output.describe_failure())),
     };
-    Ok(Output { exit, stdout, stderr: own.into(), truncated: output.truncated })
+    Ok(Output { exit, stdout, bytes: Vec::new(), stderr: own.into(), truncated: output.truncated })
 }
 
 #[async_trait]
@@ -116,8 +116,13 @@ mod tests {
     #[test]
     fn a_code_comes_back_whole_and_a_lost_connection_or_a_failed_start_is_no_exit_code() {
         let read = |stderr: &str| {
-            let output =
-                Output { exit: Exit::Code(255), stdout: "a\r\n".into(), stderr: stderr.into(), truncated: false };
+            let output = Output {
+                exit: Exit::Code(255),
+                stdout: "a\r\n".into(),
+                bytes: Vec::new(),
+                stderr: stderr.into(),
+                truncated: false,
+            };
             unframe(output, "N").map(|output| (output.exit, output.stdout, output.stderr))
         };
         assert_eq!(

@@ -51,5 +51,7 @@ impl Transport for Wine {
         self.linux.attach(&[&[WINE.into()], argv].concat(), terminal)
     }
 
-    async fn hang_up(&self) {}
+    async fn hang_up(&self) {
+        self.linux.hang_up().await;
+    }
 }

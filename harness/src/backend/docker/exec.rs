@@ -2,19 +2,21 @@
 //! see folders that are in memory.
 
 use std::io;
+use std::pin::Pin;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use bollard::container::LogOutput;
 use bollard::errors::Error;
 use bollard::exec::{CreateExecOptions, StartExecResults};
-use futures_util::TryStreamExt;
+use futures_util::{Stream, TryStreamExt};
 use tokio::fs::File;
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncWrite, AsyncWriteExt};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::{Docker, describe};
-use crate::command::{Capture, Command, Exit, Os, Output};
-use crate::transport::posix::{Input, Streams};
+use crate::command::{Command, Exit, Os, Output};
+use crate::transport::streams::{Input, Pipes, Streams};
 
 /// How long after a command's own time-out the engine may take to say so.
 const ENGINE_GRACE: Duration = Duration::from_secs(60);
@@ -24,7 +26,25 @@ pub(super) struct Exec {
     pub(super) container: String,
 }
 
+/// An exec that has started: its id, its two output streams in one, and its input.
+type Started = (String, Pin<Box<dyn Stream<Item = Result<LogOutput, Error>> + Send>>, Pin<Box<dyn AsyncWrite + Send>>);
+
 impl Exec {
+    async fn start(&self, options: CreateExecOptions<String>) -> Result<Started, Error> {
+        let options = CreateExecOptions {
+            attach_stdin: Some(true),
+            attach_stdout: Some(true),
+            attach_stderr: Some(true),
+            ..options
+        };
+        tracing::debug!(container = self.container, "docker exec");
+        let id = self.docker.client.create_exec(&self.container, options).await?.id;
+        match self.docker.client.start_exec(&id, None).await? {
+            StartExecResults::Attached { output, input } => Ok((id, output, input)),
+            StartExecResults::Detached => Err(io::Error::other("the engine did not attach").into()),
+        }
+    }
+
     async fn exchange(
         &self,
         command: &Command,
@@ -35,19 +55,11 @@ impl Exec {
             cmd: Some(command.timed_argv(Os::Linux)),
             env: Some(command.env.iter().map(|(name, value)| format!("{name}={value}")).collect()),
             working_dir: command.folder.clone(),
-            attach_stdin: Some(true),
-            attach_stdout: Some(true),
-            attach_stderr: Some(true),
             ..Default::default()
         };
-        let client = &self.docker.client;
-        let id = client.create_exec(&self.container, options).await?.id;
-        let started = Instant::now();
-        let StartExecResults::Attached { mut output, mut input } = client.start_exec(&id, None).await? else {
-            return Err(io::Error::other("the engine did not attach").into());
-        };
-
-        let [mut stdout, mut stderr] = [Capture::default(), Capture::default()];
+        let (client, started) = (&self.docker.client, Instant::now());
+        let (id, mut output, mut input) = self.start(options).await?;
+        let [mut stdout, mut stderr] = command.captures();
         let feed = async {
             // A command may end without reading its input; its exit code tells the rest.
             tokio::io::copy(stdin, &mut input).await.ok();
@@ -110,6 +122,30 @@ impl Streams for Exec {
         }
         Ok(output)
     }
+
+    async fn open(&self, argv: &[&str]) -> io::Result<Pipes> {
+        let options =
+            CreateExecOptions { cmd: Some(argv.iter().map(ToString::to_string).collect()), ..Default::default() };
+        let (_, mut output, input) = self.start(options).await.map_err(|error| io::Error::other(describe(&error)))?;
+        let [(stdout, mut to_stdout), (stderr, mut to_stderr)] = [(); 2].map(|()| tokio::io::duplex(1 << 18));
+        let split = tokio::spawn(async move {
+            while let Ok(Some(chunk)) = output.try_next().await {
+                let pipe = if matches!(chunk, LogOutput::StdErr { .. }) { &mut to_stderr } else { &mut to_stdout };
+                if pipe.write_all(&chunk.into_bytes()).await.is_err() {
+                    break;
+                }
+            }
+        });
+        Ok(Pipes {
+            input,
+            stdout: Box::new(stdout),
+            stderr: Box::new(stderr),
+            _owner: Box::new(AbortOnDropHandle::new(split)),
+        })
+    }
+
+    /// Each exec is a connection of its own, so there is none to close.
+    async fn hang_up(&self) {}
 
     fn attach(&self, argv: &[String], terminal: bool) -> io::Result<tokio::process::Command> {
         let mut command = tokio::process::Command::new("docker");

@@ -161,7 +161,7 @@ impl Backend for Docker {
     }
 
     fn transport(&self, handle: &str, os: Os) -> Arc<dyn Transport> {
-        let linux = Arc::new(Posix(exec::Exec { docker: self.clone(), container: handle.into() }));
+        let linux = Arc::new(Posix::new(exec::Exec { docker: self.clone(), container: handle.into() }, Os::Linux));
         if os == Os::Windows { transport::into_wine(handle, linux) } else { linux }
     }
 
