@@ -1,18 +1,21 @@
 //! A command for a guest, and what came of it. A transport decides how to encode it.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use crate::shell;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize, strum::Display)]
+#[strum(serialize_all = "PascalCase")]
 #[serde(rename_all = "lowercase")]
 #[expect(clippy::enum_variant_names, reason = "it is the system's name")]
 pub(crate) enum Os {
     #[default]
     Linux,
     Windows,
+    #[strum(to_string = "macOS")]
     MacOs,
 }
 
@@ -27,12 +30,6 @@ impl Os {
 
     pub(crate) fn is_linux(&self) -> bool {
         *self == Self::Linux
-    }
-}
-
-impl fmt::Display for Os {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(["Linux", "Windows", "macOS"][*self as usize])
     }
 }
 
@@ -191,6 +188,11 @@ impl Output {
         let (stdout, bytes) =
             if stdout.is_large { (String::new(), stdout.bytes) } else { (text(&stdout.bytes), Vec::new()) };
         Self { exit, stdout, stderr: text(&stderr.bytes), bytes, truncated }
+    }
+
+    /// Its standard output, also that of a large command.
+    pub(crate) fn text(&self) -> Cow<'_, str> {
+        if self.bytes.is_empty() { Cow::Borrowed(&self.stdout) } else { String::from_utf8_lossy(&self.bytes) }
     }
 
     pub(crate) fn succeeded(&self) -> bool {

@@ -1,10 +1,12 @@
 //! Where a file lives: on disk or inside the binary. Relative paths work the same in both.
 
+use std::ffi::OsString;
 use std::fmt;
 use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 
 use include_dir::{Dir, include_dir};
+use walkdir::WalkDir;
 
 static EMBEDDED: [(&str, Dir<'_>); 4] = [
     ("agents", include_dir!("$CARGO_MANIFEST_DIR/agents")),
@@ -24,10 +26,11 @@ impl Location {
         Self::Builtin(String::new()).join(path)
     }
 
-    pub(crate) fn join(&self, relative: &str) -> Self {
+    pub(crate) fn join(&self, relative: impl AsRef<Path>) -> Self {
+        let relative = relative.as_ref();
         match self {
-            Self::Builtin(folder) if !Path::new(relative).is_absolute() => {
-                let mut parts = Vec::new();
+            Self::Builtin(folder) if !relative.is_absolute() => {
+                let (mut parts, relative) = (Vec::new(), relative.to_string_lossy());
                 for part in folder.split('/').chain(relative.split('/')) {
                     match part {
                         "" | "." => {}
@@ -130,19 +133,41 @@ impl Location {
     }
 
     /// Every file below this folder, as sorted relative paths with `/` between the parts.
-    pub(crate) fn files(&self) -> io::Result<Vec<String>> {
-        let mut files = Vec::new();
-        for name in self.names()? {
-            let child = self.join(&name);
-            if child.is_dir() {
-                files.extend(child.files()?.into_iter().map(|below| format!("{name}/{below}")));
-            } else {
-                files.push(name);
-            }
-        }
+    pub(crate) fn files(&self) -> io::Result<Vec<OsString>> {
+        let mut files = self.walk(|_| true).collect::<io::Result<Vec<_>>>()?;
         files.sort();
         Ok(files)
     }
+
+    /// The same in any order, without what `is_wanted` refuses and all below that. Links are followed. One that leads
+    /// nowhere is listed, and a circle of them is an error.
+    pub(crate) fn walk(&self, is_wanted: fn(&Self) -> bool) -> Box<dyn Iterator<Item = io::Result<OsString>> + '_> {
+        match self {
+            Self::Disk(root) => {
+                let entries = WalkDir::new(root).min_depth(1).follow_links(true).into_iter();
+                let entries = entries.filter_entry(move |entry| is_wanted(&Self::Disk(entry.path().into())));
+                Box::new(entries.filter_map(move |entry| match entry {
+                    Ok(entry) => (!entry.file_type().is_dir()).then(|| Ok(below(root, entry.path()))),
+                    Err(error) => match error.path().filter(|path| error.depth() > 0 && !path.exists()) {
+                        Some(dangling) => Some(Ok(below(root, dangling))),
+                        None => Some(Err(error.into())),
+                    },
+                }))
+            }
+            Self::Builtin(path) => match embedded_dir(path) {
+                Some(folder) => Box::new(embedded_files(folder).into_iter().map(|file| Ok(below(folder.path(), file)))),
+                None => Box::new(std::iter::once(Err(io::ErrorKind::NotFound.into()))),
+            },
+        }
+    }
+}
+
+fn below(root: &Path, path: &Path) -> OsString {
+    path.strip_prefix(root).unwrap_or(path).iter().collect::<Vec<_>>().join("/".as_ref())
+}
+
+fn embedded_files(folder: &'static Dir<'static>) -> Vec<&'static Path> {
+    folder.files().map(|file| file.path()).chain(folder.dirs().flat_map(embedded_files)).collect()
 }
 
 fn name_of(path: &Path) -> String {

@@ -77,20 +77,17 @@ impl std::str::FromStr for Shard {
 }
 
 /// Against an earlier run. In the order in which somebody should look at them.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Change {
+    #[strum(to_string = "newly failing")]
     NewlyFailing,
     Flaky,
     New,
+    #[strum(to_string = "still failing")]
     StillFailing,
     Fixed,
-}
-
-impl fmt::Display for Change {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(["newly failing", "flaky", "new", "still failing", "fixed"][*self as usize])
-    }
 }
 
 /// What it takes to run a cell again on the very same things.
@@ -115,7 +112,8 @@ pub(crate) struct Difference {
     pub(crate) after: String,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Outcome {
     Passed,
@@ -136,20 +134,6 @@ impl Outcome {
     /// Whether somebody has to look at it.
     pub(crate) fn is_red(self) -> bool {
         matches!(self, Self::Failed | Self::UnexpectedPass | Self::Error)
-    }
-}
-
-impl fmt::Display for Outcome {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Passed => "passed",
-            Self::KnownFailure => "known-failure",
-            Self::Failed => "failed",
-            Self::UnexpectedPass => "unexpected-pass",
-            Self::Error => "error",
-            Self::Skipped => "skipped",
-            Self::Cancelled => "cancelled",
-        })
     }
 }
 

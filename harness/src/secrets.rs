@@ -7,7 +7,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use crate::template::Variables;
-use crate::yaml::{Kind, Located, Mistake, Node};
+use crate::yaml::{InputError, Kind, Located, Node};
 
 const MASK: &str = "***";
 
@@ -43,11 +43,11 @@ impl Secrets {
     }
 
     /// Listing and validating work without the values; running does not.
-    pub(crate) fn require_all(&self) -> Result<(), Mistake> {
+    pub(crate) fn require_all(&self) -> Result<(), InputError> {
         match self.0.iter().find(|(_, secret)| secret.is_none()) {
             Some((name, secret)) => Err(secret
                 .place
-                .mistake(format!("the secret `{name}` has no value"))
+                .error(format!("the secret `{name}` has no value"))
                 .help(format!("set {name} in the environment"))),
             None => Ok(()),
         }

@@ -82,14 +82,14 @@ pub(crate) struct Kept {
     pub(crate) since: String,
     pub(crate) nodes: Vec<KeptNode>,
     /// Set when `up` made it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) lasting: Option<Lasting>,
+    #[serde(default, rename = "lasting", skip_serializing_if = "Option::is_none")]
+    pub(crate) long_lived: Option<LongLived>,
 }
 
 /// What a later command needs to plan the cell again, and how far it got.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Lasting {
+pub(crate) struct LongLived {
     /// This and the next three are as the command line had them.
     pub(crate) scenario: String,
     pub(crate) settings: Vec<String>,
@@ -196,7 +196,7 @@ impl State {
         group: &str,
         cell: &str,
         nodes: Vec<KeptNode>,
-        lasting: Option<Lasting>,
+        long_lived: Option<LongLived>,
     ) -> Result<(), StateError> {
         let project = std::env::current_dir().map_err(at(Path::new("the working folder")))?;
         let (engine, since) = (self.engine.clone(), format!("{:.0}", jiff::Timestamp::now()));
@@ -208,7 +208,7 @@ impl State {
             project,
             since,
             nodes,
-            lasting,
+            long_lived,
         })
     }
 
@@ -218,7 +218,7 @@ impl State {
         save().map_err(at(&path))
     }
 
-    /// The sole right to change the lasting nodes of a scenario in the working folder. `None` while
+    /// The sole right to change the long-lived nodes of a scenario in the working folder. `None` while
     /// another process has it.
     pub(crate) fn lock_project(&self, scenario: &str) -> Result<Option<File>, StateError> {
         let project = std::env::current_dir().map_err(at(Path::new("the working folder")))?.join(scenario);

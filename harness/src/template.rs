@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use crate::yaml::{Decode, Kind, Mistake, Node, Place};
+use crate::yaml::{Decode, InputError, Kind, Node, Place};
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Variables {
@@ -24,7 +24,7 @@ impl Variables {
         self
     }
 
-    pub(crate) fn fill(&self, node: &Node) -> Result<Node, Mistake> {
+    pub(crate) fn fill(&self, node: &Node) -> Result<Node, InputError> {
         let kind = match &node.kind {
             Kind::Text(text) | Kind::Pending(text) if text.contains("${{") => {
                 // A value that is one look-up and nothing else keeps its shape: a list stays a list.
@@ -35,22 +35,23 @@ impl Variables {
                 self.fill_text(text, &node.place)?
             }
             Kind::List(items) => Kind::List(items.iter().map(|item| self.fill(item)).collect::<Result<_, _>>()?),
-            Kind::Map(entries) => Kind::Map(
-                entries
-                    .iter()
-                    .map(|(key, value)| Ok((key.clone(), self.fill(value)?)))
-                    .collect::<Result<_, Mistake>>()?,
-            ),
+            Kind::Map(entries) => {
+                Kind::Map(entries.iter().map(|(key, value)| Ok((key.clone(), self.fill(value)?))).collect::<Result<
+                    _,
+                    InputError,
+                >>(
+                )?)
+            }
             other => other.clone(),
         };
         Ok(Node { kind, place: node.place.clone() })
     }
 
-    fn fill_text(&self, text: &str, place: &Place) -> Result<Kind, Mistake> {
+    fn fill_text(&self, text: &str, place: &Place) -> Result<Kind, InputError> {
         let (mut filled, mut rest, mut pending) = (String::new(), text, false);
         while let Some((before, opened)) = rest.split_once("${{") {
             let (name, after) =
-                opened.split_once("}}").ok_or_else(|| place.mistake("`${{` is not closed").help("end it with `}}`"))?;
+                opened.split_once("}}").ok_or_else(|| place.error("`${{` is not closed").help("end it with `}}`"))?;
             let name = name.trim();
             filled.push_str(before);
             if let Some(value) = self.values.get(name) {
@@ -84,13 +85,13 @@ impl<T: Decode> Template<T> {
         Self(node, PhantomData)
     }
 
-    pub(crate) fn fill(&self, variables: &Variables) -> Result<T, Mistake> {
+    pub(crate) fn fill(&self, variables: &Variables) -> Result<T, InputError> {
         variables.fill(&self.0)?.decode()
     }
 }
 
 impl<T: Decode> Decode for Template<T> {
-    fn decode(node: &Node) -> Result<Self, Mistake> {
+    fn decode(node: &Node) -> Result<Self, InputError> {
         Ok(Self::new(node.clone()))
     }
 
@@ -105,7 +106,7 @@ mod tests {
 
     use super::*;
 
-    fn fill(text: &str) -> Result<Value, Mistake> {
+    fn fill(text: &str) -> Result<Value, InputError> {
         let variables =
             Variables::deferring(&["upgrade."]).with("matrix.v", "3006.10").with("pins", json!([{"a": "1.0"}]));
         variables.fill(&Node::text(text, Place::argument("test", text)))?.decode()

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use crate::command::Output;
 use crate::results::{Catalog, StateResult};
-use crate::yaml::{self, Located, Mistake, decode_from_str, record};
+use crate::yaml::{self, InputError, Located, decode_from_str, record};
 
 record! {
     struct Applier {
@@ -27,9 +27,9 @@ record! {
     }
 }
 
-pub(super) fn validate(applier: &Located<Applier>) -> Result<(), Mistake> {
+pub(super) fn validate(applier: &Located<Applier>) -> Result<(), InputError> {
     if applier.on_controller.is_some() && applier.on_node.is_some() {
-        return Err(applier.place.mistake("`apply` takes only one of `on_controller` and `on_node`"));
+        return Err(applier.place.error("`apply` takes only one of `on_controller` and `on_node`"));
     }
     Ok(())
 }

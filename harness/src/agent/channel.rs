@@ -81,7 +81,7 @@ pub(crate) struct Target<'a> {
     /// By which the controller reaches it.
     pub(crate) address: &'a str,
     /// How many times as long as usual it may take.
-    pub(crate) pace: u32,
+    pub(crate) slowdown: u32,
     /// The controller serves other cells too, and is neither changed nor checked.
     pub(crate) shared: bool,
 }
@@ -89,14 +89,14 @@ pub(crate) struct Target<'a> {
 impl Channel {
     pub(crate) fn request(
         &self,
-        Target { id: target, address, pace, shared }: Target<'_>,
+        Target { id: target, address, slowdown, shared }: Target<'_>,
         calls: &[&Call],
         wait: Duration,
         delivery: Delivery,
     ) -> Command {
         let calls: Vec<_> =
             calls.iter().map(|call| json!({"call": call.call, "args": call.args, "kwargs": call.kwargs})).collect();
-        let request = json!({"target": target, "address": address, "pace": pace, "shared": shared, "timeout": wait.as_secs_f64().ceil() as u64, "resend": delivery == Delivery::UntilAnswered, "calls": calls});
+        let request = json!({"target": target, "address": address, "pace": slowdown, "shared": shared, "timeout": wait.as_secs_f64().ceil() as u64, "resend": delivery == Delivery::UntilAnswered, "calls": calls});
         super::command(&self.command, target).stdin(request.to_string()).timeout(wait + START_UP)
     }
 }

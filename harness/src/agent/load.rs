@@ -4,52 +4,50 @@ use serde_json::{Value, json};
 
 use super::{Definition, Role, apply};
 use crate::location::Location;
-use crate::yaml::{self, Decode, Kind, Located, Mistake, Node};
+use crate::yaml::{self, Decode, InputError, Kind, Located, Node};
 
 const EXTENDS: &str = "extends";
 const VARIANTS: [&str; 2] = ["windows", "macos"];
 const MAX_DEPTH: usize = 8;
 
-impl Definition {
-    /// `name` is a built-in agent or the path of a definition.
-    pub(crate) fn load(name: &Located<String>) -> Result<Self, Mistake> {
-        let whole = read(name, 0)?;
-        let is_variant = |key: &Located<String>| VARIANTS.contains(&key.as_str());
-        let with = |entries: Vec<_>| Node { kind: Kind::Map(entries.into()), place: whole.place.clone() };
-        let (variants, mut entries): (Vec<_>, Vec<_>) =
-            whole.entries()?.iter().cloned().partition(|(key, _)| is_variant(key));
-        let linux = with(entries.clone());
-        for (key, differences) in variants {
-            entries.push((key, overlay(&linux, &differences)?));
-        }
-        Self::checked(&with(entries))
+/// `name` is a built-in agent or the path of a definition.
+pub(crate) fn load(name: &Located<String>) -> Result<Definition, InputError> {
+    let whole = read(name, 0)?;
+    let is_variant = |key: &Located<String>| VARIANTS.contains(&key.as_str());
+    let with = |entries: Vec<_>| Node { kind: Kind::Map(entries.into()), place: whole.place.clone() };
+    let (variants, mut entries): (Vec<_>, Vec<_>) =
+        whole.entries()?.iter().cloned().partition(|(key, _)| is_variant(key));
+    let linux = with(entries.clone());
+    for (key, differences) in variants {
+        entries.push((key, overlay(&linux, &differences)?));
     }
+    checked(&with(entries))
+}
 
-    pub(super) fn checked(node: &Node) -> Result<Self, Mistake> {
-        let definition: Located<Self> = node.decode()?;
-        if definition.controller.is_some() != definition.channel.is_some() {
-            return Err(definition.place.mistake("a definition has both `controller` and `channel`, or neither"));
-        }
-        if definition.agent.shared || definition.agent.own_versions || !definition.agent.ports.is_empty() {
-            return Err(definition.place.mistake("`shared`, `own_versions` and `ports` are for the controller"));
-        }
-        let definition = definition.value;
-        definition.controller.iter().chain([&definition.agent]).try_for_each(Role::validate)?;
-        definition.apply.iter().try_for_each(apply::validate)?;
-        for via in &definition.via {
-            definition.check_via(via)?;
-        }
-        definition.loader.iter().try_for_each(super::Loader::validate)?;
-        Ok(definition)
+pub(super) fn checked(node: &Node) -> Result<Definition, InputError> {
+    let definition: Located<Definition> = node.decode()?;
+    if definition.controller.is_some() != definition.channel.is_some() {
+        return Err(definition.place.error("a definition has both `controller` and `channel`, or neither"));
     }
+    if definition.agent.shared || definition.agent.own_versions || !definition.agent.ports.is_empty() {
+        return Err(definition.place.error("`shared`, `own_versions` and `ports` are for the controller"));
+    }
+    let definition = definition.value;
+    definition.controller.iter().chain([&definition.agent]).try_for_each(Role::validate)?;
+    definition.apply.iter().try_for_each(apply::validate)?;
+    for via in &definition.via {
+        definition.check_via(via)?;
+    }
+    definition.loader.iter().try_for_each(super::Loader::validate)?;
+    Ok(definition)
+}
 
-    /// One that extends another may leave out any key, or empty it.
-    pub(crate) fn file_schema() -> Value {
-        let mut partial = Self::schema();
-        loosen(&mut partial);
-        partial["properties"][EXTENDS] = json!({"type": "string", "description": "A built-in agent or a path."});
-        json!({"if": {"required": [EXTENDS]}, "then": partial, "else": Self::schema()})
-    }
+/// One that extends another may leave out any key, or empty it.
+pub(crate) fn file_schema() -> Value {
+    let mut partial = Definition::schema();
+    loosen(&mut partial);
+    partial["properties"][EXTENDS] = json!({"type": "string", "description": "A built-in agent or a path."});
+    json!({"if": {"required": [EXTENDS]}, "then": partial, "else": Definition::schema()})
 }
 
 fn loosen(schema: &mut Value) {
@@ -63,7 +61,7 @@ fn loosen(schema: &mut Value) {
     }
 }
 
-fn read(name: &Located<String>, depth: usize) -> Result<Node, Mistake> {
+fn read(name: &Located<String>, depth: usize) -> Result<Node, InputError> {
     let builtin = Location::builtin("agents").join(&name.to_lowercase()).join("agent.yaml");
     let location = if name.contains(['/', '.']) {
         Node::text(name, name.place.clone()).decode()?
@@ -76,14 +74,14 @@ fn read(name: &Located<String>, depth: usize) -> Result<Node, Mistake> {
     match own.entries()?.iter().find(|(key, _)| key.value == EXTENDS) {
         None => Ok(own),
         Some((key, _)) if depth == MAX_DEPTH => {
-            Err(key.place.mistake("these definitions extend one another in a circle"))
+            Err(key.place.error("these definitions extend one another in a circle"))
         }
         Some((_, base)) => overlay(&read(&base.decode()?, depth + 1)?, &own),
     }
 }
 
 /// Mappings are merged key by key, an empty value removes its key, and anything else replaces.
-fn overlay(base: &Node, own: &Node) -> Result<Node, Mistake> {
+fn overlay(base: &Node, own: &Node) -> Result<Node, InputError> {
     if !(base.is_map() && own.is_map()) {
         return Ok(own.clone());
     }

@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 
 use super::Call;
 use crate::version::Range;
-use crate::yaml::{Located, Mistake, decode_from_str, record};
+use crate::yaml::{InputError, Located, decode_from_str, record};
 
 record! {
     struct Loader {
@@ -50,7 +50,7 @@ impl Loader {
         self.lists.values().any(|list| list.call.is_some())
     }
 
-    pub(super) fn validate(&self) -> Result<(), Mistake> {
+    pub(super) fn validate(&self) -> Result<(), InputError> {
         for list in self.lists.values() {
             // A definition that extends another may give a derived list a source of its own.
             let is_derived = list
@@ -59,7 +59,7 @@ impl Loader {
                 .and_then(|other| self.lists.get(other))
                 .is_some_and(|other| other.parents_of.is_none());
             if list.call.is_some() && list.run.is_some() || list.call.is_none() && list.run.is_none() && !is_derived {
-                return Err(list.place.mistake("a list takes one of `call`, `run` and `parents_of`"));
+                return Err(list.place.error("a list takes one of `call`, `run` and `parents_of`"));
             }
             if let Some(parent) = list.within.as_ref().filter(|parent| !self.lists.contains_key(*parent)) {
                 return Err(list.place.unknown("list", parent, self.lists.keys()));

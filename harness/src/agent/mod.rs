@@ -17,10 +17,11 @@ use crate::command::{Command, Os};
 use crate::location::Location;
 use crate::platform::system;
 use crate::transport::Upload;
-use crate::yaml::{Decode, Located, Mistake, Node, record};
+use crate::yaml::{Decode, InputError, Located, Node, record};
 
 use apply::Applier;
 pub(crate) use channel::{Call, Channel};
+pub(crate) use load::{file_schema, load};
 pub(crate) use loader::{Loader, NamePattern};
 pub(crate) use official::{ByFormat, Official};
 pub(crate) use role::{PackageNames, Role, RoleName, Situation};
@@ -59,13 +60,13 @@ windows: Option<Variant>,
 /// The same for macOS.
 macos: Option<Variant>, } }
 
-/// A whole definition, once [`Definition::load`] has laid it over its own.
+/// A whole definition, once [`load()`] has laid it over its own.
 #[derive(Debug, Clone)]
 pub(crate) struct Variant(Arc<Definition>);
 
 impl Decode for Variant {
-    fn decode(node: &Node) -> Result<Self, Mistake> {
-        Definition::checked(node).map(|definition| Self(Arc::new(definition)))
+    fn decode(node: &Node) -> Result<Self, InputError> {
+        load::checked(node).map(|definition| Self(Arc::new(definition)))
     }
 
     fn schema() -> serde_json::Value {

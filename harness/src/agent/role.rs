@@ -8,7 +8,7 @@ use crate::platform::facts::Subject;
 use crate::platform::{Code, Codes, Format, Manager};
 use crate::template::{Template, Variables};
 use crate::transport::Upload;
-use crate::yaml::{self, Decode, Mistake, Node, decode_from_str, record};
+use crate::yaml::{Decode, InputError, Node, decode_variants, record};
 
 record! {
     struct Role {
@@ -73,21 +73,14 @@ record! {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, strum::EnumIter, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub(crate) enum RoleName {
     Agent,
     Controller,
 }
 
-impl std::str::FromStr for RoleName {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        yaml::keyword("role", text, &[("agent", Self::Agent), ("controller", Self::Controller)])
-    }
-}
-
-decode_from_str!(RoleName);
+decode_variants!(RoleName, "role");
 
 #[derive(Debug, Clone)]
 pub(crate) struct PackageNames(Vec<(Option<Format>, Vec<String>)>);
@@ -99,7 +92,7 @@ impl PackageNames {
 }
 
 impl Decode for PackageNames {
-    fn decode(node: &Node) -> Result<Self, Mistake> {
+    fn decode(node: &Node) -> Result<Self, InputError> {
         if !node.is_map() {
             return Ok(Self(vec![(None, node.decode()?)]));
         }
@@ -139,7 +132,7 @@ impl Situation<'_> {
 
 impl Role {
     /// The files that configure a node of this role.
-    pub(crate) fn settings_files(&self, node: &Situation<'_>) -> Result<Vec<Upload>, Mistake> {
+    pub(crate) fn settings_files(&self, node: &Situation<'_>) -> Result<Vec<Upload>, InputError> {
         let mut files = Vec::new();
         if let Some(settings) = &self.settings {
             files.push(Upload::bytes(&settings.path, as_yaml(settings.values_for(node)?)?));
@@ -151,7 +144,7 @@ impl Role {
     }
 
     /// Finds now the mistakes that [`Self::settings_files`] would meet in the middle of a run.
-    pub(super) fn validate(&self) -> Result<(), Mistake> {
+    pub(super) fn validate(&self) -> Result<(), InputError> {
         let platforms =
             self.settings.iter().flat_map(|settings| settings.platforms.keys()).map(String::as_str).collect();
         let none = &IndexMap::new();
@@ -160,7 +153,7 @@ impl Role {
         self.installer_arguments(&node, "").and(self.settings_files(&node)).map(drop)
     }
 
-    pub(crate) fn installer_arguments(&self, node: &Situation<'_>, file: &str) -> Result<Vec<String>, Mistake> {
+    pub(crate) fn installer_arguments(&self, node: &Situation<'_>, file: &str) -> Result<Vec<String>, InputError> {
         let Some(template) = self.installer.as_ref().and_then(|installer| installer.args.as_ref()) else {
             return Ok(Vec::new());
         };
@@ -190,7 +183,7 @@ impl Role {
 }
 
 impl Settings {
-    fn values_for(&self, node: &Situation<'_>) -> Result<IndexMap<String, Value>, Mistake> {
+    fn values_for(&self, node: &Situation<'_>) -> Result<IndexMap<String, Value>, InputError> {
         let variables = node.variables();
         let of_platform = self.platforms.iter().filter(|(name, _)| node.platforms.contains(&name.as_str()));
         let mut values = self.values.fill(&variables)?;
@@ -207,6 +200,7 @@ impl Settings {
     }
 }
 
-fn as_yaml(values: IndexMap<String, Value>) -> Result<String, Mistake> {
-    serde_yaml::to_string(&Value::Object(values.into_iter().collect())).map_err(|cause| Mistake::new(cause.to_string()))
+fn as_yaml(values: IndexMap<String, Value>) -> Result<String, InputError> {
+    serde_yaml::to_string(&Value::Object(values.into_iter().collect()))
+        .map_err(|cause| InputError::new(cause.to_string()))
 }

@@ -5,11 +5,11 @@ use serde_json::{Value, json};
 
 use super::{Call, Definition};
 use crate::cache;
+use crate::platform::Installation;
 use crate::platform::Manager;
-use crate::platform::system::Installation;
 use crate::template::{Template, Variables};
 use crate::transport::Upload;
-use crate::yaml::{self, Located, Mistake, Node, record};
+use crate::yaml::{self, InputError, Located, Node, record};
 
 /// The package manager over the harness's channel. Every agent has it.
 const SHELL: &str = "shell";
@@ -78,16 +78,17 @@ impl Definition {
     }
 
     /// Finds now the mistakes that [`Self::route`] would meet in the middle of a run.
-    pub(crate) fn check_via(&self, via: &Via) -> Result<Route, Mistake> {
+    pub(crate) fn check_via(&self, via: &Via) -> Result<Route, InputError> {
         let pins = vec![("package".into(), "2".into())];
-        let installation = Installation { manager: Manager::Apt, pins, file: "file".into(), arguments: Vec::new() };
+        let installation =
+            Installation { installer: Manager::Apt.installer(), pins, file: "file".into(), arguments: Vec::new() };
         self.route(via, &upgrade_variables("id", "1", "2", &installation))
     }
 
-    pub(crate) fn route(&self, via: &Via, variables: &Variables) -> Result<Route, Mistake> {
+    pub(crate) fn route(&self, via: &Via, variables: &Variables) -> Result<Route, InputError> {
         let place = &via.name.place;
         if via.call.is_none() && (via.args.is_some() || via.kwargs.is_some()) {
-            return Err(place.mistake("this via has arguments and no `call`").help("add `call:`"));
+            return Err(place.error("this via has arguments and no `call`").help("add `call:`"));
         }
         let files = via.files.as_ref().map(|files| files.fill(variables)).transpose()?.unwrap_or_default();
         let mut files: Vec<_> = files.into_iter().map(|file| Upload::bytes(file.path, file.content)).collect();
@@ -102,7 +103,7 @@ impl Definition {
                     .channel
                     .as_ref()
                     .and_then(|channel| channel.sls.as_ref())
-                    .ok_or_else(|| place.mistake(format!("{} has no state files", self.name)).help("use `call`"))?;
+                    .ok_or_else(|| place.error(format!("{} has no state files", self.name)).help("use `call`"))?;
                 let mut text = sls.fill(variables)?;
                 if !text.contains('\n') {
                     let file = yaml::read_text(&Node::text(&text, sls.0.place.clone()).decode()?)?;
@@ -126,7 +127,7 @@ impl Definition {
                     }
                 }
             }
-            _ => Err(place.mistake("a via takes only one of `call`, `sls` and `run`")),
+            _ => Err(place.error("a via takes only one of `call`, `sls` and `run`")),
         }
     }
 }

@@ -1,10 +1,11 @@
 //! Every backend, since one cell may have nodes on several.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use futures_util::future::join_all;
+use strum::IntoEnumIterator;
 
 use super::borrowed::Borrowed;
 use super::docker::{Docker, EngineInfo};
@@ -12,7 +13,7 @@ use super::folders::Folders;
 use super::qemu::Qemu;
 use super::relay::Relay;
 use super::vagrant::Vagrant;
-use super::{Backend, BackendError, Kind, Prospect};
+use super::{Availability, Backend, BackendError, Kind};
 use crate::cache::Once;
 
 pub(crate) struct Backends {
@@ -20,9 +21,8 @@ pub(crate) struct Backends {
     pub(crate) engine: EngineInfo,
     has_engine: bool,
     state: PathBuf,
-    /// In the order of [`Kind`].
-    all: [Arc<dyn Backend>; 5],
-    prospects: Once<Result<Prospect, String>>,
+    all: BTreeMap<Kind, Arc<dyn Backend>>,
+    availabilities: Once<Result<Availability, String>>,
 }
 
 impl Backends {
@@ -42,7 +42,7 @@ impl Backends {
     }
 
     fn with(engine: EngineInfo, docker: Docker, state: &Path) -> Self {
-        let all = Kind::all().map(|kind| -> Arc<dyn Backend> {
+        let make = |kind| -> Arc<dyn Backend> {
             let folders = Folders::new(state, kind);
             match kind {
                 Kind::Docker => Arc::new(docker.clone()),
@@ -50,20 +50,21 @@ impl Backends {
                 Kind::Vagrant => Arc::new(Vagrant::new(folders)),
                 Kind::Ssh | Kind::Local => Arc::new(Borrowed { folders, is_local: kind == Kind::Local }),
             }
-        });
-        Self { docker, engine, has_engine: true, state: state.into(), all, prospects: Once::default() }
+        };
+        let all = Kind::iter().map(|kind| (kind, make(kind))).collect();
+        Self { docker, engine, has_engine: true, state: state.into(), all, availabilities: Once::default() }
     }
 
-    fn present(&self) -> &[Arc<dyn Backend>] {
-        &self.all[usize::from(!self.has_engine)..]
+    fn present(&self) -> impl Iterator<Item = &Arc<dyn Backend>> {
+        self.all.iter().filter(|(kind, _)| self.has_engine || **kind != Kind::Docker).map(|(_, backend)| backend)
     }
 
     pub(crate) fn get(&self, kind: Kind) -> &Arc<dyn Backend> {
-        &self.all[kind as usize]
+        &self.all[&kind]
     }
 
-    pub(crate) async fn prospect(&self, kind: Kind) -> Result<Prospect, String> {
-        self.prospects.get(&kind.to_string(), self.get(kind).prospect()).await
+    pub(crate) async fn availability(&self, kind: Kind) -> Result<Availability, String> {
+        self.availabilities.get(&kind.to_string(), self.get(kind).availability()).await
     }
 
     /// A node has one if its controller is in a container and it is not.
@@ -81,6 +82,6 @@ impl Backends {
     }
 
     pub(crate) async fn destroy_group(&self, group: &str) -> Result<(), BackendError> {
-        join_all(self.present().iter().map(|backend| backend.destroy_group(group))).await.into_iter().collect()
+        join_all(self.present().map(|backend| backend.destroy_group(group))).await.into_iter().collect()
     }
 }

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use tokio::process::Command;
 
 use super::folders::Folders;
-use super::{Backend, BackendError, Group, Origin, Prospect, failed};
+use super::{Availability, Backend, BackendError, Group, Origin, failed};
 use crate::command::Os;
 use crate::host;
 use crate::transport::{self, Ssh, Transport};
@@ -35,12 +35,12 @@ pub(super) async fn require_ssh() -> Result<(), String> {
 
 #[async_trait]
 impl Backend for Borrowed {
-    async fn prospect(&self) -> Result<Prospect, String> {
+    async fn availability(&self) -> Result<Availability, String> {
         let description = if self.is_local { "this machine, with --allow-local" } else { "the machines that you name" };
         if !self.is_local {
             require_ssh().await?;
         }
-        Ok(Prospect { description: description.into(), pace: 1 })
+        Ok(Availability { description: description.into(), slowdown: 1 })
     }
 
     async fn create_group(&self, group: &Group) -> Result<(), BackendError> {
@@ -75,6 +75,11 @@ impl Backend for Borrowed {
 
     async fn is_running(&self, handle: &str) -> Result<bool, BackendError> {
         Ok(self.is_local || Ssh::answers(&self.folders.of(handle)).await)
+    }
+
+    /// The harness has no view of a borrowed machine's console.
+    fn log(&self, _handle: &str) -> Option<PathBuf> {
+        None
     }
 
     async fn groups_of(&self, run: &str) -> Result<Vec<String>, BackendError> {

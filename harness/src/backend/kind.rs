@@ -1,11 +1,13 @@
 //! The backends by name, and what each can do. Planning reads this and starts nothing.
 
 use std::fmt;
-use std::str::FromStr;
 
-use crate::yaml::{self, decode_from_str};
+use crate::yaml::decode_variants;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, strum::EnumIter, strum::IntoStaticStr, strum::Display,
+)]
+#[strum(serialize_all = "kebab-case")]
 pub(crate) enum Kind {
     #[default]
     Docker,
@@ -27,18 +29,6 @@ pub(crate) enum Ability {
 }
 
 impl Kind {
-    const NAMES: [(&str, Self); 5] = [
-        ("docker", Self::Docker),
-        ("qemu", Self::Qemu),
-        ("vagrant", Self::Vagrant),
-        ("ssh", Self::Ssh),
-        ("local", Self::Local),
-    ];
-
-    pub(crate) fn all() -> [Self; 5] {
-        Self::NAMES.map(|(_, kind)| kind)
-    }
-
     pub(crate) fn can(self, ability: Ability) -> bool {
         match ability {
             Ability::Reboot => self.is_virtual() || self == Self::Ssh,
@@ -58,21 +48,7 @@ impl Kind {
     }
 }
 
-impl FromStr for Kind {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        yaml::keyword("backend", text, &Self::NAMES)
-    }
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(Self::NAMES[*self as usize].0)
-    }
-}
-
-decode_from_str!(Kind);
+decode_variants!(Kind, "backend");
 
 impl fmt::Display for Ability {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -98,10 +98,10 @@ pub(crate) enum Origin {
 
 /// How a backend works on this host.
 #[derive(Debug, Clone)]
-pub(crate) struct Prospect {
+pub(crate) struct Availability {
     pub(crate) description: String,
     /// How many times as long as usual its nodes may take.
-    pub(crate) pace: u32,
+    pub(crate) slowdown: u32,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -110,11 +110,12 @@ pub(crate) enum SnapshotVerb {
     Restore,
 }
 
-/// Planning asks [`Kind::can`] first, so a method that a backend lacks is never reached.
+/// Each backend declares its abilities in [`Kind::can`]. Planning reads those, so a method that a backend lacks is
+/// not reached, and is an error if it is.
 #[async_trait]
 pub(crate) trait Backend: Send + Sync {
     /// The error says what is missing.
-    async fn prospect(&self) -> Result<Prospect, String>;
+    async fn availability(&self) -> Result<Availability, String>;
 
     /// Makes the network and starts the nodes, which may still be booting.
     async fn create_group(&self, group: &Group) -> Result<(), BackendError>;
@@ -132,8 +133,8 @@ pub(crate) trait Backend: Send + Sync {
     async fn is_running(&self, handle: &str) -> Result<bool, BackendError>;
 
     /// Pulls or plugs in the node's cable to its group. The transport is not affected.
-    async fn set_link(&self, _group: &str, _node: &str, _up: bool) -> Result<(), BackendError> {
-        Ok(())
+    async fn set_link(&self, _group: &str, node: &str, _up: bool) -> Result<(), BackendError> {
+        Err(BackendError::new(format!("cut the link of {node}"), "its backend cannot"))
     }
 
     /// Stops it at once. What its kernel has not written is lost.
@@ -147,9 +148,7 @@ pub(crate) trait Backend: Send + Sync {
     }
 
     /// What is known of the node from outside, such as its console.
-    fn log(&self, _handle: &str) -> Option<PathBuf> {
-        None
-    }
+    fn log(&self, handle: &str) -> Option<PathBuf>;
 
     /// The groups of which anything exists, once all that was being made has appeared.
     async fn groups_of(&self, run: &str) -> Result<Vec<String>, BackendError>;

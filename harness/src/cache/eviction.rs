@@ -7,6 +7,8 @@ use std::path::Path;
 use std::time::SystemTime;
 use std::{fs, io};
 
+use walkdir::WalkDir;
+
 use super::{Cache, CacheError, Claim};
 
 const RUN: &str = "run-";
@@ -14,11 +16,9 @@ const RUN: &str = "run-";
 /// A file stands for something outside the cache's folder, and holds the size of that.
 fn size(entry: &Path) -> io::Result<Option<u64>> {
     fn of_folder(folder: &Path) -> io::Result<u64> {
-        let one = |entry: io::Result<fs::DirEntry>| {
-            let (path, found) = entry.and_then(|entry| Ok((entry.path(), entry.metadata()?)))?;
-            if found.is_dir() { of_folder(&path) } else { Ok(crate::host::size_on_disk(&found)) }
-        };
-        fs::read_dir(folder)?.map(one).sum()
+        let files =
+            WalkDir::new(folder).into_iter().filter(|entry| !entry.as_ref().is_ok_and(|it| it.file_type().is_dir()));
+        files.map(|file| Ok(crate::host::size_on_disk(&file?.path().symlink_metadata()?))).sum()
     }
     match entry.is_dir() {
         true => of_folder(entry).map(Some),
@@ -71,7 +71,7 @@ impl Cache {
     }
 
     /// Claims as many entries as must go for the rest to fit in `limit` bytes, or as may.
-    pub(crate) fn surplus(&self, limit: u64, may_go: impl Fn(&str) -> bool) -> Result<Vec<Claim<'_>>, CacheError> {
+    pub(crate) fn surplus(&self, limit: u64, may_go: impl Fn(&str) -> bool) -> Result<Vec<Claim>, CacheError> {
         let in_use_since = self.live_runs()?.into_iter().min().unwrap_or_else(SystemTime::now);
         let sized = |name: String| Some((self.last_use(&name), size(&self.entry(&name)).ok()??, name));
         let mut entries: Vec<_> = self.names("entries").into_iter().filter_map(sized).collect();
@@ -94,7 +94,7 @@ impl Cache {
     }
 }
 
-impl Claim<'_> {
+impl Claim {
     pub(crate) fn name(&self) -> &str {
         &self.name
     }

@@ -28,14 +28,14 @@ pub(crate) struct Cache {
 }
 
 /// The sole right, among all processes, to make one entry.
-pub(crate) struct Claim<'a> {
-    cache: &'a Cache,
+pub(crate) struct Claim {
+    cache: Cache,
     name: String,
     lock: File,
 }
 
 /// Closing the file is not enough: a child that another thread is just starting holds a copy, and so the lock.
-impl Drop for Claim<'_> {
+impl Drop for Claim {
     fn drop(&mut self) {
         self.lock.unlock().ok();
     }
@@ -95,17 +95,17 @@ impl Cache {
     }
 
     /// `None` while another has it.
-    pub(crate) fn try_claim(&self, name: &str) -> Result<Option<Claim<'_>>, CacheError> {
+    pub(crate) fn try_claim(&self, name: &str) -> Result<Option<Claim>, CacheError> {
         let lock = self.lock_file(name)?;
         match lock.try_lock() {
-            Ok(()) => Ok(Some(Claim { cache: self, name: name.into(), lock })),
+            Ok(()) => Ok(Some(Claim { cache: self.clone(), name: name.into(), lock })),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(cause)) => Err(self.error(cause)),
         }
     }
 
     /// Counts as a use.
-    pub(crate) async fn claim(&self, name: &str) -> Result<Claim<'_>, CacheError> {
+    pub(crate) async fn claim(&self, name: &str) -> Result<Claim, CacheError> {
         self.touch(name)?;
         loop {
             match self.try_claim(name)? {
@@ -124,7 +124,7 @@ impl Cache {
     }
 }
 
-impl Claim<'_> {
+impl Claim {
     /// An empty folder to fill. What a killed attempt left there is dropped.
     pub(crate) fn scratch(&self) -> Result<PathBuf, CacheError> {
         let folder = self.partial();

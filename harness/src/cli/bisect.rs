@@ -12,7 +12,7 @@ use crate::results::{CellResult, Outcome, Status};
 use crate::run::{Options, Task};
 use crate::scenario::{CheckId, Pick, UpgradePath};
 use crate::version::{Version, Wanted};
-use crate::yaml::{Mistake, Node, Place};
+use crate::yaml::{InputError, Node, Place};
 
 #[derive(clap::Args, Debug)]
 pub(super) struct Arguments {
@@ -67,7 +67,7 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
         CheckId::read(&Place::argument("--check", id).holds(id.clone()))?;
     }
     if arguments.good == arguments.bad {
-        return Err(Mistake::new("--good and --bad are the same release").into());
+        return Err(InputError::new("--good and --bad are the same release").into());
     }
     let plan = |releases: &Releases| selection.plan(&arguments.target.filters, releases);
     let first = plan(&Releases::default())?;
@@ -82,17 +82,17 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
     .await
 }
 
-fn the_one_cell(mut plan: Plan) -> Result<(Combination, UpgradePath), Mistake> {
+fn the_one_cell(mut plan: Plan) -> Result<(Combination, UpgradePath), InputError> {
     if plan.cells.len() != 1 {
         let ids: String = plan.cells.iter().take(10).map(|(_, cell)| format!("\n    {}", cell.id)).collect();
-        return Err(Mistake::new(format!("bisect needs exactly one cell, and {} match{ids}", plan.cells.len()))
+        return Err(InputError::new(format!("bisect needs exactly one cell, and {} match{ids}", plan.cells.len()))
             .help("pick one with a filter or --set"));
     }
     let (combination, cell) = plan.cells.remove(0);
     let path = combination
         .0
         .get("path")
-        .ok_or_else(|| Mistake::new(format!("{} has no path to move", cell.id)).help("add `path` to its matrix"))?;
+        .ok_or_else(|| InputError::new(format!("{} has no path to move", cell.id)).help("add `path` to its matrix"))?;
     let path = path.node.decode()?;
     Ok((combination, path))
 }

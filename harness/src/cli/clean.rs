@@ -2,6 +2,7 @@
 
 use super::exit::{Exit, Failure};
 use super::session::{connect, open_state};
+use crate::backend::docker::images;
 use crate::cache::Cache;
 use crate::image;
 use crate::run::sweep::sweep_dead_runs;
@@ -29,7 +30,7 @@ pub(super) async fn run(arguments: &Arguments) -> Result<Exit, Failure> {
         if live + kept + cache.live_runs()?.len() > 0 {
             return Err(Failure::testbed("the cache is in use, and was not removed"));
         }
-        let images = backends.docker.remove_images(&image::repository(&cache)).await?;
+        let images = images::remove_images(&backends.docker, &image::repository(&cache)).await?;
         cache.clear()?;
         super::print(&format!("Removed {images} image(s), and the packages in {}.", cache.root().display()))?;
     }

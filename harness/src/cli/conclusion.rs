@@ -7,7 +7,7 @@ use super::exit::Failure;
 use crate::plan::Filters;
 use crate::report::{github, summary};
 use crate::results::{Outcome, Results};
-use crate::yaml::Mistake;
+use crate::yaml::InputError;
 
 #[derive(clap::Args, Debug)]
 pub(super) struct Conclusion {
@@ -20,7 +20,7 @@ pub(super) struct Conclusion {
 }
 
 impl Conclusion {
-    pub(super) fn validate(&self) -> Result<(), Mistake> {
+    pub(super) fn validate(&self) -> Result<(), InputError> {
         Filters::new(&self.require, |_| false).map(drop)
     }
 

@@ -3,7 +3,7 @@
 use super::exit::{Exit, Failure};
 use super::kept;
 use super::session::{connect, open_state};
-use crate::yaml::Mistake;
+use crate::yaml::InputError;
 
 #[derive(clap::Args, Debug)]
 pub(super) struct Arguments {
@@ -22,7 +22,9 @@ pub(super) async fn run(arguments: &Arguments) -> Result<Exit, Failure> {
     };
     match (&arguments.cell, cells.is_empty()) {
         (Some(text), true) => {
-            return Err(Mistake::new(format!("no kept cell fits `{text}`")).help("`harness status` lists them").into());
+            return Err(InputError::new(format!("no kept cell fits `{text}`"))
+                .help("`harness status` lists them")
+                .into());
         }
         (None, true) => return super::print("No nodes are kept.").map(|()| Exit::SUCCESS),
         _ => {}

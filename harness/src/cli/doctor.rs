@@ -4,6 +4,7 @@ use super::exit::{Exit, Failure};
 use super::session::{connect, open_state};
 use crate::backend::Kind;
 use crate::backend::docker::Docker;
+use crate::backend::docker::images;
 use crate::cache::Cache;
 use crate::image::can_bootstrap;
 use crate::platform::Catalogue;
@@ -47,10 +48,10 @@ pub(super) async fn run() -> Result<Exit, Failure> {
 
     if let Ok(backends) = async { connect(&open_state()?).await }.await {
         super::print("\nBackends")?;
-        for kind in Kind::all() {
-            let prospect = backends.prospect(kind).await;
-            let prospect = prospect.map_or_else(|why| format!("skipped: {why}"), |found| found.description);
-            super::print(&format!("  {kind:<18}{prospect}"))?;
+        for kind in <Kind as strum::IntoEnumIterator>::iter() {
+            let availability = backends.availability(kind).await;
+            let availability = availability.map_or_else(|why| format!("skipped: {why}"), |found| found.description);
+            super::print(&format!("  {kind:<18}{availability}"))?;
         }
     }
 
@@ -60,10 +61,10 @@ pub(super) async fn run() -> Result<Exit, Failure> {
         let (name, entry) = (&platform.name, &platform.entry);
         let image = entry.image.as_deref().unwrap_or_default();
         let is_local = match &docker {
-            Ok(docker) if !image.is_empty() => docker.image_id(image).await.is_ok_and(|id| id.is_some()),
+            Ok(docker) if !image.is_empty() => images::image_id(docker, image).await.is_ok_and(|id| id.is_some()),
             _ => false,
         };
-        let prospect = match (platform.has_image(), &entry.bootstrap) {
+        let availability = match (platform.has_image(), &entry.bootstrap) {
             (false, _) => format!("runs with --host {name}=USER@HOST or --box {name}=BOX"),
             _ if let Some(base) = &platform.base => {
                 format!("as {}; it only stands in for {}", base.name, platform.stands_in_for().unwrap_or_default())
@@ -75,7 +76,7 @@ pub(super) async fn run() -> Result<Exit, Failure> {
             (_, Some(_)) => format!("runs if {image} can be pulled; without a registry, install mmdebstrap"),
             (_, None) => format!("runs if {image} can be pulled"),
         };
-        super::print(&format!("  {name:<18}{prospect}"))?;
+        super::print(&format!("  {name:<18}{availability}"))?;
     }
     Ok(if healthy { Exit::SUCCESS } else { Exit::ERROR })
 }

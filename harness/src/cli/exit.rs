@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::process::ExitCode;
 
 use crate::results::{CellResult, Outcome};
-use crate::yaml::Mistake;
+use crate::yaml::InputError;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) struct Exit(pub(super) u8);
@@ -66,8 +66,8 @@ impl Failure {
     }
 }
 
-impl From<Mistake> for Failure {
-    fn from(mistake: Mistake) -> Self {
+impl From<InputError> for Failure {
+    fn from(mistake: InputError) -> Self {
         Self::new(Exit::USAGE, mistake)
     }
 }

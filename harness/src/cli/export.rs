@@ -6,7 +6,7 @@ use super::exit::{Exit, Failure};
 use super::selection::{Overrides, Selection};
 use crate::backend::{Group, Origin, vagrant};
 use crate::plan::{NodePlan, Releases};
-use crate::yaml::Mistake;
+use crate::yaml::InputError;
 
 #[derive(clap::Subcommand, Debug)]
 pub(super) enum Arguments {
@@ -35,15 +35,15 @@ pub(super) fn run(
         super::tell("note", &format!("of {} cells, {} is written; a filter picks another", cells.len(), cell.id));
     }
     let spec = |(_, node): (usize, &NodePlan)| {
-        let missing = || node.place.mistake(format!("the platform {} names no `box`", node.platform.name));
+        let missing = || node.place.error(format!("the platform {} names no `box`", node.platform.name));
         Ok(node.spec(Origin::VagrantBox(node.platform.vagrant_box().ok_or_else(missing)?.into())))
     };
-    let nodes = cell.machines().map(spec).collect::<Result<_, Mistake>>()?;
+    let nodes = cell.machines().map(spec).collect::<Result<_, InputError>>()?;
     // Open, since without the harness nothing serves them packages.
     let text = vagrant::render(&Group { id: crate::cache::key([&cell.id])[..8].into(), is_open: true, nodes });
     let Some(path) = output else { return super::print(&text).map(|()| Exit::SUCCESS) };
     let written =
         std::fs::File::create_new(path).and_then(|mut file| std::io::Write::write_all(&mut file, text.as_bytes()));
-    written.map_err(|cause| Mistake::new(format!("cannot write {}: {cause}", path.display())))?;
+    written.map_err(|cause| InputError::new(format!("cannot write {}: {cause}", path.display())))?;
     Ok(Exit::SUCCESS)
 }

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use super::exit::{Exit, Failure};
-use crate::yaml::Mistake;
+use crate::yaml::InputError;
 
 #[derive(clap::Args, Debug)]
 pub(super) struct Arguments {
@@ -17,7 +17,7 @@ pub(super) fn run(Arguments { name }: &Arguments) -> Result<Exit, Failure> {
     let is_path = name.ends_with(".yaml") || name.ends_with(".yml");
     let path = PathBuf::from(if is_path { name.clone() } else { format!("scenarios/{name}.yaml") });
     if path.exists() {
-        return Err(Mistake::new(format!("{} already exists", path.display()))
+        return Err(InputError::new(format!("{} already exists", path.display()))
             .help("give another name: `harness init NAME`")
             .into());
     }

@@ -3,7 +3,7 @@
 use super::exit::Failure;
 use crate::backend::{Backends, Kind};
 use crate::state::{Kept, KeptNode, State};
-use crate::yaml::Mistake;
+use crate::yaml::InputError;
 
 /// Those of the working folder, or of every folder.
 pub(super) fn cells(state: &State, everywhere: bool) -> Result<Vec<Kept>, Failure> {
@@ -40,9 +40,9 @@ pub(super) fn node(state: &State, text: Option<&str>) -> Result<KeptNode, Failur
     match (found.pop(), found.is_empty()) {
         (Some((_, node)), true) => Ok(node),
         (Some(_), false) => {
-            Err(Mistake::new("more than one kept node fits").help(format!("name one of {names}")).into())
+            Err(InputError::new("more than one kept node fits").help(format!("name one of {names}")).into())
         }
-        (None, _) => Err(Mistake::new("no kept node fits")
+        (None, _) => Err(InputError::new("no kept node fits")
             .help("`harness status` lists them, and `harness run --keep` keeps some")
             .into()),
     }

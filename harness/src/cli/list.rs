@@ -3,15 +3,15 @@
 use serde_json::{Value, json};
 
 use super::exit::{Exit, Failure};
-use super::part::{self, Part};
 use super::selection::{Overrides, Selection};
 use super::session::Session;
+use super::subset::{self, Subset};
 use crate::cache::Cache;
 use crate::packages::Source;
 use crate::plan::{Cell, Plan, Releases};
 use crate::report::inert;
 use crate::scenario::{self, Scenario};
-use crate::yaml::Mistake;
+use crate::yaml::InputError;
 
 #[derive(clap::Args, Debug)]
 pub(super) struct Arguments {
@@ -23,7 +23,7 @@ pub(super) struct Arguments {
     #[command(flatten)]
     overrides: Overrides,
     #[command(flatten)]
-    part: Part,
+    subset: Subset,
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
     /// For `--format github`: over how many runners the containers are spread
@@ -43,10 +43,10 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
     let Some(name) = &arguments.scenario else { return scenarios(arguments.format) };
     let mut selection = Selection::load(name, &arguments.overrides)?;
     selection.scenario.is_for_other_hosts = matches!(arguments.format, Format::Github);
-    let record = arguments.part.record(&selection)?;
-    let plan = |releases: &Releases| part::plan(&selection, &arguments.filters, record.as_ref(), releases);
+    let record = arguments.subset.record(&selection)?;
+    let plan = |releases: &Releases| subset::plan(&selection, &arguments.filters, record.as_ref(), releases);
     let show = |mut plan: Plan| {
-        arguments.part.shard.into_iter().for_each(|shard| plan.keep_shard(shard));
+        arguments.subset.shard.into_iter().for_each(|shard| plan.keep_shard(shard));
         cells(&plan, &arguments)
     };
     let first = plan(&Releases::default())?;
@@ -112,7 +112,7 @@ fn scenarios(format: Format) -> Result<Exit, Failure> {
         })
     };
     let width = all.iter().map(|found| found.name.len()).max().unwrap_or_default();
-    let text = match format { Format::Github => return Err(Mistake::new("`--format github` needs a scenario").into()), Format::Text => all.iter().map(|found| inert(format!("{:width$}  {}", found.name, describe(found).replace('\n', " ")).trim_end()) + "\n").collect(),
+    let text = match format { Format::Github => return Err(InputError::new("`--format github` needs a scenario").into()), Format::Text => all.iter().map(|found| inert(format!("{:width$}  {}", found.name, describe(found).replace('\n', " ")).trim_end()) + "\n").collect(),
         Format::Json => format!("{:#}", all.iter().map(|found| json!({"name": found.name, "file": found.location.to_string(), "description": describe(found)})).collect::<Value>()),
     };
     super::print(&text).map(|()| Exit::SUCCESS)

@@ -9,9 +9,8 @@ mod exit;
 mod export;
 mod init;
 mod kept;
-mod lasting;
 mod list;
-mod part;
+mod long_lived;
 mod plan;
 mod provision;
 mod report;
@@ -21,6 +20,7 @@ mod session;
 mod shell;
 mod snapshot;
 mod status;
+mod subset;
 mod up;
 mod validate;
 

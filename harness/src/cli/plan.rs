@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::exit::{Exit, Failure};
 use super::selection::Target;
 use super::session::Session;
-use crate::plan::{Record, Releases};
+use crate::plan::{PlanFile, Releases};
 use crate::state::write_atomically;
 
 #[derive(clap::Args, Debug)]
@@ -29,7 +29,7 @@ pub(super) async fn run(Arguments { target, output }: &Arguments) -> Result<Exit
         if let Some(error) = plan.wants().find_map(|want| session.store.why_unlisted(&want.listing)) {
             return Err(error.into());
         }
-        let text = serde_json::to_vec_pretty(&Record::new(&selection.scenario.name, &plan, &releases))
+        let text = serde_json::to_vec_pretty(&PlanFile::new(&selection.scenario.name, &plan, &releases))
             .map_err(Failure::testbed)?;
         let write = || write_atomically(&std::path::absolute(output)?, &text);
         write().map_err(|cause| Failure::testbed(format!("cannot write {}: {cause}", output.display())))?;

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use super::exit::{Exit, Failure};
 use super::run::DEFAULT_OUTPUT;
 use super::session::{Session, open_state};
-use super::{kept, lasting};
-use crate::yaml::Mistake;
+use super::{kept, long_lived};
+use crate::plan::long_lived::for_provisioning;
+use crate::yaml::InputError;
 
 #[derive(clap::Args, Debug)]
 pub(super) struct Arguments {
@@ -18,7 +19,7 @@ pub(super) struct Arguments {
 }
 
 pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
-    let mut fleets = lasting::fleets(&open_state()?)?;
+    let mut fleets = long_lived::fleets(&open_state()?)?;
     if let Some(text) = &arguments.cell {
         fleets.retain(|fleet| {
             [&fleet.kept.group, &fleet.record.scenario].contains(&text) || fleet.kept.cell.contains(text)
@@ -27,21 +28,21 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
     let fleet = match &fleets[..] {
         [only] => only,
         [] => {
-            return Err(Mistake::new("no cell that is up in this folder fits")
+            return Err(InputError::new("no cell that is up in this folder fits")
                 .help("run `harness up SCENARIO` first")
                 .into());
         }
         several => {
             let names: Vec<_> =
                 several.iter().map(|fleet| format!("{} ({})", fleet.kept.group, fleet.kept.cell)).collect();
-            return Err(Mistake::new("more than one cell is up")
+            return Err(InputError::new("more than one cell is up")
                 .help(format!("name one of {}", names.join(", ")))
                 .into());
         }
     };
     let selection = fleet.selection()?;
     selection.scenario.secrets.require_all()?;
-    let cell = fleet.cell(&selection)?.for_provisioning();
+    let cell = for_provisioning(fleet.cell(&selection)?);
     if cell.steps.is_empty() {
         return Err(Failure::new(Exit::NOTHING_RAN, format!("{} has no `apply` step to run again", cell.id)));
     }
@@ -52,7 +53,8 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
                 return Err(Failure::testbed(format!("{} is not running; `harness up` starts it", node.name)));
             }
         }
-        lasting::execute(session, &selection, &cell, fleet.record.clone(), Some(&fleet.kept), &arguments.output).await
+        long_lived::execute(session, &selection, &cell, fleet.record.clone(), Some(&fleet.kept), &arguments.output)
+            .await
     })
     .await
 }

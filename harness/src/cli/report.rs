@@ -8,7 +8,7 @@ use super::run::DEFAULT_OUTPUT;
 use crate::plan::Filters;
 use crate::report::{self, RESULTS_FILE, compare, merge};
 use crate::results::Results;
-use crate::yaml::Mistake;
+use crate::yaml::InputError;
 
 #[derive(clap::Args, Debug)]
 pub(super) struct Arguments {
@@ -32,16 +32,17 @@ pub(super) struct Arguments {
 }
 
 /// With its folder.
-fn read(path: &Path) -> Result<(PathBuf, Results), Mistake> {
+fn read(path: &Path) -> Result<(PathBuf, Results), InputError> {
     let file = if path.is_dir() { path.join(RESULTS_FILE) } else { path.into() };
-    let results = Results::read(&file).map_err(|why| Mistake::new(format!("cannot use {}: {why}", file.display())))?;
+    let results =
+        Results::read(&file).map_err(|why| InputError::new(format!("cannot use {}: {why}", file.display())))?;
     Ok((file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new(".")).into(), results))
 }
 
 pub(super) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
     arguments.conclusion.validate()?;
     let parts = arguments.parts.iter().map(|path| read(path)).collect::<Result<Vec<_>, _>>()?;
-    let record = arguments.plan.as_deref().map(super::part::read_record).transpose()?;
+    let record = arguments.plan.as_deref().map(super::subset::read_record).transpose()?;
     let mut results = merge::merge(
         &parts,
         record.as_ref().map(|record| (record.stamp(), record.cells.keys().map(String::as_str).collect())),
@@ -51,7 +52,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
     results.gaps = results.gaps.into_iter().chain(required).collect::<indexmap::IndexSet<_>>().into_iter().collect();
     if let Some((_, baseline)) = arguments.baseline.as_deref().map(read).transpose()? {
         if baseline.scenario != results.scenario {
-            return Err(Mistake::new(format!(
+            return Err(InputError::new(format!(
                 "the baseline is of the scenario {}, and the results of {}",
                 baseline.scenario, results.scenario
             ))

@@ -7,14 +7,14 @@ use std::path::{Path, PathBuf};
 
 use super::conclusion::Conclusion;
 use super::exit::{Exit, Failure};
-use super::part::{self, Part};
 use super::selection::Target;
 use super::session::Session;
-use crate::plan::{Record, Releases};
+use super::subset::{self, Subset};
+use crate::plan::{PlanFile, Releases};
 use crate::report::RESULTS_FILE;
 use crate::results::{Outcome, Results};
 use crate::run::{Keep, Options, Task};
-use crate::yaml::Mistake;
+use crate::yaml::InputError;
 
 pub(super) const DEFAULT_OUTPUT: &str = "harness-results";
 
@@ -23,7 +23,7 @@ pub(super) struct Arguments {
     #[command(flatten)]
     target: Target,
     #[command(flatten)]
-    part: Part,
+    subset: Subset,
     /// How many cells may run at once [default: four a core, as memory allows]
     #[arg(long, short)]
     jobs: Option<NonZero<usize>>,
@@ -51,18 +51,18 @@ pub(super) struct Arguments {
 
 pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
     let selection = arguments.target.load()?;
-    let (Target { filters, overrides, .. }, record) = (&arguments.target, arguments.part.record(&selection)?);
+    let (Target { filters, overrides, .. }, record) = (&arguments.target, arguments.subset.record(&selection)?);
     let scenario = &selection.scenario;
     scenario.secrets.require_all()?;
     if arguments.shell_on_failure && !std::io::stdin().is_terminal() {
-        return Err(Mistake::new("--shell-on-failure needs a terminal")
+        return Err(InputError::new("--shell-on-failure needs a terminal")
             .help("use `--keep failed`, then `harness exec`")
             .into());
     }
     arguments.conclusion.validate()?;
     let again = arguments.failed.then(|| unfinished_cells(&arguments.output, &scenario.name)).transpose()?;
     let plan = |releases: &Releases| {
-        let mut plan = part::plan(&selection, filters, record.as_ref(), releases)?;
+        let mut plan = subset::plan(&selection, filters, record.as_ref(), releases)?;
         plan.cells.retain(|(_, cell)| again.as_ref().is_none_or(|ids| ids.contains(&cell.id)));
         Ok(plan)
     };
@@ -84,13 +84,13 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
             return Err(nothing_picked());
         }
         record.iter().try_for_each(|record| record.confirm(&plan))?;
-        let whole = Record::new(&scenario.name, &plan, &releases);
+        let whole = PlanFile::new(&scenario.name, &plan, &releases);
         let heading = Results {
             plan: Some(record.as_ref().unwrap_or(&whole).stamp()),
-            shard: arguments.part.shard,
+            shard: arguments.subset.shard,
             ..Results::default()
         };
-        arguments.part.shard.into_iter().for_each(|shard| plan.keep_shard(shard));
+        arguments.subset.shard.into_iter().for_each(|shard| plan.keep_shard(shard));
         plan.warnings().iter().for_each(|warning| super::tell("warning", warning));
         let attempts: Vec<_> = arguments.repeat.map_or(vec![None], |count| (1..=count).map(Some).collect());
         let tasks = plan.cells.iter().flat_map(|(_, cell)| {
@@ -110,7 +110,7 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
             fail_fast: arguments.fail_fast,
             snapshots: !overrides.no_snapshots,
             output: arguments.output.clone(),
-            lasting: None,
+            long_lived: None,
         };
         tracing::debug!(?options, "the run starts");
         let gaps = |results: &Results| {
@@ -131,10 +131,10 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
     .await
 }
 
-fn unfinished_cells(output: &Path, scenario: &str) -> Result<HashSet<String>, Mistake> {
+fn unfinished_cells(output: &Path, scenario: &str) -> Result<HashSet<String>, InputError> {
     let path = output.join(RESULTS_FILE);
     let unusable = |why: String| {
-        Mistake::new(format!("--failed cannot use {}: {why}", path.display()))
+        InputError::new(format!("--failed cannot use {}: {why}", path.display()))
             .help("run the scenario once, with the same --output")
     };
     match Results::read(&path).map_err(unusable)? {

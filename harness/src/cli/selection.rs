@@ -4,7 +4,7 @@ use crate::location::Location;
 use crate::plan::{self, Cell, Combination, Plan, Releases, Setting};
 use crate::scenario::{self, Host, Scenario};
 use crate::template::Template;
-use crate::yaml::{self, Mistake, Node, Place};
+use crate::yaml::{self, InputError, Node, Place};
 
 #[derive(clap::Args, Debug, Clone)]
 pub(super) struct Overrides {
@@ -56,7 +56,7 @@ pub(super) struct Target {
 }
 
 impl Target {
-    pub(super) fn load(&self) -> Result<Selection, Mistake> {
+    pub(super) fn load(&self) -> Result<Selection, InputError> {
         Selection::load(&self.scenario, &self.overrides)
     }
 }
@@ -69,7 +69,7 @@ pub(super) struct Selection {
 }
 
 /// A list or mapping is read as YAML. Anything else is text as typed, so `>=3006.20` needs no inner quotes.
-pub(super) fn value(flag: &str, text: &str) -> Result<Node, Mistake> {
+pub(super) fn value(flag: &str, text: &str) -> Result<Node, InputError> {
     if text.starts_with(['[', '{', '\'', '"']) {
         yaml::parse(flag, Location::Disk("argument".into()), text.into())
     } else {
@@ -77,14 +77,14 @@ pub(super) fn value(flag: &str, text: &str) -> Result<Node, Mistake> {
     }
 }
 
-fn pair(flag: &str, text: &str) -> Result<(String, Node), Mistake> {
+fn pair(flag: &str, text: &str) -> Result<(String, Node), InputError> {
     let pair = text.split_once('=').map(|(name, text)| (name.trim(), text.trim())).filter(|(_, text)| !text.is_empty());
-    let (name, text) = pair.ok_or_else(|| Place::argument(flag, text).mistake(format!("{flag} takes NAME=VALUE")))?;
+    let (name, text) = pair.ok_or_else(|| Place::argument(flag, text).error(format!("{flag} takes NAME=VALUE")))?;
     Ok((name.into(), value(flag, text)?))
 }
 
 impl Selection {
-    pub(super) fn load(argument: &str, overrides: &Overrides) -> Result<Self, Mistake> {
+    pub(super) fn load(argument: &str, overrides: &Overrides) -> Result<Self, InputError> {
         let mut scenario = Scenario::load(&scenario::find(argument)?)?;
         let mut settings = Vec::new();
         for setting in &overrides.settings {
@@ -97,7 +97,7 @@ impl Selection {
         }
         for text in &overrides.pins {
             let (name, version) = pair("--pin", text)?;
-            scenario.pins.push((name.parse().map_err(|problem| version.place.mistake(problem))?, version.decode()?));
+            scenario.pins.push((name.parse().map_err(|problem| version.place.error(problem))?, version.decode()?));
         }
         for text in &overrides.boxes {
             let (platform, name) = pair("--box", text)?;
@@ -122,7 +122,7 @@ impl Selection {
             if scenario.file.matrix.as_ref().is_some_and(|matrix| matrix.axes.contains_key(key)) {
                 settings.push(Setting { axis: key.into(), value: value.clone() });
             }
-            Ok::<_, Mistake>(value)
+            Ok::<_, InputError>(value)
         };
         if let Some(packages) = &overrides.packages {
             scenario.file.packages = Some(Template::new(replace("packages", packages)?));
@@ -139,12 +139,12 @@ impl Selection {
         Ok(Self { scenario, settings, argument: argument.into(), overrides: overrides.clone() })
     }
 
-    pub(super) fn plan(&self, filters: &[String], releases: &Releases) -> Result<Plan, Mistake> {
+    pub(super) fn plan(&self, filters: &[String], releases: &Releases) -> Result<Plan, InputError> {
         plan::plan(&self.scenario, &self.settings, filters, releases)
     }
 
     /// The matrix's own entry for a cell, or where a range has hidden or dropped it, one made of its `axes`.
-    pub(super) fn combination(&self, id: &str, axes: &[(String, String)]) -> Result<Combination, Mistake> {
+    pub(super) fn combination(&self, id: &str, axes: &[(String, String)]) -> Result<Combination, InputError> {
         let cells = self.plan(&[], &Releases::default())?.cells;
         if let Some((combination, _)) = cells.into_iter().find(|(_, cell)| cell.id == id) {
             return Ok(combination);

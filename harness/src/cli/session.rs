@@ -9,7 +9,7 @@ use crate::backend::Backends;
 use crate::backend::docker::Docker;
 use crate::cache::Cache;
 use crate::host::Interrupts;
-use crate::image::Workshop;
+use crate::image::BuildContext;
 use crate::packages::Store;
 use crate::plan::{Plan, Releases, Want};
 use crate::report::Reporter;
@@ -19,7 +19,7 @@ use crate::run::{Options, Runner, Task};
 use crate::scenario::{Memory, Scenario};
 use crate::state::State;
 use crate::tree::Trees;
-use crate::yaml::Mistake;
+use crate::yaml::InputError;
 
 /// A cell's controller and agent, with room to spare.
 const MEMORY_PER_CELL: u64 = 3 << 29;
@@ -33,10 +33,10 @@ pub(super) struct Session {
 }
 
 /// In bytes.
-fn cache_limit() -> Result<u64, Mistake> {
+fn cache_limit() -> Result<u64, InputError> {
     const VARIABLE: &str = "HARNESS_CACHE_LIMIT";
     let text = std::env::var(VARIABLE).unwrap_or("20G".into());
-    text.parse().map(|Memory(bytes)| bytes).map_err(|problem| Mistake::new(format!("{VARIABLE}: {problem}")))
+    text.parse().map(|Memory(bytes)| bytes).map_err(|problem| InputError::new(format!("{VARIABLE}: {problem}")))
 }
 
 pub(super) fn open_state() -> Result<State, Failure> {
@@ -86,16 +86,16 @@ impl Session {
         }
         let run = state.begin_run()?;
         let _in_use = cache.begin_use(&run.id)?;
-        let mut workshop =
-            Workshop::new(backends.docker.clone(), cache, reporter.events(), &run.id, backends.engine.clone());
-        workshop.offline = offline;
-        let store = Store::new(workshop);
+        let mut builds =
+            BuildContext::new(backends.docker.clone(), cache, reporter.events(), &run.id, backends.engine.clone());
+        builds.offline = offline;
+        let store = Store::new(builds);
         let session = Self { store, interrupt, state, backends, reporter };
         let exit = Box::pin(work(&session)).await.unwrap_or_else(Failure::report);
         let swept = sweep(&session.backends, &session.state, run).await;
         let has_kept_nodes = !session.state.kept().is_ok_and(|kept| kept.is_empty());
         if swept.is_ok()
-            && let Err(error) = session.store.workshop.trim_cache(limit, has_kept_nodes).await
+            && let Err(error) = crate::image::snapshot::trim_cache(&session.store.builds, limit, has_kept_nodes).await
         {
             super::tell("warning", &format!("the cache may be over its limit: {error}"));
         }
@@ -108,14 +108,14 @@ impl Session {
 
     /// Most of a cell's time is waiting, and the work that is not waits for a core of its own.
     pub(super) fn default_jobs(&self) -> usize {
-        let engine = &self.store.workshop.engine;
+        let engine = &self.store.builds.engine;
         (engine.cores * 4).min((engine.memory / MEMORY_PER_CELL) as usize).max(1)
     }
 
     /// Plans again and again, each time with the lists of releases that the last plan asked for.
     pub(super) async fn resolve(
         &self,
-        plan: impl Fn(&Releases) -> Result<Plan, Mistake>,
+        plan: impl Fn(&Releases) -> Result<Plan, InputError>,
     ) -> Result<(Plan, Releases), Failure> {
         let (mut releases, mut asked) = (Releases::default(), Vec::new());
         loop {
@@ -142,7 +142,7 @@ impl Session {
         }
     }
 
-    /// Hold it while the scenario's lasting nodes are made or changed.
+    /// Hold it while the scenario's long-lived nodes are made or changed.
     pub(super) fn lock_project(&self, scenario: &Scenario) -> Result<std::fs::File, Failure> {
         self.state.lock_project(&scenario.name)?.ok_or_else(|| {
             Failure::testbed(format!("another harness is at work on {} in this folder; wait for it", scenario.name))
@@ -169,7 +169,7 @@ impl Session {
     ) -> Result<Results, Failure> {
         let trees =
             Trees::read(tasks.iter().filter(|task| task.cell.skip.is_none()).flat_map(|task| task.cell.roots()))?;
-        let (run, cells) = (self.store.workshop.run.clone(), tasks.iter().map(Task::blank_result).collect());
+        let (run, cells) = (self.store.builds.run.clone(), tasks.iter().map(Task::blank_result).collect());
         self.reporter.begin(Results { scenario: scenario.name.clone(), run, cells, ..heading }, &options.output)?;
         let runner = Runner {
             store: &self.store,

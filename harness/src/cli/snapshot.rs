@@ -4,7 +4,7 @@ use super::exit::{Exit, Failure};
 use super::kept;
 use super::session::{connect, open_state};
 use crate::backend::{Ability, SnapshotVerb};
-use crate::yaml::Mistake;
+use crate::yaml::InputError;
 
 #[derive(clap::Args, Debug)]
 pub(super) struct Arguments {
@@ -28,7 +28,7 @@ pub(super) async fn run(arguments: &Arguments) -> Result<Exit, Failure> {
     let node = kept::node(&state, arguments.node.as_deref())?;
     let kind = kept::kind_of(&node)?;
     if !kind.can(Ability::Snapshot) {
-        return Err(Mistake::new(format!("{} is on {kind}, which has no snapshots", node.name))
+        return Err(InputError::new(format!("{} is on {kind}, which has no snapshots", node.name))
             .help("use --backend qemu")
             .into());
     }

@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 
 use super::exit::{Exit, Failure};
-use super::lasting::{self, Fleet};
+use super::long_lived::{self, Fleet};
 use super::run::DEFAULT_OUTPUT;
 use super::selection::{Overrides, Selection, Target};
 use super::session::Session;
+use crate::plan::long_lived::{for_restart, shape};
 use crate::plan::{Plan, Releases};
-use crate::state::Lasting;
+use crate::state::LongLived;
 
 #[derive(clap::Args, Debug)]
 pub(super) struct Arguments {
@@ -29,7 +30,7 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
         let _lock = session.lock_project(&selection.scenario)?;
         let mut cells = session.resolve(plan).await?.0.cells;
         let is_picked = |fleet: &Fleet| cells.iter().any(|(_, cell)| cell.id == fleet.kept.cell);
-        if let Some(fleet) = lasting::fleets(&session.state)?.into_iter().find(is_picked) {
+        if let Some(fleet) = long_lived::fleets(&session.state)?.into_iter().find(is_picked) {
             return again(session, &selection, &fleet, &arguments).await;
         }
         let count = cells.len();
@@ -46,7 +47,7 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
         }
         let Overrides { settings, packages, sources, backend, hosts, boxes, reset, allow_local, .. } =
             arguments.target.overrides.clone();
-        let record = Lasting {
+        let record = LongLived {
             scenario: arguments.target.scenario.clone(),
             settings,
             packages,
@@ -57,10 +58,10 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
             reset,
             allow_local,
             axes: combination.0.iter().map(|(axis, value)| (axis.clone(), value.label.clone())).collect(),
-            shape: as_written.cells[0].1.shape(),
-            ..Lasting::default()
+            shape: shape(&as_written.cells[0].1),
+            ..LongLived::default()
         };
-        lasting::execute(session, &selection, &cell, record, None, &arguments.output).await
+        long_lived::execute(session, &selection, &cell, record, None, &arguments.output).await
     })
     .await
 }
@@ -77,10 +78,16 @@ async fn again(
         stopped |= !super::kept::is_up(&session.backends, node).await?;
     }
     if stopped {
-        let restart = cell.for_restart();
-        let exit =
-            lasting::execute(session, selection, &restart, fleet.record.clone(), Some(&fleet.kept), &arguments.output)
-                .await?;
+        let restart = for_restart(cell);
+        let exit = long_lived::execute(
+            session,
+            selection,
+            &restart,
+            fleet.record.clone(),
+            Some(&fleet.kept),
+            &arguments.output,
+        )
+        .await?;
         if exit != Exit::SUCCESS {
             return Ok(exit);
         }

@@ -5,7 +5,7 @@ use crate::location::Location;
 use crate::plan::{self, Releases};
 use crate::scenario::{self, Found, Scenario};
 use crate::tree::Trees;
-use crate::yaml::{Mistake, Place};
+use crate::yaml::{InputError, Place};
 
 #[derive(clap::Args, Debug)]
 pub(super) struct Arguments {
@@ -29,7 +29,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
         );
     }
     if files.is_empty() {
-        return Err(Mistake::new("there is no scenario under ./scenarios")
+        return Err(InputError::new("there is no scenario under ./scenarios")
             .help("name a file, or write one with `harness init`")
             .into());
     }
@@ -43,7 +43,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
     Ok(exit)
 }
 
-fn validate(found: &Found) -> Result<String, Mistake> {
+fn validate(found: &Found) -> Result<String, InputError> {
     let plan = plan::plan(&Scenario::load(found)?, &[], &[], &Releases::default())?;
     Trees::read(plan.cells.iter().flat_map(|(_, cell)| cell.roots()))?;
     plan.warnings().iter().for_each(|warning| super::tell("warning", warning));

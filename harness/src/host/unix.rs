@@ -94,3 +94,8 @@ impl Interrupts {
         self.0[0].recv().await;
     }
 }
+
+/// A path that another program has printed.
+pub(crate) fn path_of(bytes: &[u8]) -> std::ffi::OsString {
+    std::os::unix::ffi::OsStringExt::from_vec(bytes.into())
+}

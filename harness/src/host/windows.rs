@@ -105,3 +105,7 @@ impl Interrupts {
         self.0.recv().await;
     }
 }
+
+pub(crate) fn path_of(bytes: &[u8]) -> std::ffi::OsString {
+    String::from_utf8_lossy(bytes).into_owned().into()
+}

@@ -6,7 +6,8 @@ use std::process::Stdio;
 
 use tokio::process::Command;
 
-use super::{BuildError, Workshop};
+use super::{BuildContext, BuildError};
+use crate::backend::docker::images;
 use crate::cache;
 use crate::command::tail;
 use crate::cores::Cores;
@@ -23,16 +24,14 @@ pub(crate) async fn can_bootstrap() -> bool {
     Command::new("mmdebstrap").arg("--version").output().await.is_ok_and(|output| output.status.success())
 }
 
-impl Workshop {
-    pub(super) async fn bootstrap(&self, suite: &str, image: &str) -> Result<(), BuildError> {
-        self.require_network(&format!("bootstrap Debian {suite}"))?;
-        let _core = self.cores.acquire(Cores::BUILD).await;
-        self.announce(format!("bootstrap Debian {suite} with mmdebstrap"));
-        let archive = root_filesystem(suite)
-            .await
-            .map_err(|cause| BuildError::Failed(format!("cannot bootstrap Debian {suite}: {cause}")))?;
-        Ok(self.docker.import(image, archive.into()).await?)
-    }
+pub(super) async fn bootstrap(builds: &BuildContext, suite: &str, image: &str) -> Result<(), BuildError> {
+    builds.require_network(&format!("bootstrap Debian {suite}"))?;
+    let _core = builds.cores.acquire(Cores::BUILD).await;
+    builds.announce(format!("bootstrap Debian {suite} with mmdebstrap"));
+    let archive = root_filesystem(suite)
+        .await
+        .map_err(|cause| BuildError::Failed(format!("cannot bootstrap Debian {suite}: {cause}")))?;
+    Ok(images::import(&builds.docker, image, archive.into()).await?)
 }
 
 /// mmdebstrap is never killed, because it has mounts to undo. It writes to files without a name, so

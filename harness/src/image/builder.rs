@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{BuildError, Image, Workshop};
+use super::{BuildContext, BuildError, Image};
 use crate::backend::Backend;
+use crate::backend::docker::containers;
 use crate::cache;
 use crate::command::{Command, Exit, Os, Output, tail};
 use crate::cores::{Core, Cores};
@@ -35,7 +36,7 @@ const PIP_CONFIG: &str = "/build/.host/pip.conf";
 const CANNOT_BE_BUILT: Exit = Exit::Code(3);
 
 pub(crate) struct Builder<'a> {
-    workshop: &'a Workshop,
+    builds: &'a BuildContext,
     /// Of the packages that it makes.
     pub(crate) manager: Manager,
     work: String,
@@ -49,16 +50,16 @@ pub(crate) struct Builder<'a> {
 impl<'a> Builder<'a> {
     /// `work` completes "cannot …".
     pub(crate) async fn start(
-        workshop: &'a Workshop,
+        builds: &'a BuildContext,
         image: &Image,
         manager: Manager,
         work: String,
     ) -> Result<Self, BuildError> {
-        let core = workshop.cores.acquire(Cores::BUILD).await;
-        workshop.announce(work.clone());
-        let group = workshop.new_group();
-        let handle = workshop.docker.create_builder(&group, &image.id).await?;
-        let transport = workshop.docker.transport(&handle, Os::Linux);
+        let core = builds.cores.acquire(Cores::BUILD).await;
+        builds.announce(work.clone());
+        let group = builds.new_group();
+        let handle = containers::create_builder(&builds.docker, &group, &image.id).await?;
+        let transport = builds.docker.transport(&handle, Os::Linux);
 
         let mut env: Vec<_> =
             PASSED_ON.iter().filter_map(|name| Some((name.to_string(), std::env::var(name).ok()?))).collect();
@@ -81,7 +82,7 @@ impl<'a> Builder<'a> {
             files.push(Upload::host_file(PIP_CONFIG, config));
             env.push(("PIP_CONFIG_FILE".into(), PIP_CONFIG.into()));
         }
-        let builder = Self { workshop, manager, work, group, handle, transport, env, _core: core };
+        let builder = Self { builds, manager, work, group, handle, transport, env, _core: core };
         builder.put(&files).await?;
         Ok(builder)
     }
@@ -122,14 +123,14 @@ impl<'a> Builder<'a> {
     }
 
     fn save_log(&self, output: &Output) -> String {
-        let path = self.workshop.cache.entry(&format!("failed-{}.log", cache::key([&self.work])));
+        let path = self.builds.cache.entry(&format!("failed-{}.log", cache::key([&self.work])));
         let saved = std::fs::write(&path, crate::secrets::mask(&[&*output.stdout, &*output.stderr].concat()));
         saved.map(|()| format!("\nthe whole log is in {}", path.display())).unwrap_or_default()
     }
 
     /// Removes the container and hands `outcome` on.
     pub(crate) async fn finish<T>(&self, outcome: Result<T, BuildError>) -> Result<T, BuildError> {
-        let removed = self.workshop.docker.destroy_group(&self.group).await;
+        let removed = self.builds.docker.destroy_group(&self.group).await;
         let value = outcome?;
         removed?;
         Ok(value)

@@ -4,39 +4,37 @@ use std::fs::{self, File};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{BuildError, Builder, Image, Workshop};
+use super::{BuildContext, BuildError, Builder, Image};
 use crate::cache;
 use crate::command::Command;
 use crate::location::Location;
 use crate::platform::Manager;
 use crate::transport::Upload;
 
-impl Workshop {
-    /// The cache entry, with `root.img`, `vmlinuz` and `initrd.img`.
-    pub(crate) async fn disk(&self, platform: &str, image: &Image) -> Result<PathBuf, BuildError> {
-        let script = Location::builtin("guest/disk/build.sh").read().expect("it is embedded");
-        let name = format!("disk-{}", cache::key([&script, image.id.as_bytes()]));
-        let get = async {
-            let claim = self.cache.claim(&name).await?;
-            if self.cache.entry(&name).exists() {
-                return Ok(self.cache.entry(&name));
-            }
-            let work = format!("build a disk of {platform}");
-            self.require_network(&work)?;
-            let (folder, builder) = (claim.scratch()?, Builder::start(self, image, Manager::Apt, work).await?);
-            let archive = folder.join("disk.tar");
-            let build = async {
-                builder.put(&[Upload::bytes("/build/disk.sh", script)]).await?;
-                builder.run(Command::argv(["bash", "disk.sh"]).timeout(Duration::from_secs(3600))).await?;
-                builder.get("/build/disk.tar", &archive).await
-            };
-            builder.finish(build.await).await?;
-            let unpack = move || tar::Archive::new(File::open(&archive)?).unpack(folder).and(fs::remove_file(archive));
-            let unpacked = tokio::task::spawn_blocking(unpack).await.map_err(std::io::Error::other).flatten();
-            unpacked.map_err(|cause| self.cache.error(cause))?;
-            claim.publish()?;
-            Ok(self.cache.entry(&name))
+/// The cache entry, with `root.img`, `vmlinuz` and `initrd.img`.
+pub(crate) async fn disk(builds: &BuildContext, platform: &str, image: &Image) -> Result<PathBuf, BuildError> {
+    let script = Location::builtin("guest/disk/build.sh").read().expect("it is embedded");
+    let name = format!("disk-{}", cache::key([&script, image.id.as_bytes()]));
+    let get = async {
+        let claim = builds.cache.claim(&name).await?;
+        if builds.cache.entry(&name).exists() {
+            return Ok(builds.cache.entry(&name));
+        }
+        let work = format!("build a disk of {platform}");
+        builds.require_network(&work)?;
+        let (folder, builder) = (claim.scratch()?, Builder::start(builds, image, Manager::Apt, work).await?);
+        let archive = folder.join("disk.tar");
+        let build = async {
+            builder.put(&[Upload::bytes("/build/disk.sh", script)]).await?;
+            builder.run(Command::argv(["bash", "disk.sh"]).timeout(Duration::from_secs(3600))).await?;
+            builder.get("/build/disk.tar", &archive).await
         };
-        self.disks.get(&name, get).await
-    }
+        builder.finish(build.await).await?;
+        let unpack = move || tar::Archive::new(File::open(&archive)?).unpack(folder).and(fs::remove_file(archive));
+        let unpacked = tokio::task::spawn_blocking(unpack).await.map_err(std::io::Error::other).flatten();
+        unpacked.map_err(|cause| builds.cache.error(cause))?;
+        claim.publish()?;
+        Ok(builds.cache.entry(&name))
+    };
+    builds.disks.get(&name, get).await
 }

@@ -3,14 +3,15 @@
 mod base;
 mod bootstrap;
 mod builder;
-mod disk;
-mod snapshot;
+pub(crate) mod disk;
+pub(crate) mod snapshot;
 
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use crate::backend::BackendError;
+use crate::backend::docker::images;
 use crate::backend::docker::{Docker, EngineInfo};
 use crate::cache::{self, Cache, CacheError, Once};
 use crate::command::Command;
@@ -52,7 +53,7 @@ pub(crate) struct Image {
 }
 
 /// What every build of one run shares.
-pub(crate) struct Workshop {
+pub(crate) struct BuildContext {
     pub(crate) docker: Docker,
     pub(crate) engine: EngineInfo,
     pub(crate) cache: Cache,
@@ -70,7 +71,7 @@ pub(crate) fn repository(cache: &Cache) -> String {
     format!("harness-cache-{}", &cache::key([cache.root().as_os_str().as_encoded_bytes()])[..8])
 }
 
-impl Workshop {
+impl BuildContext {
     pub(crate) fn new(docker: Docker, cache: Cache, events: Events, run: &str, engine: EngineInfo) -> Self {
         let cores = Cores::new(engine.cores);
         Self {
@@ -116,10 +117,10 @@ impl Workshop {
         let mut image = match &platform.base {
             Some(base) => Box::pin(self.node_image(base)).await?,
             None => {
-                let base = self.images.get(&format!("base {platform:?}"), self.base_image(platform)).await?;
+                let base = self.images.get(&format!("base {platform:?}"), base::base_image(self, platform)).await?;
                 let mut inputs = system::scripts(manager);
                 inputs.retain(|file| {
-                    ["bootable.sh", "init.sh", "system.sh"].iter().any(|name| file.path.ends_with(name))
+                    ["bootable.sh", "init.sh", "system.sh"].iter().any(|name| file.name().ends_with(name))
                 });
                 self.derive(&platform.name, &base, manager, &inputs, linux::make_bootable()).await?
             }
@@ -169,7 +170,7 @@ impl Workshop {
             let made = async {
                 builder.put(files).await?;
                 builder.run(command).await?;
-                Ok(self.docker.commit(builder.handle(), image).await?)
+                Ok(images::commit(&self.docker, builder.handle(), image).await?)
             };
             builder.finish(made.await).await
         };
@@ -184,7 +185,7 @@ impl Workshop {
     ) -> Result<Image, BuildError> {
         let name = self.image_name(tag);
         let _claim = self.cache.claim(&format!("image-{tag}")).await?;
-        if self.docker.image_id(&name).await?.is_none() {
+        if images::image_id(&self.docker, &name).await?.is_none() {
             make(&name).await?;
         }
         self.existing(&name, origin)
@@ -197,6 +198,6 @@ impl Workshop {
     }
 
     async fn existing(&self, name: &str, origin: &str) -> Result<Option<Image>, BuildError> {
-        Ok(self.docker.image_id(name).await?.map(|id| Image { id, origin: origin.into() }))
+        Ok(images::image_id(&self.docker, name).await?.map(|id| Image { id, origin: origin.into() }))
     }
 }

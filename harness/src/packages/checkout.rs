@@ -1,8 +1,10 @@
 //! Packages built from a working tree, with its uncommitted changes.
 
+use std::ffi::OsString;
 use std::io;
 use std::path::Path;
 
+use super::recipe;
 use super::{PackageSet, Recipe, Store};
 use crate::cache;
 use crate::image::BuildError;
@@ -13,32 +15,32 @@ use crate::version::Version;
 
 const TREE: &str = "/build/checkout";
 
-impl Store {
-    pub(super) async fn build_checkout(
-        &self,
-        recipe: &Recipe,
-        tree: &Path,
-        manager: Manager,
-    ) -> Result<PackageSet, BuildError> {
-        let (format, root) = (manager.format().to_string(), tree.to_owned());
-        let build = async {
-            let read = tokio::task::spawn_blocking(move || contents(&root)).await.map_err(io::Error::other).flatten();
-            let (files, digest) =
-                read.map_err(|cause| BuildError::Failed(format!("cannot read {}: {cause}", tree.display())))?;
-            let name = format!("checkout-{digest}-{format}-{}-{}", self.workshop.engine.architecture, recipe.key()?);
-            let start = self.recipe_builder(recipe, manager, format!("build {format} packages of {}", tree.display()));
-            let command = recipe
-                .command("build.sh", &[Version::dev().as_str(), &format])
-                .env("CHECKOUT", TREE)
-                .env("CHECKOUT_ID", &digest[..7]);
-            self.cached_set(&name, start, async |builder| {
+pub(super) async fn build_checkout(
+    store: &Store,
+    recipe: &Recipe,
+    tree: &Path,
+    manager: Manager,
+) -> Result<PackageSet, BuildError> {
+    let (format, root) = (manager.format().to_string(), tree.to_owned());
+    let build = async {
+        let read = tokio::task::spawn_blocking(move || contents(&root)).await.map_err(io::Error::other).flatten();
+        let (files, digest) =
+            read.map_err(|cause| BuildError::Failed(format!("cannot read {}: {cause}", tree.display())))?;
+        let name = format!("checkout-{digest}-{format}-{}-{}", store.builds.engine.architecture, recipe.key()?);
+        let start =
+            recipe::recipe_builder(store, recipe, manager, format!("build {format} packages of {}", tree.display()));
+        let command = recipe
+            .command("build.sh", &[Version::dev().as_str(), &format])
+            .env("CHECKOUT", TREE)
+            .env("CHECKOUT_ID", &digest[..7]);
+        store
+            .cached_set(&name, start, async |builder| {
                 builder.put(&files).await?;
                 builder.run(command).await.map(drop)
             })
             .await
-        };
-        self.sets.get(&format!("{format} of {} by {recipe:?}", tree.display()), build).await
-    }
+    };
+    store.sets.get(&format!("{format} of {} by {recipe:?}", tree.display()), build).await
 }
 
 /// The tree's files, and a digest that changes with any of them.
@@ -46,14 +48,14 @@ fn contents(tree: &Path) -> io::Result<(Vec<Upload>, String)> {
     let (mut uploads, mut inputs) = (Vec::new(), Vec::new());
     for name in file_names(tree)? {
         let (path, mode) = (tree.join(&name), Location::Disk(tree.join(&name)).mode()?);
-        inputs.push(format!("{name} {mode} {}", cache::digest_of(&path)?));
-        uploads.push(Upload::host_file(format!("{TREE}/{name}"), path).mode(mode));
+        inputs.push([name.as_encoded_bytes(), format!(" {mode} {}", cache::digest_of(&path)?).as_bytes()].concat());
+        uploads.push(Upload::host_file(Upload::below(TREE, &name), path).mode(mode));
     }
     Ok((uploads, cache::key(inputs)))
 }
 
 /// In a git repository, what git tracks or would offer to add; elsewhere, everything.
-fn file_names(tree: &Path) -> io::Result<Vec<String>> {
+fn file_names(tree: &Path) -> io::Result<Vec<OsString>> {
     if !tree.join(".git").exists() {
         return Location::Disk(tree.into()).files();
     }
@@ -64,7 +66,7 @@ fn file_names(tree: &Path) -> io::Result<Vec<String>> {
     if !listed.status.success() {
         return Err(io::Error::other(format!("git ls-files: {}", String::from_utf8_lossy(&listed.stderr).trim())));
     }
-    let mut names: Vec<String> = String::from_utf8_lossy(&listed.stdout).split('\0').map(Into::into).collect();
+    let mut names: Vec<_> = listed.stdout.split(|byte| *byte == 0).map(crate::host::path_of).collect();
     // git still lists a file that was deleted and not yet committed.
     names.retain(|name| tree.join(name).is_file());
     names.sort();

@@ -22,65 +22,63 @@ fn address(repository: &Repository, manager: Manager) -> Result<&str, BuildError
         .ok_or_else(|| BuildError::Failed(format!("{repository} has no {} packages; use `dir`", manager.format())))
 }
 
-impl Store {
-    /// From the page that lists the releases' folders. Whether an `exact` one exists shows when it is fetched.
-    pub(super) async fn installer_releases(
-        &self,
-        repository: &Repository,
-        manager: Manager,
-        exact: Option<&[Version]>,
-    ) -> Result<Vec<Version>, BuildError> {
-        static FOLDER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"href="([^"/]+)/""#).expect("a valid pattern"));
-        let url = address(repository, manager)?.split(RELEASE).next().unwrap_or_default();
-        if let Some(exact) = exact {
-            return Ok(exact.into());
-        }
-        Ok(FOLDER.captures_iter(&self.page(url).await?).filter_map(|found| found[1].parse().ok()).collect())
+/// From the page that lists the releases' folders. Whether an `exact` one exists shows when it is fetched.
+pub(super) async fn installer_releases(
+    store: &Store,
+    repository: &Repository,
+    manager: Manager,
+    exact: Option<&[Version]>,
+) -> Result<Vec<Version>, BuildError> {
+    static FOLDER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"href="([^"/]+)/""#).expect("a valid pattern"));
+    let url = address(repository, manager)?.split(RELEASE).next().unwrap_or_default();
+    if let Some(exact) = exact {
+        return Ok(exact.into());
     }
+    Ok(FOLDER.captures_iter(&page(store, url).await?).filter_map(|found| found[1].parse().ok()).collect())
+}
 
-    pub(super) async fn download_installer(
-        &self,
-        repository: &Repository,
-        release: &Version,
-        manager: Manager,
-    ) -> Result<PackageSet, BuildError> {
-        let (url, cache) = (address(repository, manager)?.replace(RELEASE, release.as_str()), &self.workshop.cache);
-        let checksum =
-            self.page(&format!("{url}.sha256")).await?.split_whitespace().next().unwrap_or_default().to_lowercase();
-        let (name, file) =
-            (format!("installer-{}", cache::key([&url, &checksum])), url.rsplit('/').next().unwrap_or_default());
-        let get = async {
-            let claim = cache.claim(&name).await?;
-            if !cache.entry(&name).exists() {
-                let path = claim.scratch()?.join(file);
-                self.curl(&url, Some(&path)).await?;
-                if cache::digest_of(&path).map_err(|cause| cache.error(cause))? != checksum {
-                    return Err(BuildError::Failed(format!(
-                        "{} does not have its published checksum",
-                        without_login(&url)
-                    )));
-                }
-                claim.publish()?;
+pub(super) async fn download_installer(
+    store: &Store,
+    repository: &Repository,
+    release: &Version,
+    manager: Manager,
+) -> Result<PackageSet, BuildError> {
+    let (url, cache) = (address(repository, manager)?.replace(RELEASE, release.as_str()), &store.builds.cache);
+    let checksum =
+        page(store, &format!("{url}.sha256")).await?.split_whitespace().next().unwrap_or_default().to_lowercase();
+    let (name, file) =
+        (format!("installer-{}", cache::key([&url, &checksum])), url.rsplit('/').next().unwrap_or_default());
+    let get = async {
+        let claim = cache.claim(&name).await?;
+        if !cache.entry(&name).exists() {
+            let path = claim.scratch()?.join(file);
+            curl(store, &url, Some(&path)).await?;
+            if cache::digest_of(&path).map_err(|cause| cache.error(cause))? != checksum {
+                return Err(BuildError::Failed(format!(
+                    "{} does not have its published checksum",
+                    without_login(&url)
+                )));
             }
-            Ok(cache.entry(&name))
-        };
-        Ok(PackageSet::of_installers([self.entries.get(&name, get).await?.join(file)], manager))
-    }
-
-    async fn page(&self, url: &str) -> Result<String, BuildError> {
-        self.cached_text(&format!("page-{}", cache::key([url])), |_, _| false, self.curl(url, None)).await
-    }
-
-    async fn curl(&self, url: &str, to: Option<&Path>) -> Result<String, BuildError> {
-        let work = format!("download {}", without_login(url));
-        self.workshop.require_network(&work)?;
-        self.workshop.announce(work.clone());
-        let mut curl = Command::new("curl");
-        curl.args(["--fail", "--silent", "--show-error", "--location", "--globoff", "--retry", "3"]);
-        curl.args(["--connect-timeout", "30", "--speed-time", "30", "--url", url]);
-        if let Some(file) = to {
-            curl.arg("--output").arg(file);
+            claim.publish()?;
         }
-        host::run(&mut curl).await.map_err(|cause| BuildError::Failed(format!("cannot {work}: {cause}")))
+        Ok(cache.entry(&name))
+    };
+    Ok(PackageSet::of_installers([store.entries.get(&name, get).await?.join(file)], manager))
+}
+
+async fn page(store: &Store, url: &str) -> Result<String, BuildError> {
+    store.cached_text(&format!("page-{}", cache::key([url])), |_, _| false, curl(store, url, None)).await
+}
+
+async fn curl(store: &Store, url: &str, to: Option<&Path>) -> Result<String, BuildError> {
+    let work = format!("download {}", without_login(url));
+    store.builds.require_network(&work)?;
+    store.builds.announce(work.clone());
+    let mut curl = Command::new("curl");
+    curl.args(["--fail", "--silent", "--show-error", "--location", "--globoff", "--retry", "3"]);
+    curl.args(["--connect-timeout", "30", "--speed-time", "30", "--url", url]);
+    if let Some(file) = to {
+        curl.arg("--output").arg(file);
     }
+    host::run(&mut curl).await.map_err(|cause| BuildError::Failed(format!("cannot {work}: {cause}")))
 }

@@ -6,7 +6,7 @@ mod installers;
 mod recipe;
 mod repository;
 mod set;
-mod wheels;
+pub(crate) mod wheels;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
@@ -16,7 +16,7 @@ use std::time::Duration;
 
 use crate::cache::{self, Once};
 use crate::command::Command;
-use crate::image::{BuildError, Builder, Image, Workshop};
+use crate::image::{BuildContext, BuildError, Builder, Image};
 use crate::location::Location;
 use crate::platform::{Manager, Platform, linux};
 use crate::state::write_atomically;
@@ -125,7 +125,7 @@ pub(crate) struct Offer {
 }
 
 pub(crate) struct Store {
-    pub(crate) workshop: Workshop,
+    pub(crate) builds: BuildContext,
     entries: Once<Result<PathBuf, BuildError>>,
     /// What was read from the host or a repository, which may change while the run must not.
     sets: Once<Result<PackageSet, BuildError>>,
@@ -134,9 +134,9 @@ pub(crate) struct Store {
 }
 
 impl Store {
-    pub(crate) fn new(workshop: Workshop) -> Self {
+    pub(crate) fn new(builds: BuildContext) -> Self {
         Self {
-            workshop,
+            builds,
             entries: Once::default(),
             sets: Once::default(),
             texts: Once::default(),
@@ -152,15 +152,14 @@ impl Store {
     ) -> Result<Vec<Version>, BuildError> {
         let (main, manager) = (&listing.main, listing.manager);
         let releases = match listing.source.as_ref() {
-            Source::Recipe(recipe) => self.recipe_releases(recipe, exact).await,
-            Source::Folder { path: folder, .. } => self
-                .describe_folder(folder, manager)
+            Source::Recipe(recipe) => recipe::recipe_releases(self, recipe, exact).await,
+            Source::Folder { path: folder, .. } => folder::describe_folder(self, folder, manager)
                 .await
                 .map(|set| set.called(main, manager).releases_of(main).collect()),
             Source::Repository(repository) if !manager.os().is_linux() => {
-                self.installer_releases(repository, manager, exact).await
+                installers::installer_releases(self, repository, manager, exact).await
             }
-            Source::Repository(repository) => self.repository_releases(repository, main, manager).await,
+            Source::Repository(repository) => repository::repository_releases(self, repository, main, manager).await,
             Source::Checkout { .. } => Ok(vec![Version::dev()]),
         };
         releases.inspect_err(|error| {
@@ -186,14 +185,14 @@ impl Store {
             return Err(error);
         }
         let set = match source.as_ref() {
-            Source::Recipe(recipe) => self.build(recipe, &version, manager).await?,
-            Source::Folder { path: folder, .. } => self.describe_folder(folder, manager).await?,
+            Source::Recipe(recipe) => recipe::build(self, recipe, &version, manager).await?,
+            Source::Folder { path: folder, .. } => folder::describe_folder(self, folder, manager).await?,
             Source::Repository(repository) if !manager.os().is_linux() => {
-                self.download_installer(repository, &version, manager).await?
+                installers::download_installer(self, repository, &version, manager).await?
             }
-            Source::Repository(repository) => self.download(repository, names, &version, manager).await?,
+            Source::Repository(repository) => repository::download(self, repository, names, &version, manager).await?,
             Source::Checkout { recipe, tree } => {
-                let set = self.build_checkout(recipe, tree, manager).await?.called(&names[0], manager);
+                let set = checkout::build_checkout(self, recipe, tree, manager).await?.called(&names[0], manager);
                 version = set.releases_of(&names[0]).next().unwrap_or(version);
                 set
             }
@@ -253,8 +252,8 @@ impl Store {
         let name = format!("requirements-{}", cache::key(wanted.iter().chain([&image.id])));
         let start = async {
             let work = format!("fetch {} dependencies for {}", manager.format(), image.origin);
-            self.workshop.require_network(&work)?;
-            Builder::start(&self.workshop, image, manager, work).await
+            self.builds.require_network(&work)?;
+            Builder::start(&self.builds, image, manager, work).await
         };
         self.cached_set(&name, start, async |builder| {
             builder.run(linux::fetch_requirements(OUT, &wanted)).await.map(drop)
@@ -290,8 +289,8 @@ impl Store {
 
     /// A builder that can read, verify and index packages of both formats.
     async fn tools(&self, manager: Manager, work: String) -> Result<Builder<'_>, BuildError> {
-        let image = self.workshop.builder_image(&Location::builtin("guest/tools/setup.sh")).await?;
-        Builder::start(&self.workshop, &image, manager, work).await
+        let image = self.builds.builder_image(&Location::builtin("guest/tools/setup.sh")).await?;
+        Builder::start(&self.builds, &image, manager, work).await
     }
 
     /// The cache entry `name`, of the packages that `fill` leaves in the builder's output folder.
@@ -306,7 +305,7 @@ impl Store {
             PackageSet::collect(builder, folder).await
         };
         Ok(PackageSet::open(&self.cached_folder(name, start, fill).await?)
-            .map_err(|cause| self.workshop.cache.error(cause))?)
+            .map_err(|cause| self.builds.cache.error(cause))?)
     }
 
     /// The cache entry `name`. If it is missing, a builder is started and `fill` makes it.
@@ -316,7 +315,7 @@ impl Store {
         start: impl Future<Output = Result<Builder<'a>, BuildError>>,
         fill: impl AsyncFnOnce(&Builder<'a>, &Path) -> Result<(), BuildError>,
     ) -> Result<PathBuf, BuildError> {
-        let cache = &self.workshop.cache;
+        let cache = &self.builds.cache;
         let get = async {
             let claim = cache.claim(name).await?;
             if !cache.entry(name).exists() {
@@ -337,9 +336,8 @@ impl Store {
         serves: impl FnOnce(&str, Duration) -> bool,
         fetch: impl Future<Output = Result<String, BuildError>>,
     ) -> Result<String, BuildError> {
-        let cache = &self.workshop.cache;
-        if let Some((text, _)) = cache.read_text(name).filter(|(text, age)| self.workshop.offline || serves(text, *age))
-        {
+        let cache = &self.builds.cache;
+        if let Some((text, _)) = cache.read_text(name).filter(|(text, age)| self.builds.offline || serves(text, *age)) {
             return Ok(text);
         }
         let refresh = async {

@@ -1,5 +1,6 @@
 //! Packages built from a release's source by a recipe's scripts, in a builder.
 
+use std::ffi::OsString;
 use std::time::Duration;
 
 use super::{PackageSet, Recipe, Store};
@@ -18,10 +19,10 @@ impl Recipe {
     pub(crate) const SCRIPTS: [&str; 3] = ["setup.sh", "versions.sh", "build.sh"];
 
     /// Each file's relative path and content.
-    fn files(&self) -> Result<Vec<(String, Vec<u8>)>, BuildError> {
+    fn files(&self) -> Result<Vec<(OsString, Vec<u8>)>, BuildError> {
         let unreadable =
             |what: &Location, cause| BuildError::Failed(format!("cannot read {what}, of a recipe: {cause}"));
-        let read = |name: String| {
+        let read = |name: OsString| {
             let file = self.folder.join(&name);
             Ok((name, file.read().map_err(|cause| unreadable(&file, cause))?))
         };
@@ -31,7 +32,7 @@ impl Recipe {
     /// Changes with anything that could change what the recipe makes.
     pub(super) fn key(&self) -> Result<String, BuildError> {
         let files = self.files()?;
-        let files = files.iter().flat_map(|(name, content)| [name.as_bytes(), content]);
+        let files = files.iter().flat_map(|(name, content)| [name.as_encoded_bytes(), content]);
         Ok(cache::key(files.chain(self.env.iter().flat_map(|(name, value)| [name.as_bytes(), value.as_bytes()]))))
     }
 
@@ -58,58 +59,54 @@ fn parse_releases(text: &str) -> Vec<Version> {
     text.lines().filter_map(|line| line.trim().parse().ok()).collect()
 }
 
-impl Store {
-    /// A release never changes, so a list of any age serves while it has all the `exact` versions.
-    pub(super) async fn recipe_releases(
-        &self,
-        recipe: &Recipe,
-        exact: Option<&[Version]>,
-    ) -> Result<Vec<Version>, BuildError> {
-        let serves = |text: &str, age| {
-            exact.map_or(age < RECENT, |wanted| wanted.iter().all(|version| parse_releases(text).contains(version)))
-        };
-        let fetch = async {
-            let builder =
-                self.recipe_builder(recipe, Manager::Apt, format!("list the releases of {}", recipe.folder)).await?;
-            builder.finish(builder.run(recipe.command("versions.sh", &[])).await).await
-        };
-        Ok(parse_releases(&self.cached_text(&recipe.list_name()?, serves, fetch).await?))
-    }
+/// A release never changes, so a list of any age serves while it has all the `exact` versions.
+pub(super) async fn recipe_releases(
+    store: &Store,
+    recipe: &Recipe,
+    exact: Option<&[Version]>,
+) -> Result<Vec<Version>, BuildError> {
+    let serves = |text: &str, age| {
+        exact.map_or(age < RECENT, |wanted| wanted.iter().all(|version| parse_releases(text).contains(version)))
+    };
+    let fetch = async {
+        let builder =
+            recipe_builder(store, recipe, Manager::Apt, format!("list the releases of {}", recipe.folder)).await?;
+        builder.finish(builder.run(recipe.command("versions.sh", &[])).await).await
+    };
+    Ok(parse_releases(&store.cached_text(&recipe.list_name()?, serves, fetch).await?))
+}
 
-    pub(super) async fn build(
-        &self,
-        recipe: &Recipe,
-        version: &Version,
-        manager: Manager,
-    ) -> Result<PackageSet, BuildError> {
-        let format = manager.format().to_string();
-        let name = format!("built-{version}-{format}-{}-{}", self.workshop.engine.architecture, recipe.key()?);
-        let start = self.recipe_builder(
-            recipe,
-            manager,
-            format!("build {format} packages of {version} with {}", recipe.folder),
-        );
-        self.cached_set(&name, start, async |builder| {
+pub(super) async fn build(
+    store: &Store,
+    recipe: &Recipe,
+    version: &Version,
+    manager: Manager,
+) -> Result<PackageSet, BuildError> {
+    let format = manager.format().to_string();
+    let name = format!("built-{version}-{format}-{}-{}", store.builds.engine.architecture, recipe.key()?);
+    let start =
+        recipe_builder(store, recipe, manager, format!("build {format} packages of {version} with {}", recipe.folder));
+    store
+        .cached_set(&name, start, async |builder| {
             builder.run(recipe.command("build.sh", &[version.as_str(), &format])).await.map(drop)
         })
         .await
-    }
+}
 
-    pub(super) async fn recipe_builder(
-        &self,
-        recipe: &Recipe,
-        manager: Manager,
-        work: String,
-    ) -> Result<Builder<'_>, BuildError> {
-        self.workshop.require_network(&work)?;
-        let files: Vec<_> = recipe
-            .files()?
-            .into_iter()
-            .map(|(name, content)| Upload::bytes(format!("/recipe/{name}"), content))
-            .collect();
-        let image = self.workshop.builder_image(&recipe.folder.join("setup.sh")).await?;
-        let builder = Builder::start(&self.workshop, &image, manager, work).await?;
-        builder.put(&files).await?;
-        Ok(builder)
-    }
+pub(super) async fn recipe_builder<'a>(
+    store: &'a Store,
+    recipe: &Recipe,
+    manager: Manager,
+    work: String,
+) -> Result<Builder<'a>, BuildError> {
+    store.builds.require_network(&work)?;
+    let files: Vec<_> = recipe
+        .files()?
+        .into_iter()
+        .map(|(name, content)| Upload::bytes(Upload::below("/recipe", &name), content))
+        .collect();
+    let image = store.builds.builder_image(&recipe.folder.join("setup.sh")).await?;
+    let builder = Builder::start(&store.builds, &image, manager, work).await?;
+    builder.put(&files).await?;
+    Ok(builder)
 }

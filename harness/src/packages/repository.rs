@@ -138,67 +138,62 @@ impl Repository {
     }
 }
 
-impl Store {
-    pub(super) async fn repository_releases(
-        &self,
-        repository: &Repository,
-        main: &str,
-        manager: Manager,
-    ) -> Result<Vec<Version>, BuildError> {
-        let index = self.index(&repository.access(manager, &self.workshop.engine.architecture)?).await?;
-        Ok(rows(&index)
-            .filter(|[name, ..]| *name == main)
-            .map(|[_, version, _]| Version::of_package(version))
-            .collect())
-    }
+pub(super) async fn repository_releases(
+    store: &Store,
+    repository: &Repository,
+    main: &str,
+    manager: Manager,
+) -> Result<Vec<Version>, BuildError> {
+    let index = index(store, &repository.access(manager, &store.builds.engine.architecture)?).await?;
+    Ok(rows(&index).filter(|[name, ..]| *name == main).map(|[_, version, _]| Version::of_package(version)).collect())
+}
 
-    /// Those of `names` that the repository has of the release, and what they require from it.
-    pub(super) async fn download(
-        &self,
-        repository: &Repository,
-        names: &[String],
-        release: &Version,
-        manager: Manager,
-    ) -> Result<PackageSet, BuildError> {
-        let access = repository.access(manager, &self.workshop.engine.architecture)?;
-        let (index, mut set) = (self.index(&access).await?, PackageSet::default());
-        let (mut wanted, mut next) = (names.to_vec(), 0);
-        while let Some(name) = wanted.get(next).cloned() {
-            let is_named = next < names.len();
-            next += 1;
-            let builds = rows(&index)
-                .filter(|[other, version, _]| *other == name && (release.names_package(version) || !is_named));
-            let Some([name, version, checksum]) =
-                builds.max_by_key(|[_, version, _]| (release.names_package(version), version.parse::<Version>().ok()))
-            else {
-                continue;
-            };
-            // By checksum: a staging repository may publish other bytes under the same version.
-            let entry = format!("download-{}", cache::key([&access.key, name, version, checksum]));
-            let start = self.fetcher(&access, format!("download {name} {version} from {}", access.url));
-            let get = access.command.clone().arguments(["get", name, version, checksum]);
-            set.add(self.cached_set(&entry, start, async |builder| builder.run(get).await.map(drop)).await?);
-            let more: Vec<_> = set.required_names().filter(|name| !wanted.contains(name)).collect();
-            wanted.extend(more.into_iter().collect::<std::collections::BTreeSet<_>>());
-        }
-        Ok(set)
-    }
-
-    /// Read anew in every run that may use the network.
-    async fn index(&self, access: &Access) -> Result<String, BuildError> {
-        let fetch = async {
-            let builder = self.fetcher(access, format!("list the packages of {}", access.url)).await?;
-            builder.finish(builder.run(access.command.clone().arguments(["list"])).await).await
+/// Those of `names` that the repository has of the release, and what they require from it.
+pub(super) async fn download(
+    store: &Store,
+    repository: &Repository,
+    names: &[String],
+    release: &Version,
+    manager: Manager,
+) -> Result<PackageSet, BuildError> {
+    let access = repository.access(manager, &store.builds.engine.architecture)?;
+    let (index, mut set) = (index(store, &access).await?, PackageSet::default());
+    let (mut wanted, mut next) = (names.to_vec(), 0);
+    while let Some(name) = wanted.get(next).cloned() {
+        let is_named = next < names.len();
+        next += 1;
+        let builds =
+            rows(&index).filter(|[other, version, _]| *other == name && (release.names_package(version) || !is_named));
+        let Some([name, version, checksum]) =
+            builds.max_by_key(|[_, version, _]| (release.names_package(version), version.parse::<Version>().ok()))
+        else {
+            continue;
         };
-        self.cached_text(&format!("repository-{}", access.key), |_, _| false, fetch).await
+        // By checksum: a staging repository may publish other bytes under the same version.
+        let entry = format!("download-{}", cache::key([&access.key, name, version, checksum]));
+        let start = fetcher(store, &access, format!("download {name} {version} from {}", access.url));
+        let get = access.command.clone().arguments(["get", name, version, checksum]);
+        set.add(store.cached_set(&entry, start, async |builder| builder.run(get).await.map(drop)).await?);
+        let more: Vec<_> = set.required_names().filter(|name| !wanted.contains(name)).collect();
+        wanted.extend(more.into_iter().collect::<std::collections::BTreeSet<_>>());
     }
+    Ok(set)
+}
 
-    async fn fetcher(&self, access: &Access, work: String) -> Result<Builder<'_>, BuildError> {
-        self.workshop.require_network(&work)?;
-        let builder = self.tools(access.manager, work).await?;
-        builder.put(&access.files).await?;
-        Ok(builder)
-    }
+/// Read anew in every run that may use the network.
+async fn index(store: &Store, access: &Access) -> Result<String, BuildError> {
+    let fetch = async {
+        let builder = fetcher(store, access, format!("list the packages of {}", access.url)).await?;
+        builder.finish(builder.run(access.command.clone().arguments(["list"])).await).await
+    };
+    store.cached_text(&format!("repository-{}", access.key), |_, _| false, fetch).await
+}
+
+async fn fetcher<'a>(store: &'a Store, access: &Access, work: String) -> Result<Builder<'a>, BuildError> {
+    store.builds.require_network(&work)?;
+    let builder = store.tools(access.manager, work).await?;
+    builder.put(&access.files).await?;
+    Ok(builder)
 }
 
 /// Name, package version and checksum.

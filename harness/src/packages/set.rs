@@ -70,7 +70,8 @@ impl PackageSet {
             LazyLock::new(|| Regex::new(r"^(.*?)[-_ ]v?(\d+(?:\.\d+)+(?:rc\d+)?)").expect("a valid pattern"));
         let describe = |file: PathBuf| {
             let whole = file.file_name()?.to_string_lossy().to_lowercase();
-            let stem = manager.extensions().iter().find_map(|extension| whole.strip_suffix(extension))?;
+            let stem =
+                manager.installer().traits().extensions.iter().find_map(|extension| whole.strip_suffix(extension))?;
             let [name, version] = NAME.captures(stem).map_or([stem, "0"], |found| found.extract().1).map(Into::into);
             Some(PackageFile { file, name, version, requires: Vec::new() })
         };

@@ -22,40 +22,37 @@ pub(crate) struct Wheels {
     pub(crate) pythons: Vec<String>,
 }
 
-impl Store {
-    /// The wheels that the requirements and their dependencies need on each Python, for a node's folder of wheels.
-    pub(crate) async fn wheels(
-        &self,
-        requirements: &[String],
-        pythons: BTreeSet<&str>,
-    ) -> Result<Vec<Upload>, BuildError> {
-        let (tools, architecture) = (Location::builtin("guest/wheels"), self.workshop.engine.architecture.as_str());
-        let script = tools.join("fetch.sh").read().expect("the guest scripts are embedded");
-        let mut uploads = Vec::new();
-        for python in pythons {
-            let inputs =
-                requirements.iter().map(String::as_bytes).chain([python.as_bytes(), architecture.as_bytes(), &script]);
-            let start = async {
-                let work = format!("fetch wheels for Python {python}");
-                self.workshop.require_network(&work)?;
-                let image = self.workshop.builder_image(&tools.join("setup.sh")).await?;
-                Builder::start(&self.workshop, &image, Manager::Apt, work).await
-            };
-            let fill = async |builder: &Builder<'_>, folder: &Path| {
-                builder.put(&[Upload::bytes("/build/fetch.sh", script.clone())]).await?;
-                let fetch = Command::argv(["bash", "fetch.sh", python]).stdin(requirements.join("\n"));
-                let names = builder.run(fetch.timeout(Duration::from_secs(1800))).await?;
-                for name in names.lines().filter_map(|line| Path::new(line).file_name()) {
-                    builder.get(&format!("{OUT}/{}", name.display()), &folder.join(name)).await?;
-                }
-                Ok(())
-            };
-            let folder = self.cached_folder(&format!("wheels-{}", cache::key(inputs)), start, fill).await?;
-            let names = Location::Disk(folder.clone()).names().map_err(|cause| self.workshop.cache.error(cause))?;
-            uploads.extend(
-                names.iter().map(|name| Upload::host_file(format!("{}/{name}", linux::WHEELS), folder.join(name))),
-            );
-        }
-        Ok(uploads)
+/// The wheels that the requirements and their dependencies need on each Python, for a node's folder of wheels.
+pub(crate) async fn wheels(
+    store: &Store,
+    requirements: &[String],
+    pythons: BTreeSet<&str>,
+) -> Result<Vec<Upload>, BuildError> {
+    let (tools, architecture) = (Location::builtin("guest/wheels"), store.builds.engine.architecture.as_str());
+    let script = tools.join("fetch.sh").read().expect("the guest scripts are embedded");
+    let mut uploads = Vec::new();
+    for python in pythons {
+        let inputs =
+            requirements.iter().map(String::as_bytes).chain([python.as_bytes(), architecture.as_bytes(), &script]);
+        let start = async {
+            let work = format!("fetch wheels for Python {python}");
+            store.builds.require_network(&work)?;
+            let image = store.builds.builder_image(&tools.join("setup.sh")).await?;
+            Builder::start(&store.builds, &image, Manager::Apt, work).await
+        };
+        let fill = async |builder: &Builder<'_>, folder: &Path| {
+            builder.put(&[Upload::bytes("/build/fetch.sh", script.clone())]).await?;
+            let fetch = Command::argv(["bash", "fetch.sh", python]).stdin(requirements.join("\n"));
+            let names = builder.run(fetch.timeout(Duration::from_secs(1800))).await?;
+            for name in names.lines().filter_map(|line| Path::new(line).file_name()) {
+                builder.get(&format!("{OUT}/{}", name.display()), &folder.join(name)).await?;
+            }
+            Ok(())
+        };
+        let folder = store.cached_folder(&format!("wheels-{}", cache::key(inputs)), start, fill).await?;
+        let names = Location::Disk(folder.clone()).names().map_err(|cause| store.builds.cache.error(cause))?;
+        uploads
+            .extend(names.iter().map(|name| Upload::host_file(format!("{}/{name}", linux::WHEELS), folder.join(name))));
     }
+    Ok(uploads)
 }

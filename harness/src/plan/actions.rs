@@ -2,32 +2,31 @@
 
 use super::{Action, Probe};
 use crate::agent::Definition;
-use crate::location::Location;
 use crate::scenario::{CheckId, Expect, Step, Wait};
-use crate::transport::{Content, Upload};
-use crate::yaml::{Located, Mistake};
+use crate::transport::Upload;
+use crate::yaml::{InputError, Located};
 
 const ACTIONS: &str = "install, upgrade, apply, run, remote, write, copy, check, wait, fault, reboot";
 
 /// The step's default name and its action; `None` for `install`, `upgrade` and `apply`.
-pub(super) fn plain_action(step: &Located<Step>, agent: &Definition) -> Result<Option<(String, Action)>, Mistake> {
+pub(super) fn plain_action(step: &Located<Step>, agent: &Definition) -> Result<Option<(String, Action)>, InputError> {
     let mut actions = Vec::new();
     let probe = |probe: Probe| (describe(&probe), Action::Probe(probe));
     let has_script =
         step.run.is_some() && step.kill.is_none() || step.wait.as_ref().is_some_and(|wait| wait.run.is_some());
     if let Some(shell) = step.shell.as_ref().filter(|_| !has_script) {
-        return Err(shell.place.mistake("`shell` goes with `run` or `wait`, without `kill`"));
+        return Err(shell.place.error("`shell` goes with `run` or `wait`, without `kill`"));
     }
     if step.cache && (step.run.is_none() || step.kill.is_some() || step.expect.is_some()) {
-        return Err(step.place.mistake("`cache` goes with `run`, without `kill` or `expect`"));
+        return Err(step.place.error("`cache` goes with `run`, without `kill` or `expect`"));
     }
     let in_shell = if step.shell.is_some() { Probe::PowerShell } else { Probe::Run };
     match (step.run.clone(), &step.kill) {
         (script, None) => actions.extend(script.map(in_shell).map(probe)),
         (None, Some(kill)) => {
-            return Err(kill.place.mistake("`kill` goes with `run`").help("for the package manager, use `fault`"));
+            return Err(kill.place.error("`kill` goes with `run`").help("for the package manager, use `fault`"));
         }
-        (Some(_), Some(kill)) if kill.at.contains(&0) => return Err(kill.place.mistake("`at` counts changes from 1")),
+        (Some(_), Some(kill)) if kill.at.contains(&0) => return Err(kill.place.error("`at` counts changes from 1")),
         (Some(script), Some(kill)) => {
             actions.push((format!("kill in {}", kill.r#in.0), Action::Kill { script, kill: kill.value.clone() }));
         }
@@ -42,9 +41,7 @@ pub(super) fn plain_action(step: &Located<Step>, agent: &Definition) -> Result<O
         actions.push((format!("write {}", write.path.0), Action::Put(vec![file])));
     }
     if let Some(copy) = &step.copy {
-        let files = uploads(&copy.from, &copy.to.0, copy.mode.map(|mode| mode.0));
-        let files =
-            files.map_err(|cause| copy.from.place.mistake(format!("cannot read {}: {cause}", copy.from.value)))?;
+        let files = copy.from.uploads(&copy.to.0, copy.mode.map(|mode| mode.0));
         actions.push((format!("copy to {}", copy.to.0), Action::Put(files)));
     }
     if let Some(names) = &step.check {
@@ -52,7 +49,7 @@ pub(super) fn plain_action(step: &Located<Step>, agent: &Definition) -> Result<O
             [] => {
                 return Err(names
                     .place
-                    .mistake("this step names no check")
+                    .error("this step names no check")
                     .help("write `check: all`, or list their ids"));
             }
             [only] if only.value == "all" => CheckId::all().collect(),
@@ -66,12 +63,12 @@ pub(super) fn plain_action(step: &Located<Step>, agent: &Definition) -> Result<O
     let others = [step.install.is_some(), step.upgrade.is_some(), step.apply.is_some()];
     let action = match actions.len() + others.into_iter().filter(|is_there| *is_there).count() {
         0 if step.expect.is_some() => Some(probe(Probe::Look)),
-        0 => return Err(step.place.mistake("this step has no action").help(format!("add one of {ACTIONS}"))),
+        0 => return Err(step.place.error("this step has no action").help(format!("add one of {ACTIONS}"))),
         1 => actions.pop(),
         _ => {
             return Err(step
                 .place
-                .mistake("this step has more than one action")
+                .error("this step has more than one action")
                 .help("start each step with its own `-`"));
         }
     };
@@ -95,39 +92,20 @@ fn describe(probe: &Probe) -> String {
     }
 }
 
-fn waited_for(wait: &Located<Wait>, in_shell: fn(String) -> Probe) -> Result<Probe, Mistake> {
+fn waited_for(wait: &Located<Wait>, in_shell: fn(String) -> Probe) -> Result<Probe, InputError> {
     match (wait.run.clone(), wait.remote.clone()) {
         (Some(script), None) => Ok(in_shell(script)),
         (None, Some(call)) => Ok(Probe::Remote(call)),
-        _ => Err(wait.place.mistake("`wait` takes either `run` or `remote`")),
+        _ => Err(wait.place.error("`wait` takes either `run` or `remote`")),
     }
-}
-
-pub(super) fn uploads(from: &Location, to: &str, mode: Option<u32>) -> std::io::Result<Vec<Upload>> {
-    let files = if from.is_dir() {
-        from.files()?
-            .iter()
-            .map(|name| (from.join(name), format!("{}/{name}", to.trim_end_matches(['/', '\\']))))
-            .collect()
-    } else {
-        vec![(from.clone(), if to.ends_with(['/', '\\']) { format!("{to}{}", from.name()) } else { to.into() })]
-    };
-    let upload = |(file, path): (Location, String)| {
-        let content = match &file {
-            Location::Disk(path) => Content::HostFile(path.clone()),
-            Location::Builtin(_) => Content::Bytes(file.read()?),
-        };
-        Ok(Upload { path, content, mode: mode.unwrap_or(file.mode()?) })
-    };
-    files.into_iter().map(upload).collect()
 }
 
 /// An expectation that could never be looked at would pass without a word, so it is refused.
 /// `applier` is the agent, for an `apply` step.
-fn validate_expect(expect: &Located<Expect>, probe: &Probe, applier: Option<&Definition>) -> Result<(), Mistake> {
-    let refuse = |message: &str, help: &str| Err(expect.place.mistake(message).help(help));
+fn validate_expect(expect: &Located<Expect>, probe: &Probe, applier: Option<&Definition>) -> Result<(), InputError> {
+    let refuse = |message: &str, help: &str| Err(expect.place.error(message).help(help));
     if let Some(empty) = expect.matchers().find(|matcher| matcher.is_empty()) {
-        return Err(empty.place.mistake("this tests nothing").help("add equals, contains, matches or absent"));
+        return Err(empty.place.error("this tests nothing").help("add equals, contains, matches or absent"));
     }
     let has_catalogs = applier.and_then(|agent| agent.apply.as_ref()).is_some_and(|applier| applier.catalogs);
     if let Some(agent) = applier.filter(|_| expect.catalog.is_some() && !has_catalogs) {

@@ -18,7 +18,7 @@ use crate::scenario::{
 };
 use crate::transport::Upload;
 use crate::tree::Root;
-use crate::yaml::{Located, Mistake, Place};
+use crate::yaml::{InputError, Located, Place};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Cell {
@@ -40,10 +40,10 @@ pub(crate) struct Cell {
     pub(crate) known: Vec<Located<KnownFailure>>,
     pub(crate) timeouts: Timeouts,
     /// How many times as long as usual its nodes may take. The time-outs are already that long.
-    pub(crate) pace: u32,
+    pub(crate) slowdown: u32,
     /// Why it cannot run.
     pub(crate) skip: Option<String>,
-    pub(crate) warnings: Vec<Mistake>,
+    pub(crate) warnings: Vec<InputError>,
     /// What it asked of the lists of releases.
     pub(crate) wants: Vec<Want>,
 }
@@ -72,11 +72,11 @@ impl Cell {
         self.network == Network::Sealed && !node.backend.is_borrowed()
     }
 
-    pub(crate) fn at_pace(mut self, pace: u32) -> Self {
+    pub(crate) fn slowed_by(mut self, slowdown: u32) -> Self {
         let Timeouts { upgrade, answer, settle } = &mut self.timeouts;
         let of_steps = self.steps.iter_mut().flat_map(|step| &mut step.timeout);
-        [upgrade, answer, settle].into_iter().chain(of_steps).for_each(|limit| *limit *= pace);
-        Self { pace, ..self }
+        [upgrade, answer, settle].into_iter().chain(of_steps).for_each(|limit| *limit *= slowdown);
+        Self { slowdown, ..self }
     }
 
     /// Each release that a machine gets, in order.

@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 use crate::agent::Via;
 use crate::scenario::{Matrix, Pick, Scenario, UpgradePath};
 use crate::template::as_text;
-use crate::yaml::{Mistake, Node};
+use crate::yaml::{InputError, Node};
 use crate::{cache, shell};
 
 #[derive(Debug, Clone)]
@@ -16,7 +16,7 @@ pub(crate) struct AxisValue {
 }
 
 impl AxisValue {
-    pub(super) fn new(axis: &str, node: &Node) -> Result<Self, Mistake> {
+    pub(super) fn new(axis: &str, node: &Node) -> Result<Self, InputError> {
         let label = match axis {
             "platform" | "backend" => node.decode::<String>()?.to_lowercase(),
             "path" => node.decode::<UpgradePath>()?.to_string(),
@@ -31,7 +31,7 @@ impl AxisValue {
                         format!("{}:{value}", key.value)
                     })
                 });
-                parts.collect::<Result<Vec<_>, Mistake>>()?.join(",")
+                parts.collect::<Result<Vec<_>, InputError>>()?.join(",")
             }
             _ => node.decode()?,
         };
@@ -58,7 +58,7 @@ impl Combination {
         axes.filter_map(|axis| Some((axis.into(), self.label(axis)?.into()))).collect()
     }
 
-    pub(crate) fn set(&mut self, axis: &str, node: &Node) -> Result<(), Mistake> {
+    pub(crate) fn set(&mut self, axis: &str, node: &Node) -> Result<(), InputError> {
         self.0.insert(axis.into(), AxisValue::new(axis, node)?);
         Ok(())
     }

@@ -11,7 +11,7 @@ use crate::packages::{Listing, Source};
 use crate::platform::Platform;
 use crate::scenario::{Matrix, Pattern, Pick, Scenario, UpgradePath, Versions};
 use crate::version::{Version, Wanted};
-use crate::yaml::{Kind, Located, Mistake, Node, suggest};
+use crate::yaml::{InputError, Kind, Located, Node, suggest};
 
 const MAX_CELLS: usize = 100_000;
 
@@ -28,12 +28,12 @@ pub(crate) struct Expansion {
     pub(crate) combinations: Vec<(String, Combination)>,
     /// Where this is not empty, the combinations depend on the lists of releases.
     pub(crate) wants: Vec<Want>,
-    pub(crate) warnings: Vec<Mistake>,
+    pub(crate) warnings: Vec<InputError>,
 }
 
 type Axes = IndexMap<String, Vec<AxisValue>>;
 
-pub(super) fn expand(scenario: &Scenario, settings: &[Setting], releases: &Releases) -> Result<Expansion, Mistake> {
+pub(super) fn expand(scenario: &Scenario, settings: &[Setting], releases: &Releases) -> Result<Expansion, InputError> {
     let mut matrix = scenario.file.matrix.clone().unwrap_or_default();
     let known = axis_names(&matrix)?;
     super::known::validate(scenario)?;
@@ -82,7 +82,7 @@ pub(super) fn expand(scenario: &Scenario, settings: &[Setting], releases: &Relea
 }
 
 /// Every axis that the matrix can be asked about.
-pub(super) fn axis_names(matrix: &Matrix) -> Result<Vec<String>, Mistake> {
+pub(super) fn axis_names(matrix: &Matrix) -> Result<Vec<String>, InputError> {
     let mut names: Vec<String> = Matrix::AXES.map(Into::into).into();
     let mut written: Vec<_> = matrix.axes.iter().map(|(name, values)| values.place.holds(name.clone())).collect();
     for entry in &matrix.include {
@@ -100,7 +100,7 @@ pub(super) fn axis_names(matrix: &Matrix) -> Result<Vec<String>, Mistake> {
         if let Some(key) = reserved.into_iter().find(is_slip) {
             return Err(name
                 .place
-                .mistake(format!("unknown key `{}`", name.value))
+                .error(format!("unknown key `{}`", name.value))
                 .help(format!("did you mean `{key}`? A free axis needs a name less like it")));
         }
         if !names.contains(&name) {
@@ -110,23 +110,23 @@ pub(super) fn axis_names(matrix: &Matrix) -> Result<Vec<String>, Mistake> {
     Ok(names)
 }
 
-fn warnings(matrix: &Matrix) -> Vec<Mistake> {
+fn warnings(matrix: &Matrix) -> Vec<InputError> {
     let is_lone_version =
         |node: &Node| node.scalar().is_some() && node.decode::<UpgradePath>().is_ok_and(|path| path.0.len() == 1);
     let paths = matrix.axes.get("path").filter(|paths| paths.len() > 1 && paths.iter().all(is_lone_version));
     let help = "for an upgrade, write `A -> B`; to say that installs are meant, write `[[A], [B]]`";
     paths
-        .map(|paths| paths.place.mistake("each of these paths is one version, so nothing is upgraded").help(help))
+        .map(|paths| paths.place.error("each of these paths is one version, so nothing is upgraded").help(help))
         .into_iter()
         .collect()
 }
 
 /// Returns the axes that were replaced, with `from` and `to` counted as `path`.
-fn apply_settings(matrix: &mut Matrix, settings: &[Setting], known: &[String]) -> Result<Vec<String>, Mistake> {
+fn apply_settings(matrix: &mut Matrix, settings: &[Setting], known: &[String]) -> Result<Vec<String>, InputError> {
     let mut new: IndexMap<&str, Located<Vec<Node>>> = IndexMap::new();
     for Setting { axis, value } in settings {
         if !known.contains(axis) {
-            return Err(Mistake::new(format!("--set names the unknown axis `{axis}`")).help(suggest(axis, known)));
+            return Err(InputError::new(format!("--set names the unknown axis `{axis}`")).help(suggest(axis, known)));
         }
         // A value that the scenario spells out, such as its own via, can be picked by its label.
         let written = matrix.axes.get(axis).into_iter().flat_map(|values| values.iter());
@@ -152,14 +152,14 @@ fn pair_up(
     matrix: &Matrix,
     releases: &Releases,
     wants: &mut Vec<Want>,
-) -> Result<Option<Vec<AxisValue>>, Mistake> {
+) -> Result<Option<Vec<AxisValue>>, InputError> {
     let (from, to) = match (matrix.axes.get("from"), matrix.axes.get("to"), matrix.axes.get("path")) {
         (None, None, _) => return Ok(None),
         (Some(from), Some(to), None) => (from, to),
         (Some(one), ..) | (_, Some(one), _) => {
             return Err(one
                 .place
-                .mistake("`from` and `to` go together, in place of `path`")
+                .error("`from` and `to` go together, in place of `path`")
                 .help("give both, or `path` alone"));
         }
     };
@@ -195,7 +195,7 @@ fn pair_up(
     if paths.is_empty() && resolved {
         return Err(to
             .place
-            .mistake("no version of `to` is newer than one of `from`")
+            .error("no version of `to` is newer than one of `from`")
             .help("add `downgrades: true` to keep downgrades"));
     }
     Ok(Some(paths))
@@ -208,7 +208,7 @@ fn ends(
     (usual, platform): (&Arc<Source>, &Platform),
     releases: &Releases,
     wants: &mut Vec<Want>,
-) -> Result<Vec<(Located<Pick>, Version)>, Mistake> {
+) -> Result<Vec<(Located<Pick>, Version)>, InputError> {
     let mut ends = Vec::new();
     for node in axis {
         let pick = |wanted| node.place.holds(Pick { wanted, source: None });
@@ -234,7 +234,7 @@ fn ends(
                 let chosen = &chosen[last.map_or(0, |last| chosen.len().saturating_sub(last as usize))..];
                 if chosen.is_empty() {
                     let newest = list.iter().max().map(|newest| releases::nearest(list, newest)).unwrap_or_default();
-                    return Err(node.place.mistake(format!("{source} has no release in this range")).help(newest));
+                    return Err(node.place.error(format!("{source} has no release in this range")).help(newest));
                 }
                 ends.extend(chosen.iter().map(|version| (pick(Wanted::Exact(version.clone())), version.clone())));
             }
@@ -243,16 +243,16 @@ fn ends(
     Ok(ends)
 }
 
-fn within_limit(cells: usize) -> Result<(), Mistake> {
+fn within_limit(cells: usize) -> Result<(), InputError> {
     if cells <= MAX_CELLS {
         Ok(())
     } else {
-        Err(Mistake::new(format!("the matrix has more than the limit of {MAX_CELLS} cells"))
+        Err(InputError::new(format!("the matrix has more than the limit of {MAX_CELLS} cells"))
             .help("split it, or narrow an axis"))
     }
 }
 
-fn product(start: Combination, axes: &Axes) -> Result<Vec<Combination>, Mistake> {
+fn product(start: Combination, axes: &Axes) -> Result<Vec<Combination>, InputError> {
     within_limit(axes.values().fold(1, |cells: usize, values| cells.saturating_mul(values.len())))?;
     Ok(axes.iter().fold(vec![start], |combinations, (axis, values)| {
         let extend = |combination: &Combination, value: &AxisValue| {
@@ -264,9 +264,9 @@ fn product(start: Combination, axes: &Axes) -> Result<Vec<Combination>, Mistake>
     }))
 }
 
-fn exclusion<'a>(entry: &'a Node, known: &[String]) -> Result<Vec<(&'a str, Vec<Pattern>)>, Mistake> {
+fn exclusion<'a>(entry: &'a Node, known: &[String]) -> Result<Vec<(&'a str, Vec<Pattern>)>, InputError> {
     if entry.entries()?.is_empty() {
-        return Err(entry.place.mistake("this entry would exclude every cell").help("name an axis and a value"));
+        return Err(entry.place.error("this entry would exclude every cell").help("name an axis and a value"));
     }
     let test = |(axis, value): &'a (Located<String>, Node)| match axis.as_str() {
         name if !known.contains(axis) => Err(axis.place.unknown("axis", name, known)),
@@ -276,7 +276,7 @@ fn exclusion<'a>(entry: &'a Node, known: &[String]) -> Result<Vec<(&'a str, Vec<
     entry.entries()?.iter().map(test).collect()
 }
 
-fn inclusion(entry: &Node) -> Result<Combination, Mistake> {
+fn inclusion(entry: &Node) -> Result<Combination, InputError> {
     let mut combination = Combination::default();
     for (axis, value) in entry.entries()? {
         combination.set(axis, value)?;
@@ -297,7 +297,7 @@ fn include(
     replaced: &[String],
     combinations: &mut Vec<Combination>,
     original: usize,
-) -> Result<(), Mistake> {
+) -> Result<(), InputError> {
     let disagrees = |(axis, value): (&String, &AxisValue)| {
         replaced.contains(axis) && axes[axis].iter().all(|set| set.label != value.label)
     };
@@ -320,7 +320,7 @@ fn include(
     match entry.0.iter().find(|(axis, _)| is_end(axis)) {
         Some(_) if !replaced.is_empty() => {}
         Some((_, end)) => {
-            return Err(end.node.place.mistake("no cell has this version, and a new cell needs both `from` and `to`"));
+            return Err(end.node.place.error("no cell has this version, and a new cell needs both `from` and `to`"));
         }
         None => {
             let unset = axes.iter().filter(|(axis, _)| replaced.contains(axis) && !entry.0.contains_key(*axis));

@@ -2,7 +2,7 @@
 
 use globset::{Glob, GlobMatcher};
 
-use crate::yaml::Mistake;
+use crate::yaml::InputError;
 
 #[derive(Debug)]
 enum Test {
@@ -20,7 +20,7 @@ pub(crate) struct Filters {
 }
 
 impl Filters {
-    pub(crate) fn new(filters: &[String], is_id: impl Fn(&str) -> bool) -> Result<Self, Mistake> {
+    pub(crate) fn new(filters: &[String], is_id: impl Fn(&str) -> bool) -> Result<Self, InputError> {
         let mut all = Self { wanted: Vec::new(), unwanted: Vec::new() };
         for filter in filters {
             let (text, list) =
@@ -28,7 +28,7 @@ impl Filters {
             list.push(if is_id(text) {
                 Test::Whole(text.into())
             } else if text.contains(['*', '?', '[']) {
-                Test::Glob(Glob::new(text).map_err(|error| Mistake::new(error.to_string()))?.compile_matcher())
+                Test::Glob(Glob::new(text).map_err(|error| InputError::new(error.to_string()))?.compile_matcher())
             } else {
                 Test::Part(text.into())
             });

@@ -2,9 +2,9 @@
 
 use super::expand::axis_names;
 use crate::scenario::{CheckId, Scenario};
-use crate::yaml::Mistake;
+use crate::yaml::InputError;
 
-pub(super) fn validate(scenario: &Scenario) -> Result<(), Mistake> {
+pub(super) fn validate(scenario: &Scenario) -> Result<(), InputError> {
     if scenario.file.known_failures.is_empty() {
         return Ok(());
     }
@@ -15,7 +15,7 @@ pub(super) fn validate(scenario: &Scenario) -> Result<(), Mistake> {
             return Err(patterns.place.unknown("axis", key, &keys));
         }
         if known.checks.is_empty() {
-            return Err(known.place.mistake("this known failure names no check").help("add `checks: [ID]`"));
+            return Err(known.place.error("this known failure names no check").help("add `checks: [ID]`"));
         }
         known
             .checks

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::flow::Flow;
-use super::{Cell, Combination, Releases, actions, nodes, placement, systems};
+use super::{Cell, Combination, Releases, nodes, placement, stages, systems};
 use crate::agent::{Definition, Timeouts};
 use crate::packages::{Source, Wheels};
 use crate::platform::linux;
-use crate::scenario::{Checks, Controller, Network, Scenario, Serve, SourceSpec, TimeoutOverrides, UpgradePath};
+use crate::scenario::{Checks, Controller, Network, Scenario, Serve, SourceSpec, TimeoutOverrides, UpgradePath, Wheel};
 use crate::template::{Template, Variables};
-use crate::yaml::{Decode, Mistake, Node};
+use crate::yaml::{Decode, InputError, Node};
 
 pub(super) fn variables(scenario: &Scenario, axes: &IndexMap<String, String>) -> Variables {
     let later = scenario.secrets.add_to(Variables::deferring(&["upgrade.", "node."]));
@@ -23,7 +23,7 @@ pub(super) fn cell_source(
     scenario: &Scenario,
     axis: Option<&Node>,
     variables: &Variables,
-) -> Result<Arc<Source>, Mistake> {
+) -> Result<Arc<Source>, InputError> {
     let source = match axis.or(scenario.file.packages.as_ref().map(|packages| &packages.0)) {
         Some(node) => scenario.source(&variables.fill(node)?.decode::<SourceSpec>()?, &node.place),
         None => scenario.named_source("official", &scenario.place),
@@ -31,11 +31,11 @@ pub(super) fn cell_source(
     source.map(Arc::new)
 }
 
-fn filled<T: Decode>(template: &Option<Template<T>>, variables: &Variables) -> Result<Option<T>, Mistake> {
+fn filled<T: Decode>(template: &Option<Template<T>>, variables: &Variables) -> Result<Option<T>, InputError> {
     template.as_ref().map(|template| template.fill(variables)).transpose()
 }
 
-pub(super) fn lower(scenario: &Scenario, combination: &Combination, releases: &Releases) -> Result<Cell, Mistake> {
+pub(super) fn lower(scenario: &Scenario, combination: &Combination, releases: &Releases) -> Result<Cell, InputError> {
     let (file, axes) = (&scenario.file, combination.labels());
     let variables = &variables(scenario, &axes);
     let axis = |name: &str| combination.0.get(name).map(|value| &value.node);
@@ -60,7 +60,7 @@ pub(super) fn lower(scenario: &Scenario, combination: &Combination, releases: &R
     let (network, serve) =
         (filled(&file.network, variables)?.unwrap_or_default(), filled(&file.serve, variables)?.unwrap_or_default());
     if let Some(port) = members.iter().flat_map(|member| &member.plan.ports).find(|_| network == Network::Sealed) {
-        return Err(port.place.mistake("the host cannot reach a sealed node").help("add `network: open`"));
+        return Err(port.place.error("the host cannot reach a sealed node").help("add `network: open`"));
     }
     let TimeoutOverrides { upgrade, answer, settle } = filled(&file.timeouts, variables)?.unwrap_or_default();
     let usual = scenario.agent.timeouts;
@@ -78,7 +78,7 @@ pub(super) fn lower(scenario: &Scenario, combination: &Combination, releases: &R
         nodes: members.into_iter().map(|member| member.plan).collect(),
         steps: lowered.steps,
         network,
-        wheels: wheels(&serve)?,
+        wheels: wheels(&serve),
         packages: serve.packages,
         checks,
         known: file.known_failures.clone(),
@@ -87,22 +87,23 @@ pub(super) fn lower(scenario: &Scenario, combination: &Combination, releases: &R
             answer: answer.unwrap_or(usual.answer),
             settle: settle.unwrap_or(usual.settle),
         },
-        pace: 1,
+        slowdown: 1,
         skip: None,
         warnings: lowered.warnings,
         wants: lowered.wants,
     };
-    Ok(Cell {
-        skip: systems::obstacle(&cell)
-            .or(placement::obstacle(scenario, &cell).filter(|_| !scenario.is_for_other_hosts))
-            .or(lowered.pointless),
-        ..cell
-    }
-    .with_restarts())
+    let skip = systems::obstacle(&cell)
+        .or(placement::obstacle(scenario, &cell).filter(|_| !scenario.is_for_other_hosts))
+        .or(lowered.pointless);
+    Ok(stages::with_restarts(Cell { skip, ..cell }))
 }
 
 /// The key `controller` with the axis of that name on top. `None` for a cell that has none.
-fn controller(scenario: &Scenario, axis: Option<&Node>, variables: &Variables) -> Result<Option<Controller>, Mistake> {
+fn controller(
+    scenario: &Scenario,
+    axis: Option<&Node>,
+    variables: &Variables,
+) -> Result<Option<Controller>, InputError> {
     let mut controller = scenario.agent.controller.as_ref().map(|_| Controller::default());
     for node in scenario.file.controller.iter().map(|key| &key.0).chain(axis) {
         let node = variables.fill(node)?;
@@ -111,7 +112,7 @@ fn controller(scenario: &Scenario, axis: Option<&Node>, variables: &Variables) -
             continue;
         }
         if scenario.agent.controller.is_none() {
-            return Err(node.place.mistake(format!("{} has no controller", scenario.agent.name)));
+            return Err(node.place.error(format!("{} has no controller", scenario.agent.name)));
         }
         let (Controller { version, platform, backend, config }, mut below) =
             (node.decode()?, controller.unwrap_or_default());
@@ -126,31 +127,26 @@ fn controller(scenario: &Scenario, axis: Option<&Node>, variables: &Variables) -
     Ok(controller)
 }
 
-fn wheels(serve: &Serve) -> Result<Wheels, Mistake> {
+fn wheels(serve: &Serve) -> Wheels {
     let mut wheels =
         Wheels { pythons: serve.python.iter().map(|version| version.0.clone()).collect(), ..Wheels::default() };
     for entry in &serve.wheels {
-        if entry.ends_with(".whl") {
-            let file = Node::text(entry, entry.place.clone()).decode()?;
-            let uploads = actions::uploads(&file, &format!("{}/", linux::WHEELS), Some(0o644));
-            wheels.files.extend(uploads.map_err(|cause| entry.place.mistake(format!("cannot read {file}: {cause}")))?);
-        } else if entry.starts_with(|c: char| c.is_ascii_alphanumeric()) && !entry.contains(['\n', '/']) {
-            wheels.requirements.push(entry.value.clone());
-        } else {
-            return Err(entry.place.mistake("a wheel is a requirement, such as `pygit2==1.15.1`, or a `.whl` file"));
+        match entry {
+            Wheel::File(file) => wheels.files.extend(file.uploads(&format!("{}/", linux::WHEELS), Some(0o644))),
+            Wheel::Requirement(text) => wheels.requirements.push(text.clone()),
         }
     }
-    Ok(wheels)
+    wheels
 }
 
-fn validate_loader_options(agent: &Definition, checks: &Checks, has_controller: bool) -> Result<(), Mistake> {
+fn validate_loader_options(agent: &Definition, checks: &Checks, has_controller: bool) -> Result<(), InputError> {
     for pattern in checks.loader.require.iter().chain(&checks.loader.allow) {
         let loader = agent
             .loader
             .as_ref()
-            .ok_or_else(|| pattern.place.mistake(format!("the definition of {} has no loader", agent.name)))?;
+            .ok_or_else(|| pattern.place.error(format!("the definition of {} has no loader", agent.name)))?;
         if loader.needs_channel() && !has_controller {
-            return Err(pattern.place.mistake("the loader is asked through the controller, and this cell has none"));
+            return Err(pattern.place.error("the loader is asked through the controller, and this cell has none"));
         }
         if let Some(kind) = pattern.kind.as_ref().filter(|kind| !loader.lists.contains_key(*kind)) {
             return Err(pattern.place.unknown("kind", kind, loader.lists.keys()));

@@ -7,7 +7,7 @@ use crate::agent::RoleName;
 use crate::backend::Kind;
 use crate::platform::Platform;
 use crate::scenario::{Controller, NodeSpec, Pick, Scenario};
-use crate::yaml::{Located, Mistake};
+use crate::yaml::{InputError, Located};
 
 /// What a group's subnet has room for.
 const MAX_NODES: usize = 60;
@@ -27,7 +27,7 @@ pub(super) fn members(
     mut written: IndexMap<String, Located<NodeSpec>>,
     controller: Option<Controller>,
     cell_platform: Option<Located<String>>,
-) -> Result<Vec<Member>, Mistake> {
+) -> Result<Vec<Member>, InputError> {
     for role in [RoleName::Agent].into_iter().chain(controller.as_ref().map(|_| RoleName::Controller)) {
         let name = &scenario.agent.role(role).node;
         if written.values().all(|spec| !spec.has(role)) {
@@ -35,16 +35,14 @@ pub(super) fn members(
             if let Some(taken) = written.insert(name.clone(), added) {
                 return Err(taken
                     .place
-                    .mistake(format!("`{name}` is the usual name for the other role"))
+                    .error(format!("`{name}` is the usual name for the other role"))
                     .help("give it a `role`, or another name"));
             }
         }
     }
     let platform_of = |family: &str, spec: &Located<NodeSpec>| {
         let missing = || {
-            spec.place
-                .mistake(format!("the node `{family}` has no platform"))
-                .help("add `matrix: {platform: debian-12}`")
+            spec.place.error(format!("the node `{family}` has no platform")).help("add `matrix: {platform: debian-12}`")
         };
         scenario.platforms.find(spec.platform.as_ref().or(cell_platform.as_ref()).ok_or_else(missing)?)
     };
@@ -57,10 +55,10 @@ pub(super) fn members(
     }
     for (number, (family, mut spec)) in controllers.into_iter().enumerate() {
         let Some(controller) = &controller else {
-            return Err(spec.place.mistake("this cell has no controller").help("give the node the role `agent`"));
+            return Err(spec.place.error("this cell has no controller").help("give the node the role `agent`"));
         };
         if number > 0 || spec.count.is_some() {
-            return Err(spec.place.mistake("a cell has one controller"));
+            return Err(spec.place.error("a cell has one controller"));
         }
         spec.value.version = controller.version.clone().or(spec.value.version);
         spec.value.platform = controller.platform.clone().or(spec.value.platform);
@@ -78,7 +76,7 @@ pub(super) fn members(
                 let name = &scenario.agent.name;
                 return Err(spec
                     .place
-                    .mistake(format!("the controller of {name} has versions of its own, and so a node of its own")));
+                    .error(format!("the controller of {name} has versions of its own, and so a node of its own")));
             }
             let plan = NodePlan { role: RoleName::Agent, twin: Some(0), ..members[0].plan.clone() };
             members.insert(1, Member { plan, family, version: None, backend: spec.backend });
@@ -90,7 +88,7 @@ pub(super) fn members(
     Ok(members)
 }
 
-fn has_a_place_for_its_settings(scenario: &Scenario, node: &NodePlan) -> Result<(), Mistake> {
+fn has_a_place_for_its_settings(scenario: &Scenario, node: &NodePlan) -> Result<(), InputError> {
     let role = node.agent.role(node.role);
     let has_twin_for_them = node.twin.is_some() && node.role == RoleName::Controller;
     let key = match () {
@@ -100,7 +98,7 @@ fn has_a_place_for_its_settings(scenario: &Scenario, node: &NodePlan) -> Result<
     };
     let message =
         format!("`{}` has `{key}`, and the definition of {} names no file for that", node.name, scenario.agent.name);
-    Err(node.place.mistake(message).help("use a `write` step"))
+    Err(node.place.error(message).help("use a `write` step"))
 }
 
 fn add(
@@ -110,29 +108,29 @@ fn add(
     spec: &Located<NodeSpec>,
     role: RoleName,
     platform: Platform,
-) -> Result<(), Mistake> {
+) -> Result<(), InputError> {
     let is_host_name = family.len() <= 50
         && family.starts_with(|c: char| c.is_ascii_alphanumeric())
         && family.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
     if !is_host_name {
         return Err(spec
             .place
-            .mistake(format!("`{family}` cannot be a host name"))
+            .error(format!("`{family}` cannot be a host name"))
             .help("use at most 50 letters, digits and dashes; `id` takes any text"));
     }
     if spec.count == Some(0) || members.len() + spec.count.unwrap_or(1) as usize > MAX_NODES {
-        return Err(spec.place.mistake(format!("`count` is at least 1, and a cell has at most {MAX_NODES} nodes")));
+        return Err(spec.place.error(format!("`count` is at least 1, and a cell has at most {MAX_NODES} nodes")));
     }
     let suffixes =
         spec.count.map_or(vec![String::new()], |count| (1..=count).map(|number| format!("-{number}")).collect());
     for suffix in suffixes {
         let (name, id) = (format!("{family}{suffix}"), format!("{}{suffix}", spec.id.as_deref().unwrap_or(family)));
         if members.iter().any(|other| other.plan.name == name || other.plan.id == id) {
-            return Err(spec.place.mistake(format!("two nodes have the name `{name}` or the id `{id}`")));
+            return Err(spec.place.error(format!("two nodes have the name `{name}` or the id `{id}`")));
         }
         let taken: Vec<_> = members.iter().flat_map(|other| &other.plan.ports).map(|port| port.host).collect();
         if let Some(port) = spec.ports.iter().find(|port| taken.contains(&port.host)) {
-            return Err(port.place.mistake(format!("two nodes would have the host's port {}", port.host)));
+            return Err(port.place.error(format!("two nodes would have the host's port {}", port.host)));
         }
         let plan = NodePlan {
             name,

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use crate::packages::{Listing, Source};
 use crate::scenario::Scenario;
 use crate::version::{Version, Wanted};
-use crate::yaml::{Mistake, Place};
+use crate::yaml::{InputError, Place};
 
 /// A source without a list gives stand-in versions, which are good for finding mistakes and ids.
 #[derive(Debug, Clone, Default)]
@@ -35,7 +35,7 @@ impl Releases {
         wanted: &Wanted,
         place: &Place,
         wants: &mut Vec<Want>,
-    ) -> Result<Version, Mistake> {
+    ) -> Result<Version, InputError> {
         let exact = match wanted {
             Wanted::Exact(version) => Some(version.clone()),
             _ => None,
@@ -55,10 +55,10 @@ impl Releases {
         match found {
             Some(version) => Ok(version.clone()),
             None if !pins.is_empty() => Err(place
-                .mistake(format!("{source} has no release {}, which --pin names", pins[0]))
+                .error(format!("{source} has no release {}, which --pin names", pins[0]))
                 .help(nearest(list, pins[0]))),
             None => Err(place
-                .mistake(format!("{source} has no release {wanted}"))
+                .error(format!("{source} has no release {wanted}"))
                 .help(nearest(list, &Version::unresolved(wanted)))),
         }
     }

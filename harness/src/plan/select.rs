@@ -9,7 +9,7 @@ use super::lower::lower;
 use super::{Cell, Combination, Filters, Releases, Setting, Want};
 use crate::packages::Listing;
 use crate::scenario::Scenario;
-use crate::yaml::Mistake;
+use crate::yaml::InputError;
 
 #[derive(Debug, Default)]
 pub(crate) struct Plan {
@@ -18,13 +18,17 @@ pub(crate) struct Plan {
     pub(crate) matrix_wants: Vec<Want>,
     /// Which cells there are depends on the published releases.
     pub(crate) has_ranges: bool,
-    matrix_warnings: Vec<Mistake>,
+    matrix_warnings: Vec<InputError>,
     /// Lists that need not be looked up.
     settled: HashSet<Listing>,
 }
 
 impl Plan {
-    pub(crate) fn of_one(scenario: &Scenario, combination: Combination, releases: &Releases) -> Result<Self, Mistake> {
+    pub(crate) fn of_one(
+        scenario: &Scenario,
+        combination: Combination,
+        releases: &Releases,
+    ) -> Result<Self, InputError> {
         let cell = lower(scenario, &combination, releases)?;
         Ok(Self { cells: vec![(combination, cell)], ..Self::default() })
     }
@@ -64,7 +68,7 @@ pub(crate) fn plan(
     settings: &[Setting],
     filters: &[String],
     releases: &Releases,
-) -> Result<Plan, Mistake> {
+) -> Result<Plan, InputError> {
     let expansion = expand(scenario, settings, releases)?;
     let ids: HashSet<_> = expansion.combinations.iter().map(|(id, _)| id.as_str()).collect();
     let filters = Filters::new(filters, |text| ids.contains(text))?;

@@ -8,14 +8,14 @@ use crate::packages::Listing;
 use crate::platform::Manager;
 use crate::scenario::Scenario;
 use crate::version::tests::{seeded, versions};
-use crate::yaml::{self, Mistake, Node, Place};
+use crate::yaml::{self, InputError, Node, Place};
 
 pub(crate) fn yaml(text: &str) -> Node {
     yaml::parse("test.yaml", Location::builtin("scenarios/test.yaml"), text.into()).unwrap()
 }
 
 /// The cells of a Salt scenario, against a fixed list of releases.
-pub(crate) fn cells(body: &str, settings: &[(&str, &str)]) -> Result<Vec<Cell>, Mistake> {
+pub(crate) fn cells(body: &str, settings: &[(&str, &str)]) -> Result<Vec<Cell>, InputError> {
     let scenario = Scenario::from_node("t", &yaml(&format!("agent: salt\npackages: source\n{body}")))?;
     let list = versions("3006.1 3006.9 3006.10 3006.25 3006.28 3006.29 3007.14 3008.0rc1");
     let releases = Releases(

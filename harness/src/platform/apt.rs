@@ -1,11 +1,42 @@
 //! Reads what dpkg and apt print.
 
-use super::facts::{Package, Probe, Transaction, unreadable};
+use super::facts::{Facts, Package, Probe, Scope, Subject, Transaction, unreadable};
+use super::installer::{Installation, Installer, Traits};
+use super::sections::Sections;
+use super::{Format, linux, linux_facts};
+use crate::command::{Command, Os};
+
+pub(super) struct Apt;
+
+impl Installer for Apt {
+    fn traits(&self) -> Traits {
+        Traits {
+            format: Format::Deb,
+            os: Os::Linux,
+            extensions: &[".deb"],
+            logs: &["/var/log/dpkg.log", "/var/log/apt/history.log", "/var/log/apt/term.log"],
+            scripts: &["linux", "apt"],
+            recorder: linux::RECORDER,
+        }
+    }
+
+    fn argv(&self, installation: &Installation) -> Vec<String> {
+        linux::install(&installation.pins)
+    }
+
+    fn survey(&self, subject: &Subject, scope: Scope, frame: &str) -> Command {
+        linux_facts::command(subject, scope, frame)
+    }
+
+    fn facts(&self, _: &Subject, sections: &Sections<'_>) -> Facts {
+        linux_facts::parse(sections, parse_packages, parse_history)
+    }
+}
 
 /// apt exits with this on any error, and its history records the error but not the code.
 const APT_FAILURE: u32 = 100;
 
-pub(super) fn parse_packages(text: &str) -> Probe<Vec<Package>> {
+fn parse_packages(text: &str) -> Probe<Vec<Package>> {
     let mut packages = Vec::new();
     for line in text.lines() {
         let [status, name, version] = line.split('\t').collect::<Vec<_>>()[..] else { return Err(unreadable(line)) };
@@ -28,7 +59,7 @@ pub(super) fn parse_packages(text: &str) -> Probe<Vec<Package>> {
     if packages.is_empty() { Err("dpkg lists no package at all".into()) } else { Ok(packages) }
 }
 
-pub(super) fn parse_history(text: &str) -> Transaction {
+fn parse_history(text: &str) -> Transaction {
     let fields = |name: &'static str| text.lines().filter_map(move |line| line.strip_prefix(name));
     let errors: Vec<String> = fields("Error: ").map(Into::into).collect();
     match fields("Start-Date:").count() {

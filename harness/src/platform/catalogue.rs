@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use super::{Format, Manager};
 use crate::command::Os;
 use crate::location::Location;
-use crate::yaml::{self, Located, Mistake, record};
+use crate::yaml::{self, InputError, Located, record};
 
 /// The suffix of a platform's name that ties it to an architecture, and what an engine calls that.
 const ARCHITECTURES: [(&str, &str); 2] = [("-amd64", "x86_64"), ("-arm64", "aarch64")];
@@ -62,12 +62,12 @@ impl Catalogue {
         &BUILTIN
     }
 
-    pub(crate) fn with(own: &IndexMap<String, Located<Entry>>) -> Result<Self, Mistake> {
+    pub(crate) fn with(own: &IndexMap<String, Located<Entry>>) -> Result<Self, InputError> {
         Self::builtin().clone().extended(own)
     }
 
     /// An entry may be based only on one before it, so there are no cycles.
-    fn extended(mut self, entries: &IndexMap<String, Located<Entry>>) -> Result<Self, Mistake> {
+    fn extended(mut self, entries: &IndexMap<String, Located<Entry>>) -> Result<Self, InputError> {
         for (name, entry) in entries {
             let name = name.to_lowercase();
             let is_plain = name.len() <= 60
@@ -76,16 +76,13 @@ impl Catalogue {
             if !is_plain || self.0.contains_key(&name) {
                 return Err(entry
                     .place
-                    .mistake(format!("a platform cannot be called `{name}`"))
+                    .error(format!("a platform cannot be called `{name}`"))
                     .help("use a new name of letters, digits, dots and dashes"));
             }
             let base = entry.base.as_ref().map(|base| self.find(base)).transpose()?;
             let format = entry.packages.or(base.as_ref().map(|base| base.format));
             let format = format.ok_or_else(|| {
-                entry
-                    .place
-                    .mistake("this platform has no package format")
-                    .help("add `packages: deb` or `packages: rpm`")
+                entry.place.error("this platform has no package format").help("add `packages: deb` or `packages: rpm`")
             })?;
             let starts = [entry.image.is_some(), entry.dockerfile.is_some(), base.is_some()]
                 .into_iter()
@@ -94,7 +91,7 @@ impl Catalogue {
             if starts != 1 && matches!(format, Format::Deb | Format::Rpm) {
                 return Err(entry
                     .place
-                    .mistake("a platform starts from exactly one of `image`, `dockerfile` and `base`"));
+                    .error("a platform starts from exactly one of `image`, `dockerfile` and `base`"));
             }
             self.0.insert(
                 name.clone(),
@@ -110,7 +107,7 @@ impl Catalogue {
         Ok(self)
     }
 
-    pub(crate) fn set_box(&mut self, name: &Located<String>, vagrant_box: &str) -> Result<(), Mistake> {
+    pub(crate) fn set_box(&mut self, name: &Located<String>, vagrant_box: &str) -> Result<(), InputError> {
         let mut platform = self.find(name)?;
         Arc::make_mut(&mut platform.entry).r#box = Some(vagrant_box.into());
         self.0.insert(platform.name.clone(), platform);
@@ -121,7 +118,7 @@ impl Catalogue {
         self.0.values()
     }
 
-    pub(crate) fn find(&self, name: &Located<String>) -> Result<Platform, Mistake> {
+    pub(crate) fn find(&self, name: &Located<String>) -> Result<Platform, InputError> {
         let lower = name.to_lowercase();
         let tied = |(suffix, architecture): &(&str, &'static str)| {
             let base = self.0.get(lower.strip_suffix(suffix)?)?;

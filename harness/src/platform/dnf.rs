@@ -1,6 +1,37 @@
 //! Reads what rpm and dnf print.
 
-use super::facts::{Package, Probe, Transaction, unreadable};
+use super::facts::{Facts, Package, Probe, Scope, Subject, Transaction, unreadable};
+use super::installer::{Installation, Installer, Traits};
+use super::sections::Sections;
+use super::{Format, linux, linux_facts};
+use crate::command::{Command, Os};
+
+pub(super) struct Dnf;
+
+impl Installer for Dnf {
+    fn traits(&self) -> Traits {
+        Traits {
+            format: Format::Rpm,
+            os: Os::Linux,
+            extensions: &[".rpm"],
+            logs: &["/var/log/dnf.log", "/var/log/dnf.rpm.log"],
+            scripts: &["linux", "dnf"],
+            recorder: linux::RECORDER,
+        }
+    }
+
+    fn argv(&self, installation: &Installation) -> Vec<String> {
+        linux::install(&installation.pins)
+    }
+
+    fn survey(&self, subject: &Subject, scope: Scope, frame: &str) -> Command {
+        linux_facts::command(subject, scope, frame)
+    }
+
+    fn facts(&self, _: &Subject, sections: &Sections<'_>) -> Facts {
+        linux_facts::parse(sections, parse_packages, parse_history)
+    }
+}
 
 /// dnf exits with this when a transaction fails, and its log records the failure but not the code.
 const DNF_FAILURE: u32 = 1;
@@ -10,7 +41,7 @@ fn installs_side_by_side(name: &str) -> bool {
     name == "gpg-pubkey" || name.starts_with("kernel")
 }
 
-pub(super) fn parse_packages(text: &str) -> Probe<Vec<Package>> {
+fn parse_packages(text: &str) -> Probe<Vec<Package>> {
     let rows = text
         .lines()
         .map(|line| <[&str; 3]>::try_from(line.split('\t').collect::<Vec<_>>()).map_err(|_| unreadable(line)));
@@ -24,7 +55,7 @@ pub(super) fn parse_packages(text: &str) -> Probe<Vec<Package>> {
 }
 
 /// A scriptlet that fails after its package is on disk is an ERROR in the log, and dnf still exits 0.
-pub(super) fn parse_history(text: &str) -> Transaction {
+fn parse_history(text: &str) -> Transaction {
     let entries: Vec<_> = text.lines().filter_map(|line| line.split_once(' ')?.1.split_once(' ')).collect();
     let count = |wanted: &str| entries.iter().filter(|(_, message)| *message == wanted).count();
     let mut errors: Vec<String> = entries

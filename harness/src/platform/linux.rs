@@ -1,5 +1,6 @@
 //! Commands for a Linux node with systemd. The logic is in the scripts under `guest/`.
 
+use std::ffi::OsStr;
 use std::time::Duration;
 
 use crate::command::Command;
@@ -7,6 +8,7 @@ use crate::command::Command;
 use crate::transport::Upload;
 
 const SCRIPTS: &str = "/var/lib/harness/bin";
+pub(super) const RECORDER: &str = "/var/lib/harness/bin/installer.sh";
 pub(crate) const WHEELS: &str = "/var/lib/harness/wheels";
 
 pub(super) fn script<S: Into<String>>(name: &str, arguments: impl IntoIterator<Item = S>) -> Command {
@@ -17,6 +19,10 @@ pub(super) fn script<S: Into<String>>(name: &str, arguments: impl IntoIterator<I
 
 pub(super) fn bare_script(name: &str) -> Command {
     script::<&str>(name, [])
+}
+
+pub(super) fn install(pins: &[(String, String)]) -> Vec<String> {
+    ["bash".into(), RECORDER.into()].into_iter().chain(pins.iter().cloned().flat_map(<[_; 2]>::from)).collect()
 }
 
 pub(crate) fn make_bootable() -> Command {
@@ -88,8 +94,8 @@ pub(crate) fn python_versions(own: Option<&str>) -> String {
     own.into_iter().chain(["python3"]).map(ask).collect()
 }
 
-pub(crate) fn make_way_for_tree<'a>(folder: &str, files: impl Iterator<Item = &'a str>) -> Command {
-    script("tree", [folder]).stdin(files.flat_map(|file| [file, "\0"]).collect::<String>())
+pub(crate) fn make_way_for_tree<'a>(folder: &str, files: impl Iterator<Item = &'a OsStr>) -> Command {
+    script("tree", [folder]).stdin(files.flat_map(|file| [file.as_encoded_bytes(), b"\0"]).collect::<Vec<_>>().concat())
 }
 
 pub(crate) fn mark_logs(logs: &[String]) -> Command {

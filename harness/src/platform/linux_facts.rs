@@ -1,13 +1,13 @@
 //! What `facts.sh` is asked on Linux, and how its answers are read.
 
 use super::facts::{
-    Alteration, Aspect, Facts, FileState, Probe, Process, Scope, Service, Subject, Transaction, unreadable,
+    Alteration, Aspect, Facts, FileState, Package, Probe, Process, Scope, Service, Subject, Transaction, unreadable,
 };
-use super::survey::Sections;
-use super::{Manager, apt, dnf, linux};
+use super::linux;
+use super::sections::Sections;
 use crate::command::Command;
 
-pub(super) fn command(subject: &Subject, scope: Scope) -> Command {
+pub(super) fn command(subject: &Subject, scope: Scope, frame: &str) -> Command {
     let sections = match scope {
         Scope::Packages | Scope::Installer => "packages",
         Scope::Service => "service members",
@@ -19,6 +19,8 @@ pub(super) fn command(subject: &Subject, scope: Scope) -> Command {
         }
     };
     linux::script("facts", sections.split(' '))
+        .large()
+        .env("FRAME", frame)
         .env("SERVICE", &subject.service)
         .env("PACKAGES", subject.packages.join("\n"))
         .env("CONFIG", subject.config.join("\n"))
@@ -26,11 +28,13 @@ pub(super) fn command(subject: &Subject, scope: Scope) -> Command {
         .env("LOGS", subject.logs.join("\n"))
 }
 
-pub(super) fn parse(manager: Manager, sections: &Sections<'_>) -> Facts {
+pub(super) fn parse(
+    sections: &Sections<'_>,
+    parse_packages: fn(&str) -> Probe<Vec<Package>>,
+    parse_history: fn(&str) -> Transaction,
+) -> Facts {
     let text = |name| sections.text(name);
     let lines = |text: &str| text.lines().filter(|line| !line.trim().is_empty()).map(Into::into).collect();
-    let parse_packages = if manager == Manager::Apt { apt::parse_packages } else { dnf::parse_packages };
-    let parse_history = if manager == Manager::Apt { apt::parse_history } else { dnf::parse_history };
     Facts {
         packages: text("packages").and_then(parse_packages),
         database: text("database").map(lines),
@@ -131,6 +135,7 @@ fn parse_files(text: &str) -> Probe<Vec<FileState>> {
 mod tests {
     use super::*;
     use crate::command::{Exit, Output};
+    use crate::platform::Manager;
     use crate::platform::Survey;
 
     #[test]

@@ -5,17 +5,49 @@ use jiff::civil::DateTime;
 use super::facts::{
     Alteration, Aspect, Facts, FileState, Package, Probe, Process, Scope, Service, Subject, Transaction, unreadable,
 };
-use super::survey::{Sections, mark_family, parse_record};
-use super::{Manager, linux};
-use crate::shell::join;
+use super::installer::{Installation, Installer, Traits};
+use super::sections::{Sections, mark_family, parse_record};
+use super::{Format, linux};
+use crate::command::{Command, Os};
+use crate::shell::{join, quote};
 
 /// How launchctl says that a label is not loaded.
 const NOT_LOADED: &[&str] = &["113"];
 /// How pkgutil, cat and pgrep say that they found nothing.
 const NOT_FOUND: &[&str] = &["1"];
 
+pub(super) struct Pkg;
+
+impl Installer for Pkg {
+    fn traits(&self) -> Traits {
+        Traits {
+            format: Format::Pkg,
+            os: Os::MacOs,
+            extensions: &[".pkg"],
+            logs: &["/var/log/install.log", "/var/lib/harness/marks/installer.log"],
+            scripts: &["macos"],
+            recorder: linux::RECORDER,
+        }
+    }
+
+    fn argv(&self, installation: &Installation) -> Vec<String> {
+        vec!["bash".into(), installation.recorder(), installation.file.clone()]
+    }
+
+    fn survey(&self, subject: &Subject, scope: Scope, frame: &str) -> Command {
+        let framed = |(name, line): (String, String)| {
+            format!("echo '{frame}' {}; {line} 2>&1; echo \"{frame} $?\"\n", quote(&name))
+        };
+        Command::sh(&sections(subject, scope).into_iter().map(framed).collect::<String>())
+    }
+
+    fn facts(&self, subject: &Subject, sections: &Sections<'_>) -> Facts {
+        parse(subject, sections)
+    }
+}
+
 /// Each probe's name and line.
-pub(super) fn sections(subject: &Subject, scope: Scope) -> Vec<(String, String)> {
+fn sections(subject: &Subject, scope: Scope) -> Vec<(String, String)> {
     let named = |sections: &[(&str, String)]| {
         sections.iter().map(|(name, line)| (name.to_string(), line.clone())).collect::<Vec<_>>()
     };
@@ -27,8 +59,7 @@ pub(super) fn sections(subject: &Subject, scope: Scope) -> Vec<(String, String)>
         ("disabled", "launchctl print-disabled system".into()),
         ("processes", "LC_ALL=C ps -axo pid=,ppid=,lstart=,command=".into()),
     ]);
-    let logs: Vec<_> =
-        subject.logs.iter().cloned().chain(Manager::Pkg.logs().iter().map(ToString::to_string)).collect();
+    let logs: Vec<_> = subject.logs.iter().cloned().chain(Pkg.traits().logs.iter().map(ToString::to_string)).collect();
     let installer = named(&[
         ("installer", "cat /var/lib/harness/marks/installer".into()),
         ("progress", "pgrep -x installer".into()),
@@ -50,7 +81,7 @@ pub(super) fn sections(subject: &Subject, scope: Scope) -> Vec<(String, String)>
     }
 }
 
-pub(super) fn parse(subject: &Subject, sections: &Sections<'_>) -> Facts {
+fn parse(subject: &Subject, sections: &Sections<'_>) -> Facts {
     let files = |name| sections.text(name)?.lines().map(parse_file).collect();
     let missing = |path: &str| Alteration { path: path.into(), aspect: Aspect::Presence };
     let service = parse_service(&subject.service, sections);
@@ -163,6 +194,7 @@ pub(crate) fn parse_install_log(text: &str) -> Transaction {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::platform::Manager;
     use crate::platform::survey::tests::facts_of;
 
     fn facts(sections: &[(&str, &str, u32)]) -> Facts {

@@ -6,25 +6,26 @@ mod catalogue;
 mod codes;
 mod dnf;
 pub(crate) mod facts;
+mod installer;
 pub(crate) mod linux;
 mod linux_facts;
 mod macos;
+mod sections;
 mod survey;
 pub(crate) mod system;
 mod windows;
 
-use std::fmt;
-use std::str::FromStr;
-
 use crate::command::Os;
-use crate::yaml::{self, decode_from_str};
+use crate::yaml::decode_variants;
 
 pub(crate) use catalogue::{Catalogue, Entry, Platform};
 pub(crate) use codes::{Code, Codes, Meaning};
+pub(crate) use installer::{Installation, Installer};
 pub(crate) use macos::parse_install_log;
 pub(crate) use survey::Survey;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, strum::EnumIter, strum::IntoStaticStr, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
 pub(crate) enum Format {
     Deb,
     Rpm,
@@ -32,25 +33,7 @@ pub(crate) enum Format {
     Pkg,
 }
 
-impl Format {
-    const NAMES: [(&str, Self); 4] = [("deb", Self::Deb), ("rpm", Self::Rpm), ("msi", Self::Msi), ("pkg", Self::Pkg)];
-}
-
-impl FromStr for Format {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        yaml::keyword("package format", text, &Self::NAMES)
-    }
-}
-
-impl fmt::Display for Format {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(Self::NAMES[*self as usize].0)
-    }
-}
-
-decode_from_str!(Format);
+decode_variants!(Format, "package format");
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Manager {
@@ -61,50 +44,24 @@ pub(crate) enum Manager {
 }
 
 impl Manager {
-    pub(crate) fn format(self) -> Format {
+    pub(crate) fn installer(self) -> &'static dyn Installer {
         match self {
-            Self::Apt => Format::Deb,
-            Self::Dnf => Format::Rpm,
-            Self::Msi => Format::Msi,
-            Self::Pkg => Format::Pkg,
+            Self::Apt => &apt::Apt,
+            Self::Dnf => &dnf::Dnf,
+            Self::Msi => &windows::Msi,
+            Self::Pkg => &macos::Pkg,
         }
+    }
+
+    pub(crate) fn format(self) -> Format {
+        self.installer().traits().format
     }
 
     pub(crate) fn os(self) -> Os {
-        match self {
-            Self::Apt | Self::Dnf => Os::Linux,
-            Self::Msi => Os::Windows,
-            Self::Pkg => Os::MacOs,
-        }
+        self.installer().traits().os
     }
 
-    /// How the names of its package files end.
-    pub(crate) fn extensions(self) -> &'static [&'static str] {
-        match self {
-            Self::Apt => &[".deb"],
-            Self::Dnf => &[".rpm"],
-            Self::Msi => &[".msi", ".exe"],
-            Self::Pkg => &[".pkg"],
-        }
-    }
-
-    /// The package manager's own logs, which are kept with a cell's results.
     pub(crate) fn logs(self) -> &'static [&'static str] {
-        match self {
-            Self::Apt => &["/var/log/dpkg.log", "/var/log/apt/history.log", "/var/log/apt/term.log"],
-            Self::Dnf => &["/var/log/dnf.log", "/var/log/dnf.rpm.log"],
-            Self::Msi => &[r"C:\ProgramData\harness\marks\installer.log"],
-            Self::Pkg => &["/var/log/install.log", "/var/lib/harness/marks/installer.log"],
-        }
-    }
-
-    /// Of its scripts under `guest`.
-    fn folders(self) -> &'static [&'static str] {
-        match self {
-            Self::Apt => &["linux", "apt"],
-            Self::Dnf => &["linux", "dnf"],
-            Self::Msi => &["windows"],
-            Self::Pkg => &["macos"],
-        }
+        self.installer().traits().logs
     }
 }

@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use super::{Manager, linux, windows};
+use super::{Manager, linux, sections};
 use crate::command::{Command, Os, Program};
 use crate::location::Location;
-use crate::shell;
 use crate::transport::Upload;
 
 /// A path in the harness's own folder on a node, from one with slashes.
@@ -18,9 +17,10 @@ pub(crate) fn path(os: Os, below: &str) -> String {
 
 pub(crate) fn scripts(manager: Manager) -> Vec<Upload> {
     let mut uploads = Vec::new();
-    for folder in manager.folders() {
+    for folder in manager.installer().traits().scripts {
         let folder = Location::builtin("guest").join(folder);
         for name in folder.files().expect("the guest scripts are embedded") {
+            let name = name.display().to_string();
             let text = crate::command::text(&folder.join(&name).read().expect("the guest scripts are embedded"));
             // cmd loses its place in a file with bare line feeds.
             let text = if name.ends_with(".cmd") { text.replace('\n', "\r\n") } else { text };
@@ -50,7 +50,9 @@ pub(crate) fn await_boot(os: Os) -> Command {
 pub(crate) fn parse_release(os: Os, output: &str) -> String {
     match os {
         Os::Linux => output.trim().into(),
-        Os::Windows => format!("windows {}", windows::value(output, "CurrentBuildNumber").unwrap_or_default()),
+        Os::Windows => {
+            format!("windows {}", sections::registry_value(output, "CurrentBuildNumber").unwrap_or_default())
+        }
         Os::MacOs => format!("macos {}", output.trim()),
     }
 }
@@ -107,50 +109,4 @@ pub(crate) fn user_script(os: Os, script: &str) -> Command {
 /// It fails at its first failing cmdlet, or with the code of the last program that it ran.
 pub(crate) fn powershell(script: &str) -> Command {
     Command::new(Program::PowerShell(format!("$ErrorActionPreference = 'Stop'; {script}\nexit $LASTEXITCODE")))
-}
-
-/// One run of a node's package manager or installer, on what its repository holds.
-#[derive(Debug, Clone)]
-pub(crate) struct Installation {
-    pub(crate) manager: Manager,
-    /// Each package's name and version.
-    pub(crate) pins: Vec<(String, String)>,
-    /// On Windows and macOS, the installer's path on the node.
-    pub(crate) file: String,
-    pub(crate) arguments: Vec<String>,
-}
-
-impl Installation {
-    /// The script that runs it and records its exit code. On Windows it takes the arguments of msiexec.
-    pub(crate) fn recorder(&self) -> String {
-        path(self.manager.os(), if self.manager == Manager::Msi { "bin/installer.cmd" } else { "bin/installer.sh" })
-    }
-
-    fn argv(&self) -> Vec<String> {
-        let start = match self.manager.os() {
-            Os::Linux => ["bash".into(), self.recorder()]
-                .into_iter()
-                .chain(self.pins.iter().cloned().flat_map(<[_; 2]>::from))
-                .collect(),
-            Os::Windows => vec![self.recorder(), "/i".into(), self.file.clone()],
-            Os::MacOs => vec!["bash".into(), self.recorder(), self.file.clone()],
-        };
-        [start, self.arguments.clone()].concat()
-    }
-
-    fn joined(&self, words: &[String]) -> String {
-        if self.manager == Manager::Msi { shell::cmd::arguments(words) } else { shell::join(words) }
-    }
-
-    pub(crate) fn command(&self) -> Command {
-        Command::argv(self.argv())
-    }
-
-    pub(crate) fn line(&self) -> String {
-        self.joined(&self.argv())
-    }
-
-    pub(crate) fn arguments_line(&self) -> String {
-        self.joined(&self.arguments)
-    }
 }

@@ -6,9 +6,10 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::facts::{Facts, FileState, Package, Probe, Process, Scope, Service, Subject, unreadable};
-use super::survey::{Sections, mark_family, parse_record};
-use super::{Manager, system};
-use crate::command::Os;
+use super::installer::{Installation, Installer, Traits};
+use super::sections::{Sections, mark_family, parse_record, registry_value};
+use super::{Format, system};
+use crate::command::{Command, Os};
 use crate::shell::cmd::join;
 
 const VERSION: &str = r"Microsoft\Windows\CurrentVersion";
@@ -30,8 +31,41 @@ const NOT_FOUND: &[&str] = &["1"];
 /// The first is Wine's.
 const NO_SERVICE: &[&str] = &["1", "1060"];
 
+pub(super) struct Msi;
+
+impl Installer for Msi {
+    fn traits(&self) -> Traits {
+        Traits {
+            format: Format::Msi,
+            os: Os::Windows,
+            extensions: &[".msi", ".exe"],
+            logs: &[r"C:\ProgramData\harness\marks\installer.log"],
+            scripts: &["windows"],
+            recorder: r"C:\ProgramData\harness\bin\installer.cmd",
+        }
+    }
+
+    /// The recorder takes the arguments of msiexec.
+    fn argv(&self, installation: &Installation) -> Vec<String> {
+        vec![installation.recorder(), "/i".into(), installation.file.clone()]
+    }
+
+    fn join(&self, words: &[String]) -> String {
+        crate::shell::cmd::arguments(words)
+    }
+
+    fn survey(&self, subject: &Subject, scope: Scope, frame: &str) -> Command {
+        let framed = |(name, line)| format!("echo {frame} {name}\n{line} 2>&1\necho {frame} %errorlevel%\n");
+        Command::sh(&sections(subject, scope).into_iter().map(framed).collect::<String>())
+    }
+
+    fn facts(&self, subject: &Subject, sections: &Sections<'_>) -> Facts {
+        parse(subject, sections)
+    }
+}
+
 /// Each probe's name and line.
-pub(super) fn sections(subject: &Subject, scope: Scope) -> Vec<(String, String)> {
+fn sections(subject: &Subject, scope: Scope) -> Vec<(String, String)> {
     let query = |key: &str, more: &[&str]| join([&["reg", "query", &format!(r"HKLM\{key}")], more].concat());
     let files = |paths: &[String]| {
         format!("cmd /d /c {}", join([&[system::path(Os::Windows, "bin/files.cmd")], paths].concat()))
@@ -46,8 +80,7 @@ pub(super) fn sections(subject: &Subject, scope: Scope) -> Vec<(String, String)>
         ("start", query(&format!(r"SYSTEM\CurrentControlSet\Services\{}", subject.service), &["/v", "Start"])),
         ("processes", join(["powershell", "-NoProfile", "-NonInteractive", "-Command", LIST_PROCESSES])),
     ];
-    let logs: Vec<_> =
-        subject.logs.iter().cloned().chain(Manager::Msi.logs().iter().map(ToString::to_string)).collect();
+    let logs: Vec<_> = subject.logs.iter().cloned().chain(Msi.traits().logs.iter().map(ToString::to_string)).collect();
     let installer = vec![
         ("installer", join(["cmd", "/d", "/c", "type", &system::path(Os::Windows, "marks/installer")])),
         ("progress", query(&format!(r"SOFTWARE\{VERSION}\Installer\InProgress"), &[])),
@@ -68,7 +101,7 @@ pub(super) fn sections(subject: &Subject, scope: Scope) -> Vec<(String, String)>
     sections.into_iter().map(|(name, line)| (name.into(), line)).collect()
 }
 
-pub(super) fn parse(subject: &Subject, sections: &Sections<'_>) -> Facts {
+fn parse(subject: &Subject, sections: &Sections<'_>) -> Facts {
     let file =
         |path: &str| FileState { path: path.into(), digest: String::new(), owner: String::new(), mode: String::new() };
     // Of an empty folder, Wine's `dir` prints a sentence.
@@ -101,14 +134,6 @@ pub(super) fn parse(subject: &Subject, sections: &Sections<'_>) -> Facts {
     }
 }
 
-/// From what `reg query` prints of one key.
-pub(super) fn value<'a>(key: &'a str, name: &str) -> Option<&'a str> {
-    key.lines().find_map(|line| {
-        let (found, rest) = line.strip_prefix("    ")?.split_once("    REG_")?;
-        found.eq_ignore_ascii_case(name).then(|| rest.split_once("    ").map_or("", |(_, data)| data.trim()))
-    })
-}
-
 /// A product's name often goes on with its version, so one that starts with a name of the subject gets that.
 fn parse_products(text: &str, subject: &Subject) -> Vec<Package> {
     let own = |shown: &str| {
@@ -125,7 +150,8 @@ fn parse_products(text: &str, subject: &Subject) -> Vec<Package> {
         subject.packages.iter().find(is_it)
     };
     let product = |key: &str| {
-        let (shown, version) = (value(key, "DisplayName")?, value(key, "DisplayVersion").unwrap_or_default());
+        let (shown, version) =
+            (registry_value(key, "DisplayName")?, registry_value(key, "DisplayVersion").unwrap_or_default());
         let version = match subject.renumbering.as_ref().filter(|_| own(shown).is_some()) {
             Some((pattern, release)) => pattern.replace(version, release).into(),
             None => version.into(),
@@ -155,7 +181,7 @@ fn parse_service(sections: &Sections<'_>) -> Probe<Service> {
         ["START_PENDING" | "CONTINUE_PENDING"] => "activating",
         _ => "deactivating",
     };
-    let enabled = match sections.unless("start", NOT_FOUND)?.and_then(|key| value(key, "Start")) {
+    let enabled = match sections.unless("start", NOT_FOUND)?.and_then(|key| registry_value(key, "Start")) {
         Some("0x3") => "manual",
         Some("0x4") => "disabled",
         Some(_) => "enabled",
@@ -185,7 +211,8 @@ fn parse_process(line: &str) -> Probe<(u32, Process)> {
 fn parse_markers(sections: &Sections<'_>) -> Probe<Vec<String>> {
     let mut signs = Vec::new();
     for (name, _, wanted) in REBOOT_MARKERS {
-        let is_set = |key: &&str| wanted.is_none_or(|wanted| !matches!(value(key, wanted), None | Some("" | "0x0")));
+        let is_set =
+            |key: &&str| wanted.is_none_or(|wanted| !matches!(registry_value(key, wanted), None | Some("" | "0x0")));
         signs.extend(sections.unless(name, NOT_FOUND)?.filter(is_set).map(|_| format!("the registry has {name}")));
     }
     Ok(signs)
@@ -196,6 +223,7 @@ fn parse_markers(sections: &Sections<'_>) -> Probe<Vec<String>> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::platform::Manager;
     use crate::platform::survey::tests::facts_of;
 
     fn subject() -> Subject {

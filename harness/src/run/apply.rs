@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures_util::future::try_join_all;
 use serde_json::json;
 
-use super::Stop;
+use super::Abort;
 use super::node::Node;
 use super::probe::look_at_node;
 use super::testbed::{Findings, Testbed};
@@ -29,7 +29,7 @@ impl Testbed<'_> {
         self.cell.agent.apply.as_ref().expect("planning refuses `apply` for an agent without it")
     }
 
-    pub(super) async fn deliver(&self, node: &Node, application: &Application) -> Result<(), Stop> {
+    pub(super) async fn deliver(&self, node: &Node, application: &Application) -> Result<(), Abort> {
         for delivery in application.deliveries() {
             let files = self.runner.trees.merged(&delivery.roots);
             node.must(
@@ -38,7 +38,7 @@ impl Testbed<'_> {
             )
             .await?;
             let uploads = files.iter().map(|(path, file)| {
-                Upload::bytes(format!("{}/{path}", delivery.to), file.content.clone()).mode(file.mode)
+                Upload::bytes(Upload::below(&delivery.to, path), file.content.clone()).mode(file.mode)
             });
             node.put(&uploads.collect::<Vec<_>>()).await?;
         }
@@ -48,7 +48,7 @@ impl Testbed<'_> {
         Ok(())
     }
 
-    pub(super) async fn apply(&self, step: &Step, node: &Node, application: &Application) -> Result<Findings, Stop> {
+    pub(super) async fn apply(&self, step: &Step, node: &Node, application: &Application) -> Result<Findings, Abort> {
         let mut reports = vec![self.apply_once(step, node, application, false).await?];
         let mut misses = check::apply::failures(&reports[0]);
         if misses.is_empty() {
@@ -106,8 +106,8 @@ impl Testbed<'_> {
         node: &Node,
         application: &Application,
         again: bool,
-    ) -> Result<Report, Stop> {
-        let (applier, limit) = (self.applier(), step.timeout.unwrap_or(DEADLINE * node.pace));
+    ) -> Result<Report, Abort> {
+        let (applier, limit) = (self.applier(), step.timeout.unwrap_or(DEADLINE * node.slowdown));
         let (host, script) = match &applier.on_controller {
             _ if application.masterless => (node, &applier.masterless),
             Some(_) => (self.channel().0, &applier.on_controller),
@@ -123,7 +123,7 @@ impl Testbed<'_> {
             "again": again,
             "timeout": limit.as_secs(),
             "patience": self.cell.timeouts.answer.as_secs(),
-            "pace": node.pace,
+            "pace": node.slowdown,
         });
         let script = script.as_ref().expect("planning refuses a way to apply that the definition lacks");
         let command = agent::command(script, &node.plan.id).stdin(request.to_string()).timeout(limit + GRACE);
@@ -155,7 +155,9 @@ impl Testbed<'_> {
             .map(|delivery| (format!("{}/", delivery.to), self.runner.trees.merged(&delivery.roots)))
             .collect();
         for path in paths {
-            if let Some(file) = trees.iter().find_map(|(folder, files)| files.get(path.strip_prefix(folder)?)) {
+            if let Some(file) =
+                trees.iter().find_map(|(folder, files)| files.get(std::ffi::OsStr::new(path.strip_prefix(folder)?)))
+            {
                 path.clone_from(&file.origin);
             }
         }
@@ -168,7 +170,7 @@ impl Testbed<'_> {
         node: &Node,
         application: &Application,
         report: &Report,
-    ) -> Result<Option<Verdict>, Stop> {
+    ) -> Result<Option<Verdict>, Abort> {
         let reached_controller =
             !application.masterless && report.catalog.is_none_or(|catalog| catalog == Catalog::Fresh);
         if !reached_controller || report.states.iter().all(|state| !state.changed) {

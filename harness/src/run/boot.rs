@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use futures_util::future::{OptionFuture, join_all};
 
-use super::Stop;
+use super::Abort;
 use super::node::Node;
 use super::testbed::Testbed;
 use super::transcript::Transcript;
@@ -18,7 +18,7 @@ use crate::scenario::Network;
 use crate::transport;
 
 impl Testbed<'_> {
-    pub(super) async fn boot(&mut self, transcript: &Arc<Transcript>, is_new: bool) -> Result<(), Stop> {
+    pub(super) async fn boot(&mut self, transcript: &Arc<Transcript>, is_new: bool) -> Result<(), Abort> {
         self.announce("boot");
         self.nodes = (0..self.cell.nodes.len()).map(|index| self.node(index, transcript)).collect();
         let nodes = &self.nodes;
@@ -61,7 +61,7 @@ impl Testbed<'_> {
         Group { id: self.group.clone(), is_open: self.cell.network == Network::Open, nodes: nodes.collect() }
     }
 
-    async fn create(&self, kind: Kind) -> Result<(), Stop> {
+    async fn create(&self, kind: Kind) -> Result<(), Abort> {
         let (backends, group) = (self.runner.backends, self.group_on(kind));
         if group.nodes.is_empty() {
             return Ok(());
@@ -69,7 +69,7 @@ impl Testbed<'_> {
         Ok(backends.get(kind).create_group(&group).await?)
     }
 
-    pub(super) async fn prepare(&self, node: &Node, is_new: bool) -> Result<(), Stop> {
+    pub(super) async fn prepare(&self, node: &Node, is_new: bool) -> Result<(), Abort> {
         let kind = node.plan.backend;
         if !is_new && !node.backend.is_running(&node.handle).await? {
             node.transport.hang_up().await;
@@ -111,7 +111,7 @@ impl Testbed<'_> {
     pub(super) fn in_memory(&self, machine: usize) -> Vec<String> {
         let plan = &self.cell.nodes[machine];
         // A node that lasts must survive the host's restart.
-        if self.runner.options.lasting.is_some() || plan.memory.is_some() {
+        if self.runner.options.long_lived.is_some() || plan.memory.is_some() {
             return Vec::new();
         }
         let folders = plan.with_twin(machine).flat_map(|node| &plan.agent.role(self.cell.nodes[node].role).in_memory);
@@ -155,7 +155,7 @@ impl Testbed<'_> {
             manager: plan.platform.manager(),
             transport: backend.transport(&handle, plan.os()),
             relays: relays.collect(),
-            pace: self.cell.pace,
+            slowdown: self.cell.slowdown,
             transcript: transcript.clone(),
             history: Mutex::default(),
             plan,
@@ -165,7 +165,7 @@ impl Testbed<'_> {
     }
 
     /// Also of machines that never came up.
-    pub(super) fn save_consoles(&self, transcript: &Transcript) -> Result<(), Stop> {
+    pub(super) fn save_consoles(&self, transcript: &Transcript) -> Result<(), Abort> {
         for (_, plan) in self.own_machines() {
             let log = self.runner.backends.get(plan.backend).log(&self.handle(plan));
             if let Some(Ok(bytes)) = log.map(std::fs::read) {

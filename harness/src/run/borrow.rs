@@ -1,13 +1,13 @@
 //! A borrowed machine is used only if it starts without the agent.
 
-use super::Stop;
+use super::Abort;
 use super::node::Node;
 use super::probe::{SCRIPT_TIMEOUT, user_script};
 use super::testbed::Testbed;
 use crate::platform::facts::Scope;
 
 impl Testbed<'_> {
-    pub(super) async fn claim_borrowed(&self, node: &Node) -> Result<(), Stop> {
+    pub(super) async fn claim_borrowed(&self, node: &Node) -> Result<(), Abort> {
         let Some(found) = self.trace_of_agent(node).await? else { return Ok(()) };
         let refuse = |why| Err(node.broken(&format!("use {}", node.plan.borrowed().unwrap_or_default()), why));
         let Some(reset) = &node.plan.reset else {
@@ -17,7 +17,7 @@ impl Testbed<'_> {
         self.trace_of_agent(node).await?.map_or(Ok(()), |found| refuse(format!("after `reset` it still has {found}")))
     }
 
-    async fn trace_of_agent(&self, node: &Node) -> Result<Option<String>, Stop> {
+    async fn trace_of_agent(&self, node: &Node) -> Result<Option<String>, Abort> {
         let unreadable = |cause| node.broken("look for an agent that is already there", cause);
         let installed = node.survey(Scope::Packages).await?.packages.map_err(unreadable)?;
         let own = self.cell.packages_of(node.index, node.manager.format());

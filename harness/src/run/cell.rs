@@ -6,10 +6,10 @@ use futures_util::future::join_all;
 use tokio_util::sync::CancellationToken;
 
 use super::slots::Slots;
-use super::supplies::Supplies;
+use super::supplies::Artifacts;
 use super::testbed::{Findings, Testbed};
 use super::transcript::Transcript;
-use super::{Keep, Runner, Stop, Task, fit_to_show, keep, outcome};
+use super::{Abort, Keep, Runner, Task, fit_to_show, keep, outcome};
 use crate::backend::Kind;
 use crate::event::Event;
 use crate::platform::system;
@@ -24,17 +24,17 @@ pub(super) async fn run(
 ) -> CellResult {
     let mut result = task.blank_result();
     let end = match &task.cell.skip {
-        Some(reason) => Some(Err(Stop::Unavailable(reason.clone()))),
+        Some(reason) => Some(Err(Abort::Unavailable(reason.clone()))),
         None => attempt(runner, position, task, slots, cancel, &mut result).await,
     };
     let verdict = outcome::judge(task.cell, &mut result);
     (result.outcome, result.reason) = match end {
         Some(Ok(())) => verdict,
-        Some(Err(Stop::Unavailable(reason))) => (Outcome::Skipped, Some(reason)),
+        Some(Err(Abort::Unavailable(reason))) => (Outcome::Skipped, Some(reason)),
         // A failure that was seen whole stands, whatever happened to the cell afterwards.
-        Some(Err(Stop::Testbed(cause))) if verdict.0 == Outcome::Failed => (Outcome::Failed, Some(cause)),
-        Some(Err(Stop::Testbed(cause))) => (Outcome::Error, Some(cause)),
-        Some(Err(Stop::Step(verdict))) => (Outcome::Error, verdict.observed),
+        Some(Err(Abort::Testbed(cause))) if verdict.0 == Outcome::Failed => (Outcome::Failed, Some(cause)),
+        Some(Err(Abort::Testbed(cause))) => (Outcome::Error, Some(cause)),
+        Some(Err(Abort::Step(verdict))) => (Outcome::Error, verdict.observed),
         None if verdict.0 == Outcome::Failed => verdict,
         None => (Outcome::Cancelled, None),
     };
@@ -49,17 +49,17 @@ async fn attempt(
     slots: &Slots,
     cancel: &CancellationToken,
     result: &mut CellResult,
-) -> Option<Result<(), Stop>> {
+) -> Option<Result<(), Abort>> {
     let prepare = async {
-        let (place, mut pace) = (slots.line.join(position), 1);
+        let (place, mut slowdown) = (slots.line.join(position), 1);
         for kind in task.cell.backends().into_iter().filter(|kind| *kind != Kind::Docker) {
-            let prospect = runner.backends.prospect(kind).await.map_err(Stop::Unavailable)?;
-            pace = pace.max(prospect.pace);
-            result.notes.extend(kind.is_virtual().then(|| format!("{kind}: {}", prospect.description)));
+            let availability = runner.backends.availability(kind).await.map_err(Abort::Unavailable)?;
+            slowdown = slowdown.max(availability.slowdown);
+            result.notes.extend(kind.is_virtual().then(|| format!("{kind}: {}", availability.description)));
         }
         let supplies = match task.kept {
-            Some(_) => Supplies::default(),
-            None => Supplies::gather(runner.store, task.cell).await?,
+            Some(_) => Artifacts::default(),
+            None => Artifacts::gather(runner.store, task.cell).await?,
         };
         place.give_way().await;
         let slot = slots.acquire(runner, task.cell).await?;
@@ -68,13 +68,13 @@ async fn attempt(
         let transcript = Arc::new(Transcript::create(runner.options.output.join(&folder))?);
         result.notes.extend(supplies.notes(task.cell));
         (result.logs, result.inputs) = (Some(folder), task.kept.is_none().then(|| supplies.inputs(task.cell)));
-        Ok((task.cell.clone().at_pace(pace), supplies, slot, transcript))
+        Ok((task.cell.clone().slowed_by(slowdown), supplies, slot, transcript))
     };
     let (cell, supplies, mut slot, transcript) = match cancel.run_until_cancelled(prepare).await? {
         Ok(prepared) => prepared,
         Err(stop) => return Some(Err(stop)),
     };
-    let group = task.kept.map_or_else(|| runner.store.workshop.new_group(), |kept| kept.group.clone());
+    let group = task.kept.map_or_else(|| runner.store.builds.new_group(), |kept| kept.group.clone());
     let mut testbed = Testbed::new(runner, &cell, &supplies, Some(result.title()), position, group);
     let end = cancel.run_until_cancelled(async {
         testbed.shared = testbed.lease_controller().await?;
@@ -104,7 +104,7 @@ async fn carry_out(
     transcript: &Arc<Transcript>,
     is_new: bool,
     result: &mut CellResult,
-) -> Result<(), Stop> {
+) -> Result<(), Abort> {
     testbed.boot(transcript, is_new).await?;
     let from_snapshot = testbed.nodes.iter().filter(|node| node.history().snapshots.image.is_some());
     result.notes.extend(from_snapshot.map(|node| format!("{} starts from a snapshot", node.plan.name)));
@@ -119,7 +119,7 @@ async fn carry_out(
     saved.into_iter().fold(stepped, Result::and)
 }
 
-async fn steps(testbed: &Testbed<'_>, result: &mut CellResult) -> Result<(), Stop> {
+async fn steps(testbed: &Testbed<'_>, result: &mut CellResult) -> Result<(), Abort> {
     let mut rounds = testbed.cell.steps.chunk_by(|_, next| next.with_previous);
     let mut outcome = Ok(());
     for round in rounds.by_ref() {
@@ -145,7 +145,7 @@ async fn steps(testbed: &Testbed<'_>, result: &mut CellResult) -> Result<(), Sto
     outcome
 }
 
-async fn open_shell(testbed: &Testbed<'_>, name: &str, so_far: &CellResult) -> Result<(), Stop> {
+async fn open_shell(testbed: &Testbed<'_>, name: &str, so_far: &CellResult) -> Result<(), Abort> {
     let (runner, mut so_far) = (testbed.runner, Box::new(so_far.clone()));
     let node = testbed.nodes.iter().find(|node| node.plan.name == name).expect("a check names a node of its cell");
     so_far.rewrite_texts(fit_to_show);
@@ -157,7 +157,7 @@ async fn open_shell(testbed: &Testbed<'_>, name: &str, so_far: &CellResult) -> R
     ended.map(drop).map_err(|cause| node.broken("open a shell with the docker or ssh command", cause))
 }
 
-async fn remove(testbed: &Testbed<'_>) -> Result<(), Stop> {
+async fn remove(testbed: &Testbed<'_>) -> Result<(), Abort> {
     testbed.announce("remove the nodes");
     Ok(testbed.runner.backends.destroy_group(&testbed.group).await?)
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use super::Stop;
+use super::Abort;
 use super::node::Node;
 use super::testbed::Testbed;
 use crate::agent::channel::{Delivery, Reply, Target, parse_replies};
@@ -26,12 +26,12 @@ impl Testbed<'_> {
         calls: &[&Call],
         wait: Duration,
         delivery: Delivery,
-    ) -> Result<Vec<Option<Reply>>, Stop> {
+    ) -> Result<Vec<Option<Reply>>, Abort> {
         let (controller, channel) = self.channel();
         let target = Target {
             id: &node.plan.id,
             address: node.address(),
-            pace: node.answer_pace(),
+            slowdown: node.answer_slowdown(),
             shared: self.shared.is_some(),
         };
         let output = controller.run(&channel.request(target, calls, wait, delivery)).await?;
@@ -45,12 +45,12 @@ impl Testbed<'_> {
         call: &Call,
         wait: Duration,
         delivery: Delivery,
-    ) -> Result<Option<Reply>, Stop> {
+    ) -> Result<Option<Reply>, Abort> {
         Ok(self.call_all(node, &[call], wait, delivery).await?.pop().flatten())
     }
 
     /// The service's state, if it is stopped and has no process left that could answer.
-    pub(super) async fn stopped_for_good(&self, node: &Node) -> Result<Option<String>, Stop> {
+    pub(super) async fn stopped_for_good(&self, node: &Node) -> Result<Option<String>, Abort> {
         let facts = node.survey(Scope::Service).await?;
         let processes = if node.plan.platform.is_wine() { Ok(Vec::new()) } else { facts.processes };
         let (Ok(service), Ok(processes)) = (facts.service, processes) else { return Ok(None) };
@@ -67,7 +67,7 @@ impl Testbed<'_> {
     }
 
     /// Waits until the controller serves, and says why if it does not.
-    pub(super) async fn why_not_serving(&self) -> Result<Option<String>, Stop> {
+    pub(super) async fn why_not_serving(&self) -> Result<Option<String>, Abort> {
         let (controller, channel) = self.channel();
         let ready = agent::command(&channel.ready, &controller.plan.id).timeout(self.cell.timeouts.answer);
         let why = match self.stopped_for_good(controller).await? {
@@ -82,7 +82,7 @@ impl Testbed<'_> {
         Ok(why)
     }
 
-    pub(super) async fn ask_version(&self, node: &Node) -> Result<Answer, Stop> {
+    pub(super) async fn ask_version(&self, node: &Node) -> Result<Answer, Abort> {
         if let Some(why) = self.why_not_asked(node) {
             return Ok(Answer::NotAsked(why));
         }
@@ -105,21 +105,21 @@ impl Testbed<'_> {
     }
 
     /// `None` if the deadline passed while the service had not stopped.
-    async fn await_answer(&self, node: &Node) -> Result<Option<Answer>, Stop> {
+    async fn await_answer(&self, node: &Node) -> Result<Option<Answer>, Abort> {
         let (limit, started) = (self.cell.timeouts.answer, Instant::now());
         let is_stopped = |state| Answer::Silent(format!("no answer: its service is {state}"));
         loop {
             let asked = self.call(
                 node,
                 &self.channel().1.version,
-                (PATIENCE * node.answer_pace()).min(limit),
+                (PATIENCE * node.answer_slowdown()).min(limit),
                 Delivery::UntilAnswered,
             );
             // A stopped service is still asked for a while: the verdict rests on the channel, not on systemd.
             let stopped = async {
-                tokio::time::sleep(WHILE_STOPPED * node.pace).await;
+                tokio::time::sleep(WHILE_STOPPED * node.slowdown).await;
                 match self.stopped_for_good(node).await? {
-                    Some(state) => Ok::<_, Stop>(state),
+                    Some(state) => Ok::<_, Abort>(state),
                     None => std::future::pending().await,
                 }
             };
@@ -135,7 +135,7 @@ impl Testbed<'_> {
     }
 
     /// `None` for a node that no controller knows.
-    pub(super) async fn trusted_key(&self, node: &Node) -> Result<Option<Probe<String>>, Stop> {
+    pub(super) async fn trusted_key(&self, node: &Node) -> Result<Option<Probe<String>>, Abort> {
         if self.why_not_asked(node).is_some() {
             return Ok(None);
         }
@@ -148,7 +148,7 @@ impl Testbed<'_> {
         }))
     }
 
-    pub(super) async fn list_loaded(&self, node: &Node, loader: &Loader) -> Result<Loaded, Stop> {
+    pub(super) async fn list_loaded(&self, node: &Node, loader: &Loader) -> Result<Loaded, Abort> {
         let _core = self.core().await;
         let calls: Vec<_> = loader.lists.values().filter_map(|list| list.call.as_ref()).collect();
         let mut replies = match calls.is_empty() {

@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use indexmap::IndexSet;
 use serde_json::{Value, json};
 
-use super::supplies::Supplies;
+use super::supplies::Artifacts;
 use super::testbed::Testbed;
 use super::transcript::Transcript;
 use super::{Options, Runner};
@@ -17,7 +17,7 @@ use crate::backend::Backends;
 use crate::cache::Cache;
 use crate::command::{Command, Exit, Os, Output};
 use crate::event::Events;
-use crate::image::Workshop;
+use crate::image::BuildContext;
 use crate::packages::{Offer, Store};
 use crate::plan::tests::yaml;
 use crate::plan::{self, Cell, Releases};
@@ -123,11 +123,11 @@ impl Transport for Fake {
     async fn put(&self, files: &[Upload]) -> Result<(), TransportError> {
         for file in files {
             let shown = match &file.content {
-                Content::Bytes(text) if !file.path.contains("bin") => String::from_utf8_lossy(text),
+                Content::Bytes(text) if !file.name().contains("bin") => String::from_utf8_lossy(text),
                 _ => "".into(),
             };
             let lines: String = shown.lines().map(|line| format!("\n    {line}")).collect();
-            self.world.lock().unwrap().sent.insert(format!("{} receives {}{lines}", self.name, file.path));
+            self.world.lock().unwrap().sent.insert(format!("{} receives {}{lines}", self.name, file.name()));
         }
         Ok(())
     }
@@ -159,7 +159,7 @@ async fn everything_sent_to(platform: &str) -> String {
     let (cell, folder, state) =
         (cell_of(platform), tempfile::tempdir().unwrap(), State::open(&crate::state::Engine::None).unwrap());
     let (backends, world) = (Backends::without_engine(folder.path()), Arc::<Mutex<World>>::default());
-    let store = Store::new(Workshop::new(
+    let store = Store::new(BuildContext::new(
         backends.docker.clone(),
         Cache::open().unwrap(),
         Events::new(drop),
@@ -186,7 +186,7 @@ async fn everything_sent_to(platform: &str) -> String {
         world.lock().unwrap().sent.insert(format!("the host downloads from {url}"));
         (release.clone(), Offer { version: release.version.clone(), files, pins, checksums: vec![], notes: vec![] })
     });
-    let supplies = Supplies::of(1, offers);
+    let supplies = Artifacts::of(1, offers);
     let mut testbed = Testbed::new(&runner, &cell, &supplies, None, 0, "run-1".into());
     let transcript = Arc::new(Transcript::create(folder.path().join("logs")).unwrap());
     for index in 0..2 {

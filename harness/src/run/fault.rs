@@ -3,7 +3,7 @@
 use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 
-use super::Stop;
+use super::Abort;
 use super::node::Node;
 use super::testbed::Testbed;
 use crate::agent::{self, Definition};
@@ -11,7 +11,7 @@ use crate::platform::linux;
 use crate::scenario::{Effect, Fault, Phase};
 
 impl Testbed<'_> {
-    pub(super) async fn inflict(&self, node: &Arc<Node>, fault: &Fault) -> Result<(), Stop> {
+    pub(super) async fn inflict(&self, node: &Arc<Node>, fault: &Fault) -> Result<(), Abort> {
         let agent = self.cell.agent.clone();
         apply(&agent, &self.group, node, &fault.effect, fault.at.is_some()).await?;
         if let Some((lasts, lift)) = fault.lasts.zip(fault.effect.lifted_by()) {
@@ -31,7 +31,7 @@ impl Testbed<'_> {
         node: &Arc<Node>,
         faults: &[Fault],
         limit: Duration,
-    ) -> Result<bool, Stop> {
+    ) -> Result<bool, Abort> {
         for phase in [Phase::Unpack, Phase::Configure] {
             let due: Vec<_> = faults.iter().filter(|fault| fault.at == Some(phase)).collect();
             if due.is_empty() {
@@ -64,7 +64,7 @@ async fn apply(
     node: &Node,
     effect: &Effect,
     installer_is_frozen: bool,
-) -> Result<(), Stop> {
+) -> Result<(), Abort> {
     node.transcript.note(&format!("fault on {}: {effect}", node.plan.name))?;
     let action = match effect {
         Effect::CutLink | Effect::RestoreLink => {

@@ -2,7 +2,7 @@
 
 use futures_util::future::join_all;
 
-use super::Stop;
+use super::Abort;
 use super::testbed::{Testbed, excuse};
 use crate::backend::Kind;
 use crate::platform::linux;
@@ -21,7 +21,7 @@ fn is_to_blame(free: u64, result: &CellResult) -> bool {
 
 impl Testbed<'_> {
     /// A container's root is on the engine's disk, which the fault `fill` never touches.
-    pub(super) async fn rule_out_full_disk(&self, result: &mut CellResult) -> Result<(), Stop> {
+    pub(super) async fn rule_out_full_disk(&self, result: &mut CellResult) -> Result<(), Abort> {
         if result.with_status(Status::Failed).next().is_none() {
             return Ok(());
         }
@@ -32,7 +32,7 @@ impl Testbed<'_> {
         let least = answers.filter_map(|output| linux::parse_free_space(&output.stdout)).min();
         let Some(free) = least.filter(|free| is_to_blame(*free, result)) else { return Ok(()) };
         excuse(&mut result.checks, "the engine's disk was full");
-        Err(Stop::Testbed(format!(
+        Err(Abort::Testbed(format!(
             "the engine's disk is full, with {} MiB left; free some space, as with `harness clean --cache`",
             free >> 20
         )))

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::Stop;
+use super::Abort;
 use super::node::{Installed, Node};
 use super::snapshot::ANONYMOUS;
 use super::testbed::Testbed;
@@ -13,7 +13,7 @@ use crate::packages::{Offer, Release};
 use crate::plan::Script;
 use crate::platform::facts::Scope;
 use crate::platform::linux;
-use crate::platform::system::{self, Installation};
+use crate::platform::{Installation, system};
 use crate::results::Verdict;
 use crate::transport::Upload;
 
@@ -24,7 +24,7 @@ impl Testbed<'_> {
         release: &Release,
         script: Option<&Script>,
         timeout: Option<Duration>,
-    ) -> Result<(), Stop> {
+    ) -> Result<(), Abort> {
         if !self.is_anonymous(node) {
             self.join_controller().await?;
         }
@@ -77,7 +77,7 @@ impl Testbed<'_> {
         let plan = &node.plan;
         Situation {
             id: &plan.id,
-            architecture: &self.runner.store.workshop.engine.architecture,
+            architecture: &self.runner.store.builds.engine.architecture,
             controller: self.controller_address(node),
             platforms: plan.platform.lineage().map(|platform| platform.name.as_str()).collect(),
             config: &plan.config,
@@ -85,7 +85,7 @@ impl Testbed<'_> {
         }
     }
 
-    pub(super) fn settings_files(&self, machine: &Node, is_anonymous: bool) -> Result<Vec<Upload>, Stop> {
+    pub(super) fn settings_files(&self, machine: &Node, is_anonymous: bool) -> Result<Vec<Upload>, Abort> {
         let mut files = Vec::new();
         for node in self.with_twin(machine) {
             let mut situation = self.situation(node);
@@ -98,7 +98,7 @@ impl Testbed<'_> {
     }
 
     /// Of the agent itself.
-    pub(super) fn installation(&self, node: &Node, offer: &Offer) -> Result<Installation, Stop> {
+    pub(super) fn installation(&self, node: &Node, offer: &Offer) -> Result<Installation, Abort> {
         Ok(node.installation(offer, node.role.installer_arguments(&self.situation(node), &offer.files[0].0)?))
     }
 
@@ -109,7 +109,7 @@ impl Testbed<'_> {
         script: &Script,
         wanted: &Installed,
         limit: Duration,
-    ) -> Result<(), Stop> {
+    ) -> Result<(), Abort> {
         const PATH: &str = "/var/lib/harness/bootstrap";
         node.put(&[Upload::bytes(PATH, script.text.as_str()).mode(0o755)]).await?;
         let command = Command::argv([PATH])
@@ -137,13 +137,13 @@ impl Testbed<'_> {
         }
     }
 
-    pub(super) async fn enrol(&self, node: &Node) -> Result<(), Stop> {
+    pub(super) async fn enrol(&self, node: &Node) -> Result<(), Abort> {
         self.start_and_trust(node).await?;
         node.history().is_enrolled = true;
         node.persist().await
     }
 
-    async fn start_and_trust(&self, node: &Node) -> Result<(), Stop> {
+    async fn start_and_trust(&self, node: &Node) -> Result<(), Abort> {
         if let Some(shared) = &self.shared {
             shared.serves.wait().await.clone()?;
         }
@@ -168,11 +168,12 @@ impl Testbed<'_> {
     }
 
     /// An agent is not to blame if the controller listens and nothing on the agent's node can get there.
-    async fn rule_out_broken_network(&self, node: &Node, controller: &Node) -> Result<(), Stop> {
+    async fn rule_out_broken_network(&self, node: &Node, controller: &Node) -> Result<(), Abort> {
         let target = self.controller_address(node).zip(controller.role.ports.first());
         let Some((address, &port)) = target.filter(|_| node.os().is_linux()) else { return Ok(()) };
-        let knock = node.run(&node.paced(&linux::knock(address, port))).await?;
-        if knock.succeeded() || !controller.run(&controller.paced(&linux::knock("127.0.0.1", port))).await?.succeeded()
+        let knock = node.run(&node.as_probe(&linux::knock(address, port))).await?;
+        if knock.succeeded()
+            || !controller.run(&controller.as_probe(&linux::knock("127.0.0.1", port))).await?.succeeded()
         {
             return Ok(());
         }
@@ -183,7 +184,7 @@ impl Testbed<'_> {
     }
 
     /// Runs a command on `host` that sets `node` up.
-    async fn set_up(&self, node: &Node, host: &Node, expected: &str, command: &Command) -> Result<(), Stop> {
+    async fn set_up(&self, node: &Node, host: &Node, expected: &str, command: &Command) -> Result<(), Abort> {
         let output = host.run(command).await?;
         if output.succeeded() {
             Ok(())
@@ -193,7 +194,7 @@ impl Testbed<'_> {
     }
 
     /// An agent that cannot be set up has failed; a controller that cannot is a broken testbed.
-    async fn blame(&self, node: &Node, expected: &str, observed: String, output: &Output) -> Stop {
+    async fn blame(&self, node: &Node, expected: &str, observed: String, output: &Output) -> Abort {
         if output.exit == Exit::TimedOut
             && let Err(starved) = node.rule_out_starvation(&format!("\"{expected}\"")).await
         {

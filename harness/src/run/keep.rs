@@ -1,12 +1,12 @@
 //! Records the nodes that outlive their run.
 
 use super::testbed::Testbed;
-use super::{Stop, outcome};
+use super::{Abort, outcome};
 use crate::backend::Kind;
 use crate::plan::{Action, Step};
 use crate::results::{CellResult, Status};
 use crate::secrets;
-use crate::state::{Kept, KeptNode, Lasting};
+use crate::state::{Kept, KeptNode, LongLived};
 
 /// `earlier` is the record of nodes that were up already. `ended_well` is false after an error or an interrupt.
 pub(super) fn record(
@@ -14,15 +14,15 @@ pub(super) fn record(
     earlier: Option<&Kept>,
     ended_well: bool,
     result: &mut CellResult,
-) -> Result<(), Stop> {
+) -> Result<(), Abort> {
     let (runner, cell) = (testbed.runner, testbed.cell);
     result.kept = cell.machines().map(|(_, node)| format!("{}/{}", testbed.group, node.name)).collect();
     let is_green = ended_well && !outcome::judge(cell, result).0.is_red();
     if let Some(earlier) = earlier {
         let mut kept = earlier.clone();
         // A restart applies nothing, so it does not change what the last application showed.
-        if let Some(lasting) = kept.lasting.as_mut().filter(|_| cell.steps.iter().any(Step::is_repeatable)) {
-            lasting.is_green = is_green;
+        if let Some(long_lived) = kept.long_lived.as_mut().filter(|_| cell.steps.iter().any(Step::is_repeatable)) {
+            long_lived.is_green = is_green;
         }
         return Ok(runner.state.save(&kept)?);
     }
@@ -31,7 +31,7 @@ pub(super) fn record(
     let broke_off = !ended_well
         || result.with_status(Status::Failed).any(|check| begun.last().is_some_and(|last| last.name == check.step));
     let unfinished = left.iter().chain(begun.last().filter(|_| broke_off));
-    let lasting = runner.options.lasting.clone().map(|lasting| Lasting {
+    let long_lived = runner.options.long_lived.clone().map(|lasting| LongLived {
         is_enrolled: !unfinished.clone().any(|step| matches!(step.action, Action::Enrol)),
         is_green,
         never_run: left
@@ -49,5 +49,5 @@ pub(super) fn record(
         os: plan.os(),
         handle: testbed.nodes[index].handle.clone(),
     });
-    Ok(runner.state.keep(&testbed.group, &result.id, nodes.collect(), lasting)?)
+    Ok(runner.state.keep(&testbed.group, &result.id, nodes.collect(), long_lived)?)
 }

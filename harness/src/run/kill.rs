@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::Stop;
+use super::Abort;
 use super::node::Node;
 use super::probe::{SCRIPT_TIMEOUT, user_script};
 use super::testbed::{Findings, Testbed};
@@ -21,8 +21,8 @@ impl Testbed<'_> {
         node: &Node,
         script: &str,
         kill: &Kill,
-    ) -> Result<Findings, Stop> {
-        let (limit, mut misses, mut landed) = (step.timeout.unwrap_or(SCRIPT_TIMEOUT * node.pace), Vec::new(), 0);
+    ) -> Result<Findings, Abort> {
+        let (limit, mut misses, mut landed) = (step.timeout.unwrap_or(SCRIPT_TIMEOUT * node.slowdown), Vec::new(), 0);
         let points = if kill.at.is_empty() { (1..=MAX_POINTS + 1).collect() } else { kill.at.clone() };
         for point in points {
             let _core = self.core().await;
@@ -71,7 +71,7 @@ impl Testbed<'_> {
     }
 }
 
-async fn failure_of(node: &Node, script: &str, limit: Duration) -> Result<Option<String>, Stop> {
+async fn failure_of(node: &Node, script: &str, limit: Duration) -> Result<Option<String>, Abort> {
     let output = node.run(&user_script(node, script).timeout(limit)).await?;
     Ok((!output.succeeded()).then(|| output.describe_failure()))
 }

@@ -48,10 +48,10 @@ use crate::packages::Store;
 use crate::plan::Cell;
 use crate::results::{CellResult, Verdict};
 use crate::secrets;
-use crate::state::{Kept, Lasting, State};
+use crate::state::{Kept, LongLived, State};
 use crate::transport::TransportError;
 use crate::tree::Trees;
-use crate::yaml::Mistake;
+use crate::yaml::InputError;
 
 /// How many cells beyond the running ones may get their packages ready.
 const LOOK_AHEAD: usize = 32;
@@ -73,12 +73,20 @@ pub(crate) struct Options {
     pub(crate) snapshots: bool,
     pub(crate) output: PathBuf,
     /// Set for nodes that later commands go on with.
-    pub(crate) lasting: Option<Lasting>,
+    pub(crate) long_lived: Option<LongLived>,
 }
 
 impl Options {
     pub(crate) fn one_at_a_time(output: PathBuf, snapshots: bool) -> Self {
-        Self { jobs: 1, keep: Keep::Never, shell_on_failure: false, fail_fast: false, snapshots, output, lasting: None }
+        Self {
+            jobs: 1,
+            keep: Keep::Never,
+            shell_on_failure: false,
+            fail_fast: false,
+            snapshots,
+            output,
+            long_lived: None,
+        }
     }
 }
 
@@ -128,7 +136,7 @@ impl Runner<'_> {
     pub(crate) async fn run(&self, scenario: &str, tasks: &[Task<'_>], interrupt: &CancellationToken) {
         let load = if Docker::is_on_this_host() { Load::read } else { || None };
         let (slots, cancel) = (&slots::Slots::new(self.options.jobs, load), &interrupt.child_token());
-        let cache = &self.store.workshop.cache;
+        let cache = &self.store.builds.cache;
         let durations = std::cell::RefCell::new(order::Durations::load(cache, scenario));
         let order =
             if self.options.jobs > 1 { durations.borrow().order(tasks) } else { Vec::from_iter(0..tasks.len()) };
@@ -159,7 +167,7 @@ fn fit_to_show(text: &str) -> String {
 
 /// Why a step could not go on, sorted by who is to blame.
 #[derive(Debug, Clone)]
-pub(crate) enum Stop {
+pub(crate) enum Abort {
     /// The agent or the scenario's own step: a failed check.
     Step(Box<Verdict>),
     /// The testbed: an error.
@@ -168,13 +176,13 @@ pub(crate) enum Stop {
     Unavailable(String),
 }
 
-impl From<Verdict> for Stop {
+impl From<Verdict> for Abort {
     fn from(verdict: Verdict) -> Self {
         Self::Step(Box::new(verdict))
     }
 }
 
-impl From<BuildError> for Stop {
+impl From<BuildError> for Abort {
     fn from(error: BuildError) -> Self {
         match error {
             BuildError::Unavailable(reason) => Self::Unavailable(reason),
@@ -183,7 +191,7 @@ impl From<BuildError> for Stop {
     }
 }
 
-impl From<BackendError> for Stop {
+impl From<BackendError> for Abort {
     fn from(error: BackendError) -> Self {
         if error.is_unavailable { Self::Unavailable(error.cause) } else { Self::Testbed(error.to_string()) }
     }
@@ -191,11 +199,11 @@ impl From<BackendError> for Stop {
 
 macro_rules! breaks_the_testbed {
     ($($cause:ty),+) => {$(
-        impl From<$cause> for Stop {
+        impl From<$cause> for Abort {
             fn from(cause: $cause) -> Self {
                 Self::Testbed(cause.to_string())
             }
         }
     )+};
 }
-breaks_the_testbed!(TransportError, Mistake, crate::state::StateError);
+breaks_the_testbed!(TransportError, InputError, crate::state::StateError);

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
-use super::Stop;
+use super::Abort;
 use super::polled::Marks;
 use super::snapshot::Progress;
 use super::transcript::Transcript;
@@ -33,7 +33,7 @@ pub(super) struct Node {
     pub(super) handle: String,
     /// Those that end at it: its own, or on a controller, its agents'.
     pub(super) relays: Vec<Relay>,
-    pub(super) pace: u32,
+    pub(super) slowdown: u32,
     pub(super) transport: Arc<dyn Transport>,
     pub(super) transcript: Arc<Transcript>,
     pub(super) history: Mutex<History>,
@@ -82,7 +82,7 @@ impl Node {
         self.history.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(super) fn installed(&self) -> Result<Installed, Stop> {
+    pub(super) fn installed(&self) -> Result<Installed, Abort> {
         self.history().installed.clone().ok_or_else(|| self.broken("look at the agent", "it is not installed yet"))
     }
 
@@ -91,8 +91,8 @@ impl Node {
     }
 
     /// An agent under Wine takes 10 s and more for an answer, and each repeated question slows it further.
-    pub(super) fn answer_pace(&self) -> u32 {
-        self.pace * if self.plan.platform.is_wine() { 10 } else { 1 }
+    pub(super) fn answer_slowdown(&self) -> u32 {
+        self.slowdown * if self.plan.platform.is_wine() { 10 } else { 1 }
     }
 
     pub(super) fn os(&self) -> Os {
@@ -108,11 +108,11 @@ impl Node {
         self.role.subject(self.manager.format())
     }
 
-    pub(super) fn broken(&self, operation: &str, cause: impl std::fmt::Display) -> Stop {
-        Stop::Testbed(format!("{}: cannot {operation}: {cause}", self.plan.name))
+    pub(super) fn broken(&self, operation: &str, cause: impl std::fmt::Display) -> Abort {
+        Abort::Testbed(format!("{}: cannot {operation}: {cause}", self.plan.name))
     }
 
-    pub(super) async fn run(&self, command: &Command) -> Result<Output, Stop> {
+    pub(super) async fn run(&self, command: &Command) -> Result<Output, Abort> {
         let since = Instant::now();
         tracing::debug!(node = self.handle, "a command starts");
         let output = self.transport.run(command).await?;
@@ -121,18 +121,18 @@ impl Node {
     }
 
     /// For the harness's own commands, whose failure is never the agent's. Returns standard output.
-    pub(super) async fn must(&self, operation: &str, command: &Command) -> Result<String, Stop> {
-        let output = self.run(&self.paced(command)).await?;
+    pub(super) async fn must(&self, operation: &str, command: &Command) -> Result<String, Abort> {
+        let output = self.run(&self.as_probe(command)).await?;
         if output.succeeded() { Ok(output.stdout) } else { Err(self.broken(operation, output.describe_failure())) }
     }
 
     /// On a slow node, a command of the harness's own gets more time, and polls less often.
-    pub(super) fn paced(&self, command: &Command) -> Command {
-        command.clone().probe().timeout(command.timeout * self.pace).env("PACE", self.pace.to_string())
+    pub(super) fn as_probe(&self, command: &Command) -> Command {
+        command.clone().probe().timeout(command.timeout * self.slowdown).env("PACE", self.slowdown.to_string())
     }
 
     /// Call after what the harness wrote must survive the next boot.
-    pub(super) async fn persist(&self) -> Result<(), Stop> {
+    pub(super) async fn persist(&self) -> Result<(), Abort> {
         if self.plan.backend.can(Ability::Reboot) && self.os().is_linux() {
             self.must("write its files to disk", &linux::persist()).await?;
         }
@@ -144,28 +144,28 @@ impl Node {
         if self.plan.backend == Kind::Docker { &self.handle } else { &self.plan.name }
     }
 
-    pub(super) async fn put(&self, files: &[Upload]) -> Result<(), Stop> {
+    pub(super) async fn put(&self, files: &[Upload]) -> Result<(), Abort> {
         if files.is_empty() {
             return Ok(());
         }
-        let paths: Vec<_> = files.iter().map(|file| file.path.as_str()).collect();
+        let paths: Vec<_> = files.iter().map(Upload::name).collect();
         self.transcript.note(&format!("{} receives {}", self.plan.name, paths.join(" ")))?;
         Ok(self.transport.put(files).await?)
     }
 
     /// Looks at the agent.
-    pub(super) async fn survey(&self, scope: Scope) -> Result<Facts, Stop> {
+    pub(super) async fn survey(&self, scope: Scope) -> Result<Facts, Abort> {
         self.survey_of(&self.subject(), scope).await
     }
 
-    pub(super) async fn survey_of(&self, subject: &Subject, scope: Scope) -> Result<Facts, Stop> {
+    pub(super) async fn survey_of(&self, subject: &Subject, scope: Scope) -> Result<Facts, Abort> {
         let survey = Survey::new(self.manager, subject, scope);
-        let facts = survey.parse(&self.run(&self.paced(&survey.command)).await?);
+        let facts = survey.parse(&self.run(&self.as_probe(&survey.command)).await?);
         Ok(if self.os().is_linux() { facts } else { self.complete(facts, subject, scope).await })
     }
 
     /// Call when a deadline has passed, before the agent is blamed for it.
-    pub(super) async fn rule_out_starvation(&self, deadline_for: &str) -> Result<(), Stop> {
+    pub(super) async fn rule_out_starvation(&self, deadline_for: &str) -> Result<(), Abort> {
         let load = match self.plan.backend.is_virtual() || !self.os().is_linux() {
             true => host::Load::read().map(|load| load.last_minute),
             false => linux::parse_load_per_core(&self.must("read the host's load", &linux::read_load()).await?),
@@ -180,7 +180,7 @@ impl Node {
     }
 
     /// One command brings the ends of them all. Only a longer one is then fetched by itself, if it is wanted `whole`.
-    pub(super) async fn save_logs(&self, whole: bool) -> Result<(), Stop> {
+    pub(super) async fn save_logs(&self, whole: bool) -> Result<(), Abort> {
         const END: usize = 256 << 10;
         if !self.os().is_linux() {
             return self.fetch_and_save_logs().await;
@@ -189,7 +189,7 @@ impl Node {
             command::random_mark(),
             self.role.logs.iter().map(String::as_str).chain(self.manager.logs().iter().copied()),
         );
-        let ends = self.transport.run(&self.paced(&linux::read_logs(&frame, END, files))).await?.stdout;
+        let ends = self.transport.run(&self.as_probe(&linux::read_logs(&frame, END, files))).await?.stdout;
         for (name, end) in ends.split(&format!("{frame} ")).filter_map(|part| part.split_once('\n')) {
             let text = match end.len() {
                 ..END => end.into(),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::Stop;
+use super::Abort;
 use super::node::{Installed, Node};
 use super::testbed::{Findings, Testbed};
 use crate::agent::{Loader, Timeouts};
@@ -17,10 +17,10 @@ use crate::template::as_text;
 
 impl Testbed<'_> {
     /// Confirms that the node is where the steps so far should have left it, and records it.
-    pub(super) async fn take_baseline(&self, node: &Node) -> Result<(), Stop> {
+    pub(super) async fn take_baseline(&self, node: &Node) -> Result<(), Abort> {
         let Installed { version, pins, .. } = node.installed()?;
         let not_ready = |observed: String| {
-            Stop::from(Verdict::failed(format!("to begin with, {version} is installed, runs and answers"), observed))
+            Abort::from(Verdict::failed(format!("to begin with, {version} is installed, runs and answers"), observed))
         };
         let unusable = |cause: &str| node.broken("take the baseline", cause);
         match self.ask_version(node).await? {
@@ -59,7 +59,7 @@ impl Testbed<'_> {
         Ok(())
     }
 
-    async fn loaded(&self, node: &Node) -> Result<Loaded, Stop> {
+    async fn loaded(&self, node: &Node) -> Result<Loaded, Abort> {
         let Some(loader) = self.loader(node) else { return Ok(Loaded::NotAsked("nothing is to be listed")) };
         match self.why_not_asked(node).filter(|_| !node.is_agent() || loader.needs_channel()) {
             Some(why) => Ok(Loaded::NotAsked(why)),
@@ -72,7 +72,7 @@ impl Testbed<'_> {
     }
 
     /// `None` where there is nothing to audit with.
-    pub(super) async fn audit_loader(&self, node: &Node) -> Result<Option<Probe<Audit>>, Stop> {
+    pub(super) async fn audit_loader(&self, node: &Node) -> Result<Option<Probe<Audit>>, Abort> {
         let Some(script) = self.loader(node).and_then(|loader| loader.audit.as_ref()).filter(|_| node.is_agent())
         else {
             return Ok(None);
@@ -83,11 +83,11 @@ impl Testbed<'_> {
         Ok(Some(audit.ok_or_else(|| format!("cannot audit the loader: {}", output.describe_failure()))))
     }
 
-    pub(super) async fn settle(&self, node: &Node) -> Result<Probe<Settled>, Stop> {
+    pub(super) async fn settle(&self, node: &Node) -> Result<Probe<Settled>, Abort> {
         let Timeouts { settle, answer, .. } = self.cell.timeouts;
         let settled = match node.os().is_linux() {
             true => {
-                let output = node.run(&node.paced(&linux::settle(&node.role.service, settle, answer))).await?;
+                let output = node.run(&node.as_probe(&linux::settle(&node.role.service, settle, answer))).await?;
                 linux::parse_settled(&output.stdout)
                     .ok_or_else(|| format!("cannot watch the service: {}", output.describe_failure()))
             }
@@ -107,7 +107,7 @@ impl Testbed<'_> {
         ids: &[CheckId],
         trigger: Option<Trigger>,
         hop: Option<&Hop>,
-    ) -> Result<Findings, Stop> {
+    ) -> Result<Findings, Abort> {
         let seen = self.observe(node, trigger, ids.contains(&CheckId::Loader)).await?;
         Ok(self.judge(step, node, ids, &seen, hop))
     }
@@ -117,7 +117,7 @@ impl Testbed<'_> {
         node: &Node,
         trigger: Option<Trigger>,
         with_loader: bool,
-    ) -> Result<Observation, Stop> {
+    ) -> Result<Observation, Abort> {
         let settled = self.settle(node).await?;
         let answer = self.ask_version(node).await?;
         let (loaded, audit) = match with_loader && !answer.is_failure() {
@@ -157,7 +157,7 @@ impl Testbed<'_> {
         Ok(seen)
     }
 
-    async fn explain_losses(&self, node: &Node, seen: &Observation) -> Result<Explanations, Stop> {
+    async fn explain_losses(&self, node: &Node, seen: &Observation) -> Result<Explanations, Abort> {
         let question = node.plan.agent.loader.as_ref().and_then(|loader| {
             let lost = loader::losses(seen, loader, &self.cell.checks.loader).unexplained;
             let script = loader.explain.as_ref().filter(|_| !lost.is_empty())?;

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use tempfile::NamedTempFile;
 
-use super::Stop;
+use super::Abort;
 use super::node::Node;
 use crate::cache;
 use crate::command::{self, Os, Output};
@@ -119,7 +119,7 @@ impl Node {
         facts
     }
 
-    pub(super) async fn mark_from_outside(&self, subject: &Subject) -> Result<(), Stop> {
+    pub(super) async fn mark_from_outside(&self, subject: &Subject) -> Result<(), Abort> {
         self.must("remove the last installer's record", &system::empty_folder(self.os(), "marks")).await?;
         let facts = self.survey_of(subject, Scope::Installer).await?;
         let mark = async {
@@ -137,7 +137,7 @@ impl Node {
     }
 
     /// Returns as soon as the installer's state is not `last`, or after `seconds`.
-    pub(super) async fn poll_installer(&self, last: Installer, seconds: u32) -> Result<Installer, Stop> {
+    pub(super) async fn poll_installer(&self, last: Installer, seconds: u32) -> Result<Installer, Abort> {
         let (marks, started) = (self.history().marks.clone(), Instant::now());
         loop {
             let facts = self.survey_of(&marks.subject, Scope::Installer).await?;
@@ -156,7 +156,7 @@ impl Node {
     }
 
     /// As `settle.sh`: the service must keep one state for `quiet`.
-    pub(super) async fn poll_service(&self, quiet: Duration, deadline: Duration) -> Result<Probe<Settled>, Stop> {
+    pub(super) async fn poll_service(&self, quiet: Duration, deadline: Duration) -> Result<Probe<Settled>, Abort> {
         let (started, mut changed, mut last, mut pids) = (Instant::now(), Instant::now(), None, Vec::new());
         loop {
             let service = match self.survey(Scope::Service).await?.service {
@@ -186,7 +186,7 @@ impl Node {
         self.read_log(path, 0).await.ok()
     }
 
-    pub(super) async fn fetch_and_save_logs(&self) -> Result<(), Stop> {
+    pub(super) async fn fetch_and_save_logs(&self) -> Result<(), Abort> {
         for file in self.survey(Scope::Installer).await?.log_files.unwrap_or_default() {
             let text = self.read_log(&file.path, 0).await.unwrap_or_else(|cause| format!("[{cause}]"));
             let name = file.path.rsplit(['/', '\\']).next().unwrap_or_default();

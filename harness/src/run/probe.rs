@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::Stop;
+use super::Abort;
 use super::node::Node;
 use super::testbed::{Findings, Testbed};
 use crate::agent::channel::Delivery;
@@ -18,9 +18,9 @@ pub(super) const SCRIPT_TIMEOUT: Duration = Duration::from_secs(300);
 const POLL: Duration = Duration::from_millis(500);
 
 impl Testbed<'_> {
-    pub(super) async fn probe(&self, step: &Step, node: &Node, probe: &Probe) -> Result<Findings, Stop> {
+    pub(super) async fn probe(&self, step: &Step, node: &Node, probe: &Probe) -> Result<Findings, Abort> {
         let limit = step.timeout.unwrap_or(if matches!(probe, Probe::Run(_) | Probe::PowerShell(_)) {
-            SCRIPT_TIMEOUT * node.pace
+            SCRIPT_TIMEOUT * node.slowdown
         } else {
             self.cell.timeouts.answer
         });
@@ -29,11 +29,11 @@ impl Testbed<'_> {
         Ok(findings(step, node, misses, step.expect.is_none()))
     }
 
-    pub(super) async fn wait(&self, step: &Step, node: &Node, probe: &Probe) -> Result<Findings, Stop> {
+    pub(super) async fn wait(&self, step: &Step, node: &Node, probe: &Probe) -> Result<Findings, Abort> {
         let (limit, started) = (step.timeout.unwrap_or(self.cell.timeouts.answer), Instant::now());
         loop {
             // The last try gets time enough to show what is wrong, rather than only to time out.
-            let left = limit.saturating_sub(started.elapsed()).max(4 * POLL * node.pace);
+            let left = limit.saturating_sub(started.elapsed()).max(4 * POLL * node.slowdown);
             let mut misses = self.try_once(step, node, probe, left, Delivery::UntilAnswered).await?;
             if !misses.is_empty() && started.elapsed() < limit {
                 tokio::time::sleep(POLL).await;
@@ -54,7 +54,7 @@ impl Testbed<'_> {
         probe: &Probe,
         limit: Duration,
         delivery: Delivery,
-    ) -> Result<Vec<Verdict>, Stop> {
+    ) -> Result<Vec<Verdict>, Abort> {
         let expect = &step.expect.clone().unwrap_or_default();
         let (mut misses, timed_out) = match probe {
             Probe::Run(script) | Probe::PowerShell(script) => {
@@ -88,7 +88,7 @@ fn findings(step: &Step, node: &Node, misses: Vec<Verdict>, a_miss_ends_cell: bo
     Findings { ends_cell: a_miss_ends_cell, ..Findings::of_step(step, node, misses) }
 }
 
-pub(super) async fn look_at_node(node: &Node, expect: &Expect) -> Result<Vec<Verdict>, Stop> {
+pub(super) async fn look_at_node(node: &Node, expect: &Expect) -> Result<Vec<Verdict>, Abort> {
     let mut misses = Vec::new();
     let or_error = |found: Result<Vec<Verdict>, String>| found.unwrap_or_else(|cause| vec![Verdict::error(cause)]);
     for file in &expect.file {

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::Stop;
+use super::Abort;
 use super::node::Node;
 use super::testbed::{Findings, Testbed};
 use crate::command::{Os, tail};
@@ -18,7 +18,7 @@ const BOOT: Duration = Duration::from_secs(300);
 const TRY: Duration = Duration::from_secs(10);
 
 impl Testbed<'_> {
-    pub(super) async fn reboot(&self, step: &Step, node: &Node, when: Reboot) -> Result<Findings, Stop> {
+    pub(super) async fn reboot(&self, step: &Step, node: &Node, when: Reboot) -> Result<Findings, Abort> {
         let passed = |observed: String| Findings::of_step(step, node, [Verdict::passed(observed)]);
         if when == Reboot::IfRequired && node.why_reboot().await?.is_empty() {
             return Ok(passed("no reboot is due".into()));
@@ -43,7 +43,7 @@ impl Testbed<'_> {
     }
 
     /// Cuts the power, and switches it on again.
-    pub(super) async fn cycle_power(&self, node: &Node) -> Result<(), Stop> {
+    pub(super) async fn cycle_power(&self, node: &Node) -> Result<(), Abort> {
         node.transcript.note(&format!("fault on {}: cut the power", node.plan.name))?;
         node.backend.cut_power(&node.handle).await?;
         node.transport.hang_up().await;
@@ -53,9 +53,9 @@ impl Testbed<'_> {
     }
 
     /// It has booted before, so if it does not now, what was done to it is to blame.
-    async fn await_boot(&self, node: &Node, old_boot: Option<&str>, limit: Option<Duration>) -> Result<(), Stop> {
+    async fn await_boot(&self, node: &Node, old_boot: Option<&str>, limit: Option<Duration>) -> Result<(), Abort> {
         let trouble = match node.await_connection(old_boot, limit).await? {
-            Ok(()) => Some(node.run(&node.paced(&system::await_boot(node.os()))).await?)
+            Ok(()) => Some(node.run(&node.as_probe(&system::await_boot(node.os()))).await?)
                 .filter(|output| !output.succeeded())
                 .map(|output| format!("systemd did not finish starting: {}", output.describe_failure())),
             Err(why) => Some(why),
@@ -80,7 +80,7 @@ impl Testbed<'_> {
         }
     }
 
-    pub(super) async fn examine_after_boot(&self, step: &Step, machine: &Node) -> Result<Findings, Stop> {
+    pub(super) async fn examine_after_boot(&self, step: &Step, machine: &Node) -> Result<Findings, Abort> {
         let ids: Vec<_> = CheckId::all().filter(|id| ![CheckId::JobReturned, CheckId::ExitCode].contains(id)).collect();
         let mut findings = Findings::default();
         if machine.history().is_enrolled {
@@ -101,18 +101,21 @@ impl Node {
         &self,
         old_boot: Option<&str>,
         limit: Option<Duration>,
-    ) -> Result<Result<(), String>, Stop> {
-        let limit = limit.unwrap_or(BOOT * self.pace);
+    ) -> Result<Result<(), String>, Abort> {
+        let limit = limit.unwrap_or(BOOT * self.slowdown);
         let started = Instant::now();
         loop {
-            let why = match tokio::time::timeout(TRY * self.pace, self.transport.run(&system::read_boot_id(self.os())))
-                .await
-            {
-                Ok(Ok(output)) if output.succeeded() && Some(output.stdout.as_str()) != old_boot => return Ok(Ok(())),
-                Ok(Ok(_)) => "it has not gone down".into(),
-                Ok(Err(error)) => error.cause,
-                Err(_) => "it does not answer".into(),
-            };
+            let why =
+                match tokio::time::timeout(TRY * self.slowdown, self.transport.run(&system::read_boot_id(self.os())))
+                    .await
+                {
+                    Ok(Ok(output)) if output.succeeded() && Some(output.stdout.as_str()) != old_boot => {
+                        return Ok(Ok(()));
+                    }
+                    Ok(Ok(_)) => "it has not gone down".into(),
+                    Ok(Err(error)) => error.cause,
+                    Err(_) => "it does not answer".into(),
+                };
             self.transport.hang_up().await;
             if self.plan.backend.is_virtual() && !self.backend.is_running(&self.handle).await? {
                 return Err(self.broken("wait for its boot", "the machine is no longer running"));

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::Stop;
+use super::Abort;
 use super::node::Node;
 use super::testbed::Testbed;
 use crate::agent;
@@ -12,12 +12,12 @@ use crate::transport::Upload;
 
 impl Testbed<'_> {
     /// Makes `release` the only one that the node's repository offers.
-    pub(super) async fn offer(&self, node: &Node, release: &Release) -> Result<&Offer, Stop> {
+    pub(super) async fn offer(&self, node: &Node, release: &Release) -> Result<&Offer, Abort> {
         let offer = self.supplies.offer(node.index, release);
         self.serve(node, offer).await.map(|()| offer)
     }
 
-    pub(super) async fn serve(&self, node: &Node, offer: &Offer) -> Result<(), Stop> {
+    pub(super) async fn serve(&self, node: &Node, offer: &Offer) -> Result<(), Abort> {
         let upload = |(name, file): &(String, PathBuf)| {
             Upload::host_file(system::path(node.os(), &format!("repository/{name}")), file.clone())
         };
@@ -40,7 +40,7 @@ impl Testbed<'_> {
 
     /// Call after each change of the agent, since only the node knows which Python a release brought.
     /// It may start a builder, so the caller must hold no core.
-    pub(super) async fn serve_wheels(&self, node: &Node) -> Result<(), Stop> {
+    pub(super) async fn serve_wheels(&self, node: &Node) -> Result<(), Abort> {
         let wheels = &self.cell.wheels;
         let mut files = wheels.files.clone();
         if !wheels.requirements.is_empty() {
@@ -51,7 +51,7 @@ impl Testbed<'_> {
             if pythons.is_empty() {
                 return Err(node.broken("choose wheels", "it has no Python yet; name a version under `serve.python`"));
             }
-            files.extend(self.runner.store.wheels(&wheels.requirements, pythons).await?);
+            files.extend(crate::packages::wheels::wheels(self.runner.store, &wheels.requirements, pythons).await?);
         }
         if !files.is_empty() {
             files.push(linux::pip_settings(self.cell.is_sealed(&node.plan)));

@@ -10,7 +10,7 @@ use tokio::sync::{OnceCell, SetOnce};
 
 use super::testbed::{Testbed, excuse};
 use super::transcript::Transcript;
-use super::{Keep, Stop};
+use super::{Abort, Keep};
 use crate::backend::{Backend, Kind};
 use crate::plan::Cell;
 use crate::results::{CellResult, Status};
@@ -26,17 +26,19 @@ pub(super) struct Shared {
     pub(super) handle: String,
     started: OnceCell<()>,
     /// Its container is there to join a cell's network. Agents may boot from then on, and be enrolled once it serves.
-    pub(super) exists: SetOnce<Result<(), Stop>>,
-    pub(super) serves: SetOnce<Result<(), Stop>>,
+    pub(super) exists: SetOnce<Result<(), Abort>>,
+    pub(super) serves: SetOnce<Result<(), Abort>>,
 }
 
 impl<'a> Testbed<'a> {
     /// `None` if this cell needs its own.
-    pub(super) async fn lease_controller(&self) -> Result<Option<Arc<Shared>>, Stop> {
+    pub(super) async fn lease_controller(&self) -> Result<Option<Arc<Shared>>, Abort> {
         let (runner, options) = (self.runner, &self.runner.options);
         // Whoever gets a shell may change anything.
         let may_be_entered = options.keep != Keep::Never || options.shell_on_failure;
-        let Some(cell) = self.cell.shareable_controller().filter(|_| !may_be_entered) else { return Ok(None) };
+        let Some(cell) = crate::plan::sharing::shareable_controller(self.cell).filter(|_| !may_be_entered) else {
+            return Ok(None);
+        };
         let (plan, release) = (&cell.nodes[0], cell.releases_of(0).next().expect("a controller is installed"));
         let image = self.supplies.images[0].as_ref().map(|image| &image.id);
         let key =
@@ -44,7 +46,7 @@ impl<'a> Testbed<'a> {
         let (shared, surplus) = {
             let mut all = runner.controllers.0.lock().unwrap_or_else(PoisonError::into_inner);
             let shared = all.shift_remove(&key).unwrap_or_else(|| {
-                let group = runner.store.workshop.new_group();
+                let group = runner.store.builds.new_group();
                 let handle = runner.backends.docker.handle(&group, &cell.nodes[0].name);
                 Arc::new(Shared {
                     cell,
@@ -75,7 +77,7 @@ impl<'a> Testbed<'a> {
         async move {
             let Some(shared) = shared else { return };
             let start = async {
-                runner.store.workshop.announce(format!("start the shared controller {}", shared.handle));
+                runner.store.builds.announce(format!("start the shared controller {}", shared.handle));
                 let mut testbed = Testbed::new(runner, &shared.cell, supplies, None, position, shared.group.clone());
                 let logs = runner.options.output.join(format!("logs/shared+{}", shared.handle));
                 testbed.boot(&Arc::new(Transcript::create(logs)?), true).await?;
@@ -100,7 +102,7 @@ impl<'a> Testbed<'a> {
     }
 
     /// Call before an agent starts that knows its controller's name. The controller need not serve yet.
-    pub(super) async fn join_controller(&self) -> Result<(), Stop> {
+    pub(super) async fn join_controller(&self) -> Result<(), Abort> {
         let Some(shared) = &self.shared else { return Ok(()) };
         let join = || async {
             shared.exists.wait().await.clone()?;
@@ -113,7 +115,7 @@ impl<'a> Testbed<'a> {
     }
 
     /// Nothing in this cell could have stopped a shared controller, so without one its failures are not the agent's.
-    pub(super) async fn rule_out_lost_controller(&self, result: &mut CellResult) -> Result<(), Stop> {
+    pub(super) async fn rule_out_lost_controller(&self, result: &mut CellResult) -> Result<(), Abort> {
         let has_failed = result.with_status(Status::Failed).next().is_some();
         let Some(shared) = self.shared.as_ref().filter(|_| has_failed) else { return Ok(()) };
         let why_not_serving = async {
@@ -123,7 +125,7 @@ impl<'a> Testbed<'a> {
         };
         let lost = match why_not_serving.await {
             Ok(None) => return Ok(()),
-            Ok(Some(why)) => Stop::Testbed(format!("the shared controller no longer serves: {why}")),
+            Ok(Some(why)) => Abort::Testbed(format!("the shared controller no longer serves: {why}")),
             Err(stop) => stop,
         };
         excuse(&mut result.checks, "the shared controller was lost");

@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::sync::{Mutex, Semaphore, SemaphorePermit};
 
 use super::order::Line;
-use super::{Runner, Stop};
+use super::{Abort, Runner};
 use crate::event::Event;
 use crate::host::{self, Load};
 use crate::plan::Cell;
@@ -65,7 +65,7 @@ impl Slots {
     }
 
     /// Every cell takes its parts in the same order, so none waits for one that waits for it.
-    pub(super) async fn acquire(&self, runner: &Runner<'_>, cell: &Cell) -> Result<Slot<'_>, Stop> {
+    pub(super) async fn acquire(&self, runner: &Runner<'_>, cell: &Cell) -> Result<Slot<'_>, Abort> {
         let mut borrowed = Vec::new();
         for machine in cell.nodes.iter().filter_map(|node| node.borrowed()).collect::<BTreeSet<_>>() {
             let mut lock = runner.state.lock_machine(&machine)?;

@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::sync::PoisonError;
 use std::time::Duration;
 
-use super::Stop;
+use super::Abort;
 use super::node::{Installed, Node};
 use super::testbed::{Findings, Testbed};
+use crate::backend::docker::containers;
 use crate::cache;
 use crate::plan::{Action, Probe, Step};
 use crate::platform::{linux, system};
@@ -25,21 +26,21 @@ pub(super) struct Progress {
 }
 
 impl Testbed<'_> {
-    async fn digest(&self, files: &[Upload]) -> Result<String, Stop> {
+    async fn digest(&self, files: &[Upload]) -> Result<String, Abort> {
         let mut parts = Vec::new();
         for Upload { path, content, mode } in files {
             let content = match content {
                 Content::Bytes(bytes) => cache::key([bytes]),
                 Content::HostFile(file) => self.runner.store.checksum(file).await?,
             };
-            parts.push(format!("{path} {mode} {content}"));
+            parts.push(format!("{path:?} {mode} {content}"));
         }
         Ok(cache::key(parts))
     }
 
-    async fn keys(&self, node: &Node) -> Result<Vec<String>, Stop> {
+    async fn keys(&self, node: &Node) -> Result<Vec<String>, Abort> {
         let (mut keys, mut inputs, wheels) = (Vec::new(), Vec::new(), &self.cell.wheels);
-        for step in self.cell.beginnings(node.index).concat() {
+        for step in crate::plan::stages::setup_stages(self.cell, node.index).concat() {
             match &step.action {
                 Action::Install { release, .. } => {
                     let offer = self.supplies.offer(node.index, release);
@@ -66,8 +67,8 @@ impl Testbed<'_> {
 
     /// Finds each machine's snapshot, and claims those that this cell is to make. While another cell is making one
     /// of them it waits, and holds no claim meanwhile, so two cells never wait for each other.
-    pub(super) async fn find_snapshots(&self) -> Result<(), Stop> {
-        let (workshop, mut machines) = (&self.runner.store.workshop, Vec::new());
+    pub(super) async fn find_snapshots(&self) -> Result<(), Abort> {
+        let (builds, mut machines) = (&self.runner.store.builds, Vec::new());
         for (index, _) in self.own_machines().filter(|_| self.runner.options.snapshots) {
             machines.push((&self.nodes[index], self.keys(&self.nodes[index]).await?));
         }
@@ -76,15 +77,15 @@ impl Testbed<'_> {
             for (node, keys) in &machines {
                 let mut progress = Progress { keys: keys.clone(), ..Progress::default() };
                 for (at, key) in keys.iter().enumerate().rev() {
-                    let mut image = workshop.find_snapshot(key).await?;
+                    let mut image = crate::image::snapshot::find_snapshot(builds, key).await?;
                     if image.is_none() && !claims.contains_key(key) {
-                        let Some(claim) = workshop.claim_snapshot(key)? else {
+                        let Some(claim) = crate::image::snapshot::claim_snapshot(builds, key)? else {
                             drop(claims);
                             tokio::time::sleep(Duration::from_millis(250)).await;
                             continue 'again;
                         };
                         // Its maker may have finished just now.
-                        image = workshop.find_snapshot(key).await?;
+                        image = crate::image::snapshot::find_snapshot(builds, key).await?;
                         claims.extend(image.is_none().then(|| (key.clone(), claim)));
                     }
                     if image.is_some() {
@@ -101,12 +102,12 @@ impl Testbed<'_> {
 
     /// Whether the machine has a restart ahead, and so must know nothing of its own cell yet.
     pub(super) fn is_anonymous(&self, node: &Node) -> bool {
-        node.history().snapshots.passed < self.cell.beginnings(node.index).len()
+        node.history().snapshots.passed < crate::plan::stages::setup_stages(self.cell, node.index).len()
     }
 
     pub(super) fn will_restart(&self, node: &Node) -> bool {
         let progress = &node.history().snapshots;
-        progress.passed.max(progress.found) < self.cell.beginnings(node.index).len()
+        progress.passed.max(progress.found) < crate::plan::stages::setup_stages(self.cell, node.index).len()
     }
 
     /// What the step found when the machine's snapshot was made, if it lies in there.
@@ -134,7 +135,7 @@ impl Testbed<'_> {
         Some(Findings::default())
     }
 
-    pub(super) async fn restart(&self, node: &Node) -> Result<(), Stop> {
+    pub(super) async fn restart(&self, node: &Node) -> Result<(), Abort> {
         let (key, passed, found) = {
             let progress = &mut node.history().snapshots;
             progress.passed += 1;
@@ -150,9 +151,9 @@ impl Testbed<'_> {
             node.must("get ready for its restart", &linux::freeze(&services, &self.in_memory(node.index))).await?;
             let claim = key.and_then(|key| self.claims.lock().unwrap_or_else(PoisonError::into_inner).remove(&key));
             if let Some(claim) = claim {
-                self.runner.store.workshop.save_snapshot(claim, &node.handle).await?;
+                crate::image::snapshot::save_snapshot(&self.runner.store.builds, claim, &node.handle).await?;
             }
-            self.runner.backends.docker.restart(&node.handle).await?;
+            containers::restart(&self.runner.backends.docker, &node.handle).await?;
         }
         if !self.is_anonymous(node) {
             self.join_controller().await?;
@@ -173,7 +174,7 @@ impl Testbed<'_> {
     }
 
     /// The harness's scripts and the definition's files.
-    pub(super) fn own_files(&self, node: &Node) -> Result<Vec<Upload>, Stop> {
+    pub(super) fn own_files(&self, node: &Node) -> Result<Vec<Upload>, Abort> {
         let files = node
             .plan
             .agent

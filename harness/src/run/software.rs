@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::Stop;
+use super::Abort;
 use super::node::Node;
 use super::testbed::{Findings, Testbed};
 use crate::agent::upgrade_variables;
@@ -12,8 +12,8 @@ use crate::command::{Exit, Output};
 use crate::packages::Offer;
 use crate::plan::{Software, Step};
 use crate::platform::facts::{Facts, Scope, Subject, Transaction};
-use crate::platform::system::{self, Installation};
 use crate::platform::{Codes, Meaning, linux};
+use crate::platform::{Installation, system};
 use crate::results::{CheckResult, Status, Verdict};
 use crate::scenario::CheckId;
 
@@ -22,7 +22,7 @@ const WHILE_BUSY: Duration = Duration::from_secs(5);
 impl Node {
     pub(super) fn installation(&self, offer: &Offer, arguments: Vec<String>) -> Installation {
         let file = system::path(self.os(), &format!("repository/{}", offer.files[0].0));
-        Installation { manager: self.manager, pins: offer.pins.clone(), file, arguments }
+        Installation { installer: self.manager.installer(), pins: offer.pins.clone(), file, arguments }
     }
 
     /// For set-up alone: an installer that finds another one at work is tried again until `limit`.
@@ -31,7 +31,7 @@ impl Node {
         installation: &Installation,
         codes: &Codes,
         limit: Duration,
-    ) -> Result<Output, Stop> {
+    ) -> Result<Output, Abort> {
         let started = Instant::now();
         loop {
             let output = self.run(&installation.command().timeout(limit)).await?;
@@ -60,7 +60,7 @@ impl Node {
     }
 
     /// Empty if none is due.
-    pub(super) async fn why_reboot(&self) -> Result<Vec<String>, Stop> {
+    pub(super) async fn why_reboot(&self) -> Result<Vec<String>, Abort> {
         let operation = "ask whether a reboot is due";
         let signs = match self.os().is_linux() {
             true => self.must(operation, &linux::why_reboot()).await?.lines().map(Into::into).collect(),
@@ -82,7 +82,7 @@ impl Testbed<'_> {
         step: &Step,
         node: &Arc<Node>,
         software: &Software,
-    ) -> Result<Findings, Stop> {
+    ) -> Result<Findings, Abort> {
         let Software { package, release, via, codes, .. } = software;
         let offer = self.supplies.software(node.index, software);
         self.serve(node, offer).await?;

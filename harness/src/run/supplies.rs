@@ -2,7 +2,7 @@
 
 use futures_util::future::{OptionFuture, join_all};
 
-use super::Stop;
+use super::Abort;
 use crate::backend::{Kind, Origin};
 use crate::image::Image;
 use crate::location::Location;
@@ -11,7 +11,7 @@ use crate::plan::{Cell, NodePlan, Software};
 use crate::results::Inputs;
 
 #[derive(Default)]
-pub(super) struct Supplies {
+pub(super) struct Artifacts {
     /// By node, as is the next. Outside Docker, an image only tells which dependencies a node may lack.
     pub(super) images: Vec<Option<Image>>,
     pub(super) origins: Vec<Origin>,
@@ -19,12 +19,12 @@ pub(super) struct Supplies {
     offers: Vec<(usize, Release, Option<String>, Offer)>,
 }
 
-impl Supplies {
-    pub(super) async fn gather(store: &Store, cell: &Cell) -> Result<Self, Stop> {
+impl Artifacts {
+    pub(super) async fn gather(store: &Store, cell: &Cell) -> Result<Self, Abort> {
         let mut images = Vec::new();
         // Agents first: theirs is the platform that may not be had, and then nothing more is built.
         for node in cell.nodes.iter().rev() {
-            let image = node.platform.has_image().then(|| store.workshop.node_image(&node.platform));
+            let image = node.platform.has_image().then(|| store.builds.node_image(&node.platform));
             images.insert(0, OptionFuture::from(image).await.transpose()?);
         }
         let origins = join_all(cell.nodes.iter().zip(&images).map(|(node, image)| origin(store, node, image.as_ref())));
@@ -44,11 +44,11 @@ impl Supplies {
             let offer = store
                 .offer(&listing, &release.version, &names, &cell.extras_of(node, format), images[node].as_ref())
                 .await?;
-            Ok::<_, Stop>((node, release.clone(), package, offer))
+            Ok::<_, Abort>((node, release.clone(), package, offer))
         }));
         let (origins, offers) = tokio::join!(origins, offers);
         let origins = origins.into_iter().collect::<Result<_, _>>()?;
-        Ok(Self { origins, offers: offers.into_iter().collect::<Result<_, Stop>>()?, images })
+        Ok(Self { origins, offers: offers.into_iter().collect::<Result<_, Abort>>()?, images })
     }
 
     #[cfg(test)]
@@ -111,14 +111,16 @@ impl Supplies {
     }
 }
 
-async fn origin(store: &Store, node: &NodePlan, image: Option<&Image>) -> Result<Origin, Stop> {
+async fn origin(store: &Store, node: &NodePlan, image: Option<&Image>) -> Result<Origin, Abort> {
     let (platform, planned) = (&node.platform, "planning skips a cell that lacks it");
     Ok(match (node.backend, platform.cloud_image()) {
         (Kind::Docker, _) => Origin::Image(image.expect(planned).id.clone()),
-        (Kind::Qemu, None) => Origin::BuiltDisk(store.workshop.disk(&platform.name, image.expect(planned)).await?),
+        (Kind::Qemu, None) => {
+            Origin::BuiltDisk(crate::image::disk::disk(&store.builds, &platform.name, image.expect(planned)).await?)
+        }
         (Kind::Qemu, Some(Location::Disk(file))) if file.is_file() => Origin::CloudImage(file.clone()),
         (Kind::Qemu, Some(file)) => {
-            return Err(Stop::Unavailable(format!("the cloud image {file} is not on this host")));
+            return Err(Abort::Unavailable(format!("the cloud image {file} is not on this host")));
         }
         (Kind::Vagrant, _) => Origin::VagrantBox(platform.vagrant_box().expect(planned).into()),
         (Kind::Ssh, _) => Origin::Host(node.host.as_ref().expect(planned).for_ssh()),

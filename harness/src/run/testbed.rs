@@ -11,9 +11,9 @@ use tokio::task::JoinSet;
 use super::node::Node;
 use super::reboot::BOOTS_AGAIN;
 use super::shared::Shared;
-use super::supplies::Supplies;
+use super::supplies::Artifacts;
 use super::timeline::Timeline;
-use super::{Runner, Stop};
+use super::{Abort, Runner};
 use crate::agent::Channel;
 use crate::cache::Claim;
 use crate::cores::{Core, Cores};
@@ -32,17 +32,17 @@ pub(super) struct Testbed<'a> {
     /// Its place in the order of the run.
     pub(super) position: usize,
     pub(super) group: String,
-    pub(super) supplies: &'a Supplies,
+    pub(super) supplies: &'a Artifacts,
     pub(super) nodes: Vec<Arc<Node>>,
     pub(super) is_up: bool,
     /// A controller that other cells use too.
     pub(super) shared: Option<Arc<Shared>>,
     pub(super) has_joined: OnceCell<()>,
     /// The snapshots that this cell is to make, by their keys.
-    pub(super) claims: Mutex<HashMap<String, Claim<'a>>>,
+    pub(super) claims: Mutex<HashMap<String, Claim>>,
     pub(super) timeline: Timeline,
     /// Faults that lift themselves after a time.
-    pub(super) lifts: Mutex<JoinSet<Result<(), Stop>>>,
+    pub(super) lifts: Mutex<JoinSet<Result<(), Abort>>>,
 }
 
 /// What one step found.
@@ -84,7 +84,7 @@ impl<'a> Testbed<'a> {
     pub(super) fn new(
         runner: &'a Runner<'a>,
         cell: &'a Cell,
-        supplies: &'a Supplies,
+        supplies: &'a Artifacts,
         title: Option<String>,
         position: usize,
         group: String,
@@ -121,12 +121,12 @@ impl<'a> Testbed<'a> {
         node.plan.with_twin(node.index).map(|index| self.nodes[index].as_ref())
     }
 
-    pub(super) async fn mark_logs(&self, node: &Node) -> Result<(), Stop> {
+    pub(super) async fn mark_logs(&self, node: &Node) -> Result<(), Abort> {
         self.mark_logs_for(node, &node.subject()).await
     }
 
     /// `subject` is about to be installed. A machine has one set of marks, so both its roles' logs are marked together.
-    pub(super) async fn mark_logs_for(&self, node: &Node, subject: &Subject) -> Result<(), Stop> {
+    pub(super) async fn mark_logs_for(&self, node: &Node, subject: &Subject) -> Result<(), Abort> {
         if !node.os().is_linux() {
             return node.mark_from_outside(subject).await;
         }
@@ -144,13 +144,13 @@ impl<'a> Testbed<'a> {
 
     pub(super) async fn core(&self) -> Core<'_> {
         let asked = Instant::now();
-        let core = self.runner.store.workshop.cores.acquire(Cores::BUILD + 1 + self.position).await;
+        let core = self.runner.store.builds.cores.acquire(Cores::BUILD + 1 + self.position).await;
         self.timeline.note_wait(asked.elapsed());
         core
     }
 
     /// Runs a step on all its nodes at once. What was found is kept even if the testbed then broke.
-    pub(super) async fn step(&self, step: &Step) -> (Findings, Result<(), Stop>) {
+    pub(super) async fn step(&self, step: &Step) -> (Findings, Result<(), Abort>) {
         let nodes = || {
             step.nodes.iter().map(|index| &self.nodes[*index]).filter(|node| node.is_agent() || self.shared.is_none())
         };
@@ -162,7 +162,7 @@ impl<'a> Testbed<'a> {
         for (node, result) in nodes().zip(join_all(nodes().map(|node| Box::pin(self.step_on(step, node)))).await) {
             match result {
                 Ok(found) => findings.add(found),
-                Err(Stop::Step(verdict)) => {
+                Err(Abort::Step(verdict)) => {
                     findings.add(Findings { ends_cell: true, ..Findings::of_step(step, node, [*verdict]) })
                 }
                 Err(stop) => outcome = Err(stop),
@@ -174,19 +174,19 @@ impl<'a> Testbed<'a> {
         {
             excuse(&mut findings.checks, "the relay to the controller was lost");
             outcome = outcome
-                .and(Err(Stop::Testbed(format!("the relay between a machine and its controller has ended: {why}"))));
+                .and(Err(Abort::Testbed(format!("the relay between a machine and its controller has ended: {why}"))));
         }
         let is_unhealthy = |check: &CheckResult| matches!(check.verdict.status, Status::Failed | Status::Error);
         findings.ends_cell |= step.is_gate && findings.checks.iter().any(is_unhealthy);
         let mut lifts = self.lifts.lock().unwrap_or_else(PoisonError::into_inner);
         while let Some(lifted) = lifts.try_join_next() {
-            outcome =
-                outcome.and(lifted.unwrap_or_else(|cause| Err(Stop::Testbed(format!("cannot lift a fault: {cause}")))));
+            outcome = outcome
+                .and(lifted.unwrap_or_else(|cause| Err(Abort::Testbed(format!("cannot lift a fault: {cause}")))));
         }
         (findings, outcome)
     }
 
-    async fn step_on(&self, step: &Step, node: &Arc<Node>) -> Result<Findings, Stop> {
+    async fn step_on(&self, step: &Step, node: &Arc<Node>) -> Result<Findings, Abort> {
         if let Some(findings) = self.recall(step, node) {
             return Ok(findings);
         }

@@ -9,7 +9,7 @@ use crate::cache::Cache;
 use crate::command::{Command, Exit, Os};
 use crate::event::Events;
 use crate::host;
-use crate::image::Workshop;
+use crate::image::BuildContext;
 use crate::location::Location;
 use crate::platform::{Catalogue, Manager, linux, system};
 use crate::shell::cmd;
@@ -17,20 +17,20 @@ use crate::state::{RunLock, State};
 use crate::transport::{Upload, contract};
 use crate::version::tests::sample;
 
-pub(crate) async fn begin_real_run() -> (State, RunLock, Arc<Backends>, Workshop) {
+pub(crate) async fn begin_real_run() -> (State, RunLock, Arc<Backends>, BuildContext) {
     let docker = Docker::connect().await.unwrap_or_else(|error| panic!("this test needs an engine: {error}"));
     let state = State::open(&Docker::engine()).unwrap();
     let (run, backends) = (state.begin_run().unwrap(), Backends::new(docker.clone(), state.root()).await.unwrap());
-    let workshop = Workshop::new(docker, Cache::open().unwrap(), Events::new(drop), &run.id, backends.engine.clone());
-    (state, run, Arc::new(backends), workshop)
+    let builds = BuildContext::new(docker, Cache::open().unwrap(), Events::new(drop), &run.id, backends.engine.clone());
+    (state, run, Arc::new(backends), builds)
 }
 
 /// The second is through real ssh, as a user with sudo whose login prints something: as for Linux, and as for macOS.
 #[tokio::test]
 async fn the_docker_and_ssh_transports_keep_the_contract() {
-    let (state, run, backends, workshop) = begin_real_run().await;
-    let image = workshop.builder_image(&Location::builtin("fixtures/machines/sshd.sh")).await.unwrap().id;
-    let (id, for_test) = (workshop.new_group(), backends.clone());
+    let (state, run, backends, builds) = begin_real_run().await;
+    let image = builds.builder_image(&Location::builtin("fixtures/machines/sshd.sh")).await.unwrap().id;
+    let (id, for_test) = (builds.new_group(), backends.clone());
 
     let checked = tokio::spawn(async move {
         let start = async |kind, node| {
@@ -74,10 +74,10 @@ async fn the_docker_and_ssh_transports_keep_the_contract() {
 #[tokio::test]
 #[ignore = "slow: `scripts/test-slow windows` runs it"]
 async fn wines_cmd_passes_words_codes_and_text_on_whole() {
-    let (state, run, backends, workshop) = begin_real_run().await;
+    let (state, run, backends, builds) = begin_real_run().await;
     let platform = Catalogue::builtin().all().find(|platform| platform.is_wine()).unwrap();
-    let nodes = vec![NodeSpec::new("node", Origin::Image(workshop.node_image(platform).await.unwrap().id))];
-    let (id, backend) = (workshop.new_group(), backends.get(Kind::Docker).clone());
+    let nodes = vec![NodeSpec::new("node", Origin::Image(builds.node_image(platform).await.unwrap().id))];
+    let (id, backend) = (builds.new_group(), backends.get(Kind::Docker).clone());
 
     let checked = tokio::spawn(async move {
         backend.create_group(&Group { id: id.clone(), is_open: false, nodes }).await.unwrap();

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 
-use super::Stop;
+use super::Abort;
 use super::node::{Installed, Node};
 use super::testbed::{Findings, Testbed};
 use crate::agent::{Via, upgrade_variables};
@@ -20,7 +20,7 @@ impl Testbed<'_> {
         node: &Arc<Node>,
         to: &Release,
         via: &Via,
-    ) -> Result<Findings, Stop> {
+    ) -> Result<Findings, Abort> {
         let agents: Vec<&Node> = self.served().filter(|_| !node.is_agent()).collect();
         self.timeline.enter(&format!("{}: baseline", step.name));
         let from = node.installed()?.name;
@@ -68,7 +68,7 @@ impl Testbed<'_> {
         step: &Step,
         ids: &[CheckId],
         hop: Option<&Hop>,
-    ) -> Result<Findings, Stop> {
+    ) -> Result<Findings, Abort> {
         let controller = self.channel().0;
         if let Some(observed) = self.why_not_serving().await? {
             let event = if hop.is_some() { "upgrade" } else { "boot" };

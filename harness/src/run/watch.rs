@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::Stop;
+use super::Abort;
 use super::node::Node;
 use super::testbed::Testbed;
 use crate::agent::Route;
@@ -13,8 +13,8 @@ use crate::check::{Job, Trigger};
 use crate::command::Command;
 use crate::cores::Core;
 use crate::platform::Codes;
+use crate::platform::Installation;
 use crate::platform::linux::{self, Installer};
-use crate::platform::system::Installation;
 
 /// The sender outlives the deadline by this much, so that the deadline never kills an installer.
 const OUTLIVE: Duration = Duration::from_secs(600);
@@ -30,7 +30,7 @@ impl Testbed<'_> {
         installation: &Installation,
         set_up: Option<&Codes>,
         limit: Duration,
-    ) -> Result<Trigger, Stop> {
+    ) -> Result<Trigger, Abort> {
         let core = Some(self.core().await);
         let (job, faulted) = (OnceCell::new(), OnceCell::new());
         let armed = if set_up.is_none() { std::mem::take(&mut node.history().armed) } else { Vec::new() };
@@ -53,7 +53,7 @@ impl Testbed<'_> {
             let trigger = self.watch(node, &job, by_channel, limit, core).await?;
             // A kill ends the installer a moment before the fault's own command returns.
             let ended = Instant::now();
-            while faulted.get().is_none() && ended.elapsed() < IN_FLIGHT * node.pace {
+            while faulted.get().is_none() && ended.elapsed() < IN_FLIGHT * node.slowdown {
                 tokio::time::sleep(Duration::from_millis(50)).await;
             }
             faulted
@@ -61,7 +61,7 @@ impl Testbed<'_> {
                 .map(|()| trigger)
                 .ok_or_else(|| node.broken("land a timed fault", "the upgrade never reached its phase"))
         };
-        let end: Result<Trigger, Stop> = tokio::select! {
+        let end: Result<Trigger, Abort> = tokio::select! {
             biased;
             end = faults => end,
             end = send => end,
@@ -80,7 +80,7 @@ impl Testbed<'_> {
         installation: &Installation,
         set_up: Option<&Codes>,
         wait: Duration,
-    ) -> Result<Job, Stop> {
+    ) -> Result<Job, Abort> {
         let command = match route {
             Route::Channel { call, files } => {
                 self.channel().0.put(files).await?;
@@ -104,10 +104,10 @@ impl Testbed<'_> {
         by_channel: bool,
         limit: Duration,
         mut core: Option<Core<'_>>,
-    ) -> Result<Trigger, Stop> {
+    ) -> Result<Trigger, Abort> {
         let (started, mut installer) = (Instant::now(), Installer::Waiting);
         let (mut job_ended, mut lost): (Option<Instant>, Option<Job>) = (None, None);
-        let (mut quiet_since, mut patience) = (Instant::now(), IN_FLIGHT * node.pace);
+        let (mut quiet_since, mut patience) = (Instant::now(), IN_FLIGHT * node.slowdown);
         loop {
             // Read before the look at the installer: only a look that is newer than the job's end is final.
             let known = job.get().or(lost.as_ref()).cloned();
@@ -147,7 +147,7 @@ impl Testbed<'_> {
                     if lost.is_some() {
                         node.watch_installer(installer, IN_FLIGHT.as_secs() as u32).await?;
                     }
-                    (quiet_since, patience) = (Instant::now(), (patience * 2).min(10 * IN_FLIGHT * node.pace));
+                    (quiet_since, patience) = (Instant::now(), (patience * 2).min(10 * IN_FLIGHT * node.slowdown));
                 }
                 None => {}
             }
@@ -166,7 +166,7 @@ impl Testbed<'_> {
     }
 
     /// Why the job's return can no longer come, if that is certain.
-    async fn why_lost(&self, node: &Node, installer: Installer) -> Result<Option<String>, Stop> {
+    async fn why_lost(&self, node: &Node, installer: Installer) -> Result<Option<String>, Abort> {
         if let Some(state) = self.stopped_for_good(node).await? {
             return Ok(Some(format!("the agent's service is {state}")));
         }
@@ -175,7 +175,7 @@ impl Testbed<'_> {
             return Ok(None);
         }
         let jobs = self
-            .call(node, &self.channel().1.jobs, IN_FLIGHT * 2 * node.answer_pace(), Delivery::UntilAnswered)
+            .call(node, &self.channel().1.jobs, IN_FLIGHT * 2 * node.answer_slowdown(), Delivery::UntilAnswered)
             .await?;
         let has_none = jobs.is_some_and(|reply| reply.success && reply.value.as_array().is_some_and(Vec::is_empty));
         Ok(has_none.then(|| "the agent answers and is no longer running the job".into()))
@@ -184,7 +184,7 @@ impl Testbed<'_> {
 
 impl Node {
     /// The installer's state, as soon as it is not `last` or after `seconds`, and whether the node was idle.
-    async fn watch_installer(&self, last: Installer, seconds: u32) -> Result<(Installer, bool), Stop> {
+    async fn watch_installer(&self, last: Installer, seconds: u32) -> Result<(Installer, bool), Abort> {
         if !self.os().is_linux() {
             return Ok((self.poll_installer(last, seconds).await?, !self.plan.platform.is_wine()));
         }

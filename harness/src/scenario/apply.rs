@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::step::GuestPath;
-use crate::yaml::{self, Located, decode_from_str, record};
+use crate::yaml::{Located, decode_variants, record};
 
 record! {
     struct Apply | tree {
@@ -54,18 +54,11 @@ record! {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumIter, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub(crate) enum Start {
     Scratch,
     Previous,
 }
 
-impl std::str::FromStr for Start {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        yaml::keyword("start", text, &[("scratch", Self::Scratch), ("previous", Self::Previous)])
-    }
-}
-
-decode_from_str!(Start);
+decode_variants!(Start, "start");

@@ -1,16 +1,16 @@
 //! The `checks` and `known_failures` keys.
 
-use std::fmt;
-
 use indexmap::IndexMap;
 use regex::Regex;
 use serde_json::{Map, Value, json};
+use strum::IntoEnumIterator;
 
 use super::Pattern;
 use crate::agent::{Definition, NamePattern, Rule};
-use crate::yaml::{self, Decode, Located, Mistake, Node, decode_from_str, record};
+use crate::yaml::{Decode, InputError, Located, Node, decode_variants, record};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumIter, strum::IntoStaticStr, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
 pub(crate) enum CheckId {
     JobReturned,
     ExitCode,
@@ -28,55 +28,25 @@ pub(crate) enum CheckId {
 }
 
 impl CheckId {
-    const NAMES: [(&str, Self); 13] = [
-        ("job-returned", Self::JobReturned),
-        ("exit-code", Self::ExitCode),
-        ("package-db", Self::PackageDb),
-        ("package-files", Self::PackageFiles),
-        ("installed-version", Self::InstalledVersion),
-        ("service-state", Self::ServiceState),
-        ("agent-answers", Self::AgentAnswers),
-        ("running-version", Self::RunningVersion),
-        ("stale-processes", Self::StaleProcesses),
-        ("identity", Self::Identity),
-        ("config-kept", Self::ConfigKept),
-        ("loader", Self::Loader),
-        ("logs", Self::Logs),
-    ];
-
     /// A failed step is reported as a check with this before its name.
     pub(crate) const STEP: &str = "step:";
 
     pub(crate) fn all() -> impl Iterator<Item = Self> {
-        Self::NAMES.into_iter().map(|(_, id)| id)
+        Self::iter()
     }
 
     pub(crate) fn name(self) -> &'static str {
-        Self::NAMES[self as usize].0
+        self.into()
     }
 
-    pub(crate) fn read(name: &Located<String>) -> Result<Self, Mistake> {
+    pub(crate) fn read(name: &Located<String>) -> Result<Self, InputError> {
         Self::all()
             .find(|id| id.name() == name.value)
             .ok_or_else(|| name.place.unknown("check", name, Self::all().map(Self::name)))
     }
 }
 
-impl std::str::FromStr for CheckId {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        yaml::keyword("check", text, &Self::NAMES)
-    }
-}
-
-decode_from_str!(CheckId);
-
-impl fmt::Display for CheckId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
-    }
-}
+decode_variants!(CheckId, "check");
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Checks {
@@ -95,7 +65,7 @@ record! {
 }
 
 impl Decode for Checks {
-    fn decode(node: &Node) -> Result<Self, Mistake> {
+    fn decode(node: &Node) -> Result<Self, InputError> {
         let mut checks = Self::default();
         for (key, value) in node.entries()? {
             match CheckId::read(key)? {
@@ -129,26 +99,26 @@ record! {
 }
 
 /// A definition's known failures. Also validates its rules: both name checks, which `agent` does not know.
-pub(super) fn races_of(agent: &Definition) -> Result<Vec<Located<KnownFailure>>, Mistake> {
+pub(super) fn races_of(agent: &Definition) -> Result<Vec<Located<KnownFailure>>, InputError> {
     validate_rules(&agent.diagnoses)?;
     let read = |node: &Node| match node.decode::<Located<KnownFailure>>()? {
         known if known.intermittent && known.observed.is_some() => Ok(known),
         _ => Err(node
             .place
-            .mistake("a definition's known failure is `intermittent` and has `observed`")
+            .error("a definition's known failure is `intermittent` and has `observed`")
             .help("declare one that always happens in the scenario")),
     };
     agent.known_failures.iter().map(read).collect()
 }
 
-fn validate_rules(rules: &[Rule]) -> Result<(), Mistake> {
+fn validate_rules(rules: &[Rule]) -> Result<(), InputError> {
     const TEXTS: [&str; 6] = ["journal", "agent-log", "installer-output", "package-log", "unit", "job"];
     let known = || TEXTS.into_iter().chain(CheckId::all().map(CheckId::name));
     for rule in rules {
         rule.failed.iter().try_for_each(|id| CheckId::read(id).map(drop))?;
         if rule.evidence.is_empty() {
             return Err(
-                Mistake::new(format!("the diagnosis \"{}\" has no evidence", rule.says)).help("add `evidence:`")
+                InputError::new(format!("the diagnosis \"{}\" has no evidence", rule.says)).help("add `evidence:`")
             );
         }
         if let Some(clue) =

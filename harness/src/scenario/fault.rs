@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::step::GuestPath;
-use crate::yaml::{self, Decode, Located, Mistake, Node, decode_from_str, record};
+use crate::yaml::{self, Decode, InputError, Located, Node, decode_variants, record};
 
 /// Short for `{cut: power}`.
 const POWER_OFF: &str = "power-off";
@@ -35,29 +35,20 @@ pub(crate) enum Effect {
     Start(String),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumIter, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub(crate) enum Phase {
     Unpack,
     Configure,
 }
 
 impl Phase {
-    const NAMES: [(&str, Self); 2] = [("unpack", Self::Unpack), ("configure", Self::Configure)];
-
     pub(crate) fn name(self) -> &'static str {
-        Self::NAMES[self as usize].0
+        self.into()
     }
 }
 
-impl std::str::FromStr for Phase {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        yaml::keyword("phase", text, &Self::NAMES)
-    }
-}
-
-decode_from_str!(Phase);
+decode_variants!(Phase, "phase");
 
 record! {
     struct Written {
@@ -121,12 +112,12 @@ impl fmt::Display for Effect {
 }
 
 impl Decode for Fault {
-    fn decode(node: &Node) -> Result<Self, Mistake> {
+    fn decode(node: &Node) -> Result<Self, InputError> {
         if let Some(word) = node.scalar() {
             let effect = yaml::keyword("fault", word, &[(POWER_OFF, Effect::CutPower)]);
             let help = "any other is a mapping, such as `{kill: package-manager, at: unpack}`";
             return Ok(Self {
-                effect: effect.map_err(|problem| node.place.mistake(problem).help(help))?,
+                effect: effect.map_err(|problem| node.place.error(problem).help(help))?,
                 at: None,
                 lasts: None,
             });
@@ -134,12 +125,12 @@ impl Decode for Fault {
         let written: Written = node.decode()?;
         let target = |word: &Option<Located<String>>, targets: &[(&str, Effect)]| {
             word.as_ref()
-                .map(|word| yaml::keyword("target", word, targets).map_err(|problem| word.place.mistake(problem)))
+                .map(|word| yaml::keyword("target", word, targets).map_err(|problem| word.place.error(problem)))
                 .transpose()
         };
         let is_size = |text: &str| text.strip_suffix(['K', 'M', 'G']).unwrap_or(text).parse::<u32>().is_ok();
         if let Some(free) = written.free.as_ref().filter(|free| written.fill.is_none() || !is_size(free)) {
-            return Err(free.place.mistake("`free` goes with `fill`, and is a size such as 512K or 20M"));
+            return Err(free.place.error("`free` goes with `fill`, and is a size such as 512K or 20M"));
         }
         let effects = [
             target(&written.kill, &[("package-manager", Effect::KillPackageManager)])?,
@@ -163,24 +154,22 @@ impl Decode for Fault {
         ];
         let mut effects = effects.into_iter().flatten();
         let (Some(effect), None) = (effects.next(), effects.next()) else {
-            return Err(node
-                .place
-                .mistake("a fault has exactly one of kill, hold, fill, cut, refuse, stop and restore"));
+            return Err(node.place.error("a fault has exactly one of kill, hold, fill, cut, refuse, stop and restore"));
         };
         if effect == Effect::HoldLock && written.at.is_some() {
             return Err(node
                 .place
-                .mistake("during an upgrade the package manager holds its own lock")
+                .error("during an upgrade the package manager holds its own lock")
                 .help("remove `at`"));
         }
         if effect.is_on_controller() && written.at.is_some() {
             return Err(node
                 .place
-                .mistake("this fault is the controller's, and cannot be timed to an upgrade")
+                .error("this fault is the controller's, and cannot be timed to an upgrade")
                 .help("remove `at`"));
         }
         if written.r#for.is_some() && effect.lifted_by().is_none() {
-            return Err(node.place.mistake(format!("nothing can lift \"{effect}\"")).help("remove `for`"));
+            return Err(node.place.error(format!("nothing can lift \"{effect}\"")).help("remove `for`"));
         }
         Ok(Self { effect, at: written.at, lasts: written.r#for })
     }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::location::Location;
-use crate::yaml::{Mistake, suggest};
+use crate::yaml::{InputError, suggest};
 
 const EXTENSIONS: [&str; 2] = [".yaml", ".yml"];
 
@@ -21,7 +21,7 @@ fn without_extension(file: &str) -> Option<&str> {
     EXTENSIONS.iter().find_map(|extension| file.strip_suffix(extension))
 }
 
-pub(crate) fn find(argument: &str) -> Result<Found, Mistake> {
+pub(crate) fn find(argument: &str) -> Result<Found, InputError> {
     let in_folders = folders().into_iter().flat_map(|folder| {
         ["", EXTENSIONS[0], EXTENSIONS[1]].map(|extension| folder.join(&format!("{argument}{extension}")))
     });
@@ -31,7 +31,7 @@ pub(crate) fn find(argument: &str) -> Result<Found, Mistake> {
     }
     match in_folders.into_iter().find(Location::is_file) {
         Some(location) => Ok(Found { name: without_extension(argument).unwrap_or(argument).into(), location }),
-        None => Err(Mistake::new(format!("no scenario is called `{argument}`"))
+        None => Err(InputError::new(format!("no scenario is called `{argument}`"))
             .help(suggest(argument, available().iter().map(|found| &found.name)))),
     }
 }
@@ -49,7 +49,7 @@ fn name_of(path: &Path) -> String {
 pub(crate) fn available() -> Vec<Found> {
     let mut all: Vec<Found> = Vec::new();
     for folder in folders() {
-        for file in folder.files().unwrap_or_default() {
+        for file in folder.files().unwrap_or_default().into_iter().filter_map(|file| file.into_string().ok()) {
             if let Some(name) = without_extension(&file).filter(|name| all.iter().all(|found| found.name != *name)) {
                 all.push(Found { name: name.into(), location: folder.join(&file) });
             }

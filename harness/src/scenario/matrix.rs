@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{Controller, Pick, SourceSpec, UpgradePath};
 use crate::agent::Via;
 use crate::version::Range;
-use crate::yaml::{Decode, Located, Mistake, Node, record};
+use crate::yaml::{Decode, InputError, Located, Node, record};
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Matrix {
@@ -22,7 +22,7 @@ impl Matrix {
 }
 
 impl Decode for Matrix {
-    fn decode(node: &Node) -> Result<Self, Mistake> {
+    fn decode(node: &Node) -> Result<Self, InputError> {
         let mut matrix = Self::default();
         for (key, value) in node.entries()? {
             match key.as_str() {
@@ -32,7 +32,7 @@ impl Decode for Matrix {
                 name if value.items().is_empty() => {
                     return Err(key
                         .place
-                        .mistake(format!("the axis `{name}` has no values"))
+                        .error(format!("the axis `{name}` has no values"))
                         .help("give it one, or remove it"));
                 }
                 name => drop(matrix.axes.insert(name.into(), key.place.holds(value.decode()?))),
@@ -84,7 +84,7 @@ record! {
 }
 
 impl Decode for Versions {
-    fn decode(node: &Node) -> Result<Self, Mistake> {
+    fn decode(node: &Node) -> Result<Self, InputError> {
         if node.is_map() {
             let Line { line, last } = node.decode()?;
             return Ok(Self::Many { range: Range::line(&line), last });

@@ -4,6 +4,7 @@ mod apply;
 mod checks;
 mod expect;
 mod fault;
+mod files;
 mod find;
 mod host;
 mod matrix;
@@ -19,18 +20,19 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use crate::agent::Definition;
+use crate::agent::{self, Definition};
 use crate::backend::Kind;
 use crate::platform::{Catalogue, Entry};
 use crate::secrets::Secrets;
 use crate::template::{Template, Variables};
 use crate::version::{Version, Wanted};
-use crate::yaml::{self, Decode, Located, Mistake, Node, Place, record};
+use crate::yaml::{self, Decode, InputError, Located, Node, Place, record};
 
 pub(crate) use apply::{Apply, Root, Start};
 pub(crate) use checks::{CheckId, Checks, KnownFailure, LoaderOptions};
 pub(crate) use expect::{Expect, FileExpect, Matcher, PackageExpect, ServiceExpect};
 pub(crate) use fault::{Effect, Fault, Phase};
+pub(crate) use files::Wheel;
 pub(crate) use find::{Found, available, find};
 pub(crate) use host::Host;
 pub(crate) use matrix::{Matrix, Versions};
@@ -109,13 +111,13 @@ pub(crate) struct Scenario {
 }
 
 impl Scenario {
-    pub(crate) fn load(found: &Found) -> Result<Self, Mistake> {
+    pub(crate) fn load(found: &Found) -> Result<Self, InputError> {
         Self::from_node(&found.name, &yaml::load(&found.location)?)
     }
 
-    pub(crate) fn from_node(name: &str, node: &Node) -> Result<Self, Mistake> {
+    pub(crate) fn from_node(name: &str, node: &Node) -> Result<Self, InputError> {
         let mut file: File = node.decode()?;
-        let agent = Definition::load(&file.agent)?;
+        let agent = agent::load(&file.agent)?;
         file.known_failures.extend(checks::races_of(&agent)?);
         let secrets = Secrets::named_in(node);
         let variables = secrets.add_to(Variables::default());
@@ -138,15 +140,15 @@ impl Scenario {
 }
 
 /// Finds the mistakes of an agent definition that no scenario names yet, and returns its name.
-pub(crate) fn validate_agent(name: &Located<String>) -> Result<String, Mistake> {
-    let agent = Definition::load(name)?;
+pub(crate) fn validate_agent(name: &Located<String>) -> Result<String, InputError> {
+    let agent = agent::load(name)?;
     checks::races_of(&agent).map(|_| agent.name)
 }
 
 /// The JSON Schema of a scenario file, or of an agent definition.
 pub(crate) fn schema(of_agent: bool) -> Value {
     let (title, mut schema) = if of_agent {
-        ("harness agent definition", Definition::file_schema())
+        ("harness agent definition", agent::file_schema())
     } else {
         ("harness scenario", File::schema())
     };

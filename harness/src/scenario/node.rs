@@ -3,10 +3,10 @@
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::Pick;
+use super::{Pick, Wheel};
 use crate::agent::{PackageNames, RoleName};
 use crate::backend::Kind;
-use crate::yaml::{self, Located, decode_from_str, record};
+use crate::yaml::{Located, decode_from_str, decode_variants, record};
 
 record! {
     #[derive(Default)]
@@ -58,26 +58,21 @@ record! {
         /// The distribution's packages that nodes may install: a list, or one for each package format.
         packages: Option<PackageNames>,
         /// pip requirements, or `.whl` files.
-        wheels: Vec<Located<String>>,
+        wheels: Vec<Wheel>,
         /// Python versions to get wheels for, beside the agent's own.
         python: Vec<PythonVersion>,
     }
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, strum::EnumIter, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub(crate) enum Network {
     #[default]
     Sealed,
     Open,
 }
 
-impl std::str::FromStr for Network {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        yaml::keyword("network", text, &[("sealed", Self::Sealed), ("open", Self::Open)])
-    }
-}
+decode_variants!(Network, "network");
 
 /// In bytes.
 #[derive(Debug, Clone, Copy)]
@@ -128,4 +123,4 @@ impl std::str::FromStr for PythonVersion {
     }
 }
 
-decode_from_str!(Network, Memory, Port, PythonVersion);
+decode_from_str!(Memory, Port, PythonVersion);

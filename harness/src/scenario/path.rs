@@ -5,7 +5,7 @@ use std::fmt;
 use serde_json::Value;
 
 use crate::version::Wanted;
-use crate::yaml::{Decode, Kind, Located, Mistake, Node, decode_from_str};
+use crate::yaml::{Decode, InputError, Kind, Located, Node, decode_from_str};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Pick {
@@ -42,7 +42,7 @@ impl UpgradePath {
 }
 
 impl Decode for UpgradePath {
-    fn decode(node: &Node) -> Result<Self, Mistake> {
+    fn decode(node: &Node) -> Result<Self, InputError> {
         let help = "write a path as `3006.28 -> 3006.29`";
         let picks: Vec<Located<Pick>> = match &node.kind {
             Kind::List(_) => node.decode()?,
@@ -55,12 +55,12 @@ impl Decode for UpgradePath {
             }
         };
         if picks.is_empty() {
-            return Err(node.place.mistake("this path has no version").help(help));
+            return Err(node.place.error("this path has no version").help(help));
         }
         if let Some(pair) = picks.windows(2).find(|pair| pair[0].value == pair[1].value) {
             return Err(node
                 .place
-                .mistake(format!("this path goes from {0} to {0}", pair[0].value))
+                .error(format!("this path goes from {0} to {0}", pair[0].value))
                 .help("a path of one version tests the install"));
         }
         Ok(Self(picks))

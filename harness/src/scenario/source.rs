@@ -12,7 +12,7 @@ use crate::location::Location;
 use crate::packages::{Key, Recipe, Repository, Source, Variant};
 use crate::platform::Format;
 use crate::version::{Version, Wanted};
-use crate::yaml::{Located, Mistake, Node, Place, record};
+use crate::yaml::{InputError, Located, Node, Place, record};
 
 record! {
     struct SourceSpec | name {
@@ -38,11 +38,11 @@ record! {
 }
 
 impl Scenario {
-    pub(crate) fn named_source(&self, name: &str, place: &Place) -> Result<Source, Mistake> {
+    pub(crate) fn named_source(&self, name: &str, place: &Place) -> Result<Source, InputError> {
         match (name, self.sources.get(name)) {
             (_, Some(spec)) if spec.name.as_ref().is_some_and(|other| self.sources.contains_key(&other.value)) => {
                 Err(place
-                    .mistake(format!("the source `{name}` only names another entry of `sources`"))
+                    .error(format!("the source `{name}` only names another entry of `sources`"))
                     .help("write that source out"))
             }
             (_, Some(spec)) => self.source(spec, place),
@@ -57,10 +57,10 @@ impl Scenario {
         }
     }
 
-    pub(crate) fn source(&self, spec: &SourceSpec, place: &Place) -> Result<Source, Mistake> {
+    pub(crate) fn source(&self, spec: &SourceSpec, place: &Place) -> Result<Source, InputError> {
         let of_repository = spec.key.is_some() || spec.suite.is_some() || spec.component.is_some();
         if spec.recipe.is_none() && !spec.env.is_empty() || spec.repo.is_none() && of_repository {
-            return Err(place.mistake("`env` goes with `recipe`; `key`, `suite` and `component` go with `repo`"));
+            return Err(place.error("`env` goes with `recipe`; `key`, `suite` and `component` go with `repo`"));
         }
         match (&spec.name, &spec.dir, &spec.recipe, &spec.checkout, &spec.repo) {
             (Some(name), None, None, None, None) => self.named_source(name, &name.place),
@@ -72,13 +72,13 @@ impl Scenario {
                 Ok(Source::Checkout { recipe: self.own_recipe(&tree.place)?, tree: host_folder(tree)? })
             }
             (None, None, None, None, Some(urls)) => repository(urls, spec).map(Source::Repository),
-            _ => Err(place.mistake("a source is a name, or has exactly one of `dir`, `recipe`, `checkout` and `repo`")),
+            _ => Err(place.error("a source is a name, or has exactly one of `dir`, `recipe`, `checkout` and `repo`")),
         }
     }
 
     /// The source of one version in a cell whose own is `usual`. With a checkout as that, `dev` is the
     /// tree and the releases are built from source.
-    pub(crate) fn source_of(&self, pick: &Pick, place: &Place, usual: &Arc<Source>) -> Result<Arc<Source>, Mistake> {
+    pub(crate) fn source_of(&self, pick: &Pick, place: &Place, usual: &Arc<Source>) -> Result<Arc<Source>, InputError> {
         let source = match &pick.source {
             Some(name) => Arc::new(self.named_source(name, place)?),
             None => usual.clone(),
@@ -91,32 +91,32 @@ impl Scenario {
                 match (trees.next(), trees.next()) {
                     (Some(only), None) => self.source(only, place).map(Arc::new),
                     _ => Err(place
-                        .mistake("`dev` needs exactly one checkout to be built from")
+                        .error("`dev` needs exactly one checkout to be built from")
                         .help("write `packages: {checkout: FOLDER}`, or `dev@NAME`")),
                 }
             }
         }
     }
 
-    fn own_recipe(&self, place: &Place) -> Result<Recipe, Mistake> {
+    fn own_recipe(&self, place: &Place) -> Result<Recipe, InputError> {
         let missing = || {
             place
-                .mistake(format!("{} has no recipe to build it from source", self.agent.name))
+                .error(format!("{} has no recipe to build it from source", self.agent.name))
                 .help("use `packages: {dir: FOLDER}`")
         };
         recipe(self.agent.recipe.as_ref().ok_or_else(missing)?, &IndexMap::new(), place)
     }
 
-    fn official(&self, place: &Place) -> Result<Source, Mistake> {
+    fn official(&self, place: &Place) -> Result<Source, InputError> {
         let missing = || {
             place
-                .mistake(format!("{} has no official repository", self.agent.name))
+                .error(format!("{} has no official repository", self.agent.name))
                 .help("say where its packages come from, with `packages:`")
         };
         official(self.agent.official.as_ref().ok_or_else(missing)?, place).map(Source::Repository)
     }
 
-    fn debian(&self, place: &Place) -> Result<Recipe, Mistake> {
+    fn debian(&self, place: &Place) -> Result<Recipe, InputError> {
         if let Some(own) = &self.agent.debian {
             return recipe(own, &IndexMap::new(), place);
         }
@@ -131,7 +131,7 @@ impl Scenario {
     }
 }
 
-fn official(official: &Official, place: &Place) -> Result<Repository, Mistake> {
+fn official(official: &Official, place: &Place) -> Result<Repository, InputError> {
     let root = official.url.as_ref().map(|url| std::env::var("HARNESS_OFFICIAL_URL").unwrap_or_else(|_| url.clone()));
     let address = |path: &Option<String>| {
         path.as_ref()
@@ -141,7 +141,7 @@ fn official(official: &Official, place: &Place) -> Result<Repository, Mistake> {
     let mut variants = Vec::new();
     for (platforms, own) in &official.platforms {
         let platforms =
-            Glob::new(platforms).map_err(|cause| place.mistake(format!("in the agent's definition: {cause}")))?;
+            Glob::new(platforms).map_err(|cause| place.error(format!("in the agent's definition: {cause}")))?;
         variants.push(Variant { platforms, suite: own.suite.clone(), rpm: address(&own.rpm) });
     }
     Ok(Repository {
@@ -157,28 +157,25 @@ fn official(official: &Official, place: &Place) -> Result<Repository, Mistake> {
     })
 }
 
-fn host_folder(folder: &Located<Location>) -> Result<PathBuf, Mistake> {
+fn host_folder(folder: &Located<Location>) -> Result<PathBuf, InputError> {
     match &folder.value {
         Location::Disk(path) if path.is_dir() => Ok(path.clone()),
-        other => Err(folder.place.mistake(format!("{other} is not a folder on this host"))),
+        other => Err(folder.place.error(format!("{other} is not a folder on this host"))),
     }
 }
 
-fn repository(urls: &Located<ByFormat>, spec: &SourceSpec) -> Result<Repository, Mistake> {
+fn repository(urls: &Located<ByFormat>, spec: &SourceSpec) -> Result<Repository, InputError> {
     let is_url = |text: &str| {
         (text.starts_with("http://") || text.starts_with("https://")) && !text.contains(char::is_whitespace)
     };
     let (deb, rpm) = (urls.deb.clone().or(urls.all.clone()), urls.rpm.clone().or(urls.all.clone()));
     if deb.is_none() && rpm.is_none() || !deb.iter().chain(&rpm).all(|url| is_url(url)) {
-        return Err(urls
-            .place
-            .mistake("a repository is an http or https URL")
-            .help("for files on this host, use `dir`"));
+        return Err(urls.place.error("a repository is an http or https URL").help("for files on this host, use `dir`"));
     }
     let key = spec
         .key
         .as_ref()
-        .ok_or_else(|| urls.place.mistake("a repository needs the key that signs it").help("add `key: FILE`"))?;
+        .ok_or_else(|| urls.place.error("a repository needs the key that signs it").help("add `key: FILE`"))?;
     let key =
         if is_url(key) { Key::Url(key.value.clone()) } else { Key::File(Node::text(key, key.place.clone()).decode()?) };
     Ok(Repository {
@@ -194,9 +191,9 @@ fn repository(urls: &Located<ByFormat>, spec: &SourceSpec) -> Result<Repository,
     })
 }
 
-fn recipe(folder: &Location, env: &IndexMap<String, String>, place: &Place) -> Result<Recipe, Mistake> {
+fn recipe(folder: &Location, env: &IndexMap<String, String>, place: &Place) -> Result<Recipe, InputError> {
     match Recipe::SCRIPTS.iter().find(|script| !folder.join(script).is_file()) {
-        Some(script) => Err(place.mistake(format!("the recipe {folder} has no {script}"))),
+        Some(script) => Err(place.error(format!("the recipe {folder} has no {script}"))),
         None => Ok(Recipe { folder: folder.clone(), env: env.clone().into_iter().collect() }),
     }
 }

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
+use super::files::{LocalFiles, PackageFile, ScriptFile};
 use super::{Apply, Expect, Fault, Pick};
 use crate::agent::{Call, Via};
-use crate::location::Location;
 use crate::platform::Code;
-use crate::yaml::{self, Located, Node, decode_from_str, record};
+use crate::yaml::{self, Located, Node, decode_from_str, decode_variants, record};
 
 record! {
     struct Step {
@@ -49,13 +49,13 @@ record! {
         /// Default: the node's own, or the path's first.
         version: Option<Located<Pick>>,
         /// A script that installs it, in place of the package manager.
-        script: Option<Location>,
+        script: Option<ScriptFile>,
 /// For the script, or on Windows and macOS for the installer of `package`.
 args: Vec<String>,
 /// Software other than the agent, from `version` or `file`. The keys below go with this one.
 package: Option<String>,
 /// A package or installer, relative to the scenario.
-file: Option<Located<Location>>,
+file: Option<PackageFile>,
 /// Default: shell.
 via: Option<Via>,
 /// Default: 0.
@@ -120,7 +120,7 @@ record! {
 record! {
     struct CopyFiles {
         /// A file or folder, relative to the scenario.
-        from: Located<Location>,
+        from: LocalFiles,
         to: GuestPath,
         /// In octal. Default: 755 for a file that is executable or starts with `#!`, else 644.
         mode: Option<Mode>,
@@ -190,18 +190,13 @@ impl std::str::FromStr for Batch {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumIter, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub(crate) enum Reboot {
     Always,
     IfRequired,
 }
 
-impl std::str::FromStr for Reboot {
-    type Err = String;
+decode_variants!(Reboot, "kind of reboot");
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        yaml::keyword("kind of reboot", text, &[("always", Self::Always), ("if-required", Self::IfRequired)])
-    }
-}
-
-decode_from_str!(Shell, GuestPath, Mode, Batch, Reboot);
+decode_from_str!(Shell, GuestPath, Mode, Batch);

@@ -103,7 +103,7 @@ impl Direct {
                 Path::new(&file.path).parent().map_or(Ok(()), fs::create_dir_all)?;
                 tokio::fs::copy(&source, &file.path).await?;
             }
-            let target = on_server(&file.path);
+            let target = on_server(&file.name());
             // After a dash, an order may fail: the folder may be there already.
             for (end, _) in target.match_indices('/').skip(2) {
                 orders += &format!("-mkdir {}\n", quoted(&target[..end])?);

@@ -12,6 +12,7 @@ pub(crate) mod streams;
 mod windows;
 mod wine;
 
+use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -64,18 +65,28 @@ pub(crate) enum Content {
 #[derive(Debug, Clone)]
 pub(crate) struct Upload {
     /// Absolute, in the guest.
-    pub(crate) path: String,
+    pub(crate) path: OsString,
     pub(crate) content: Content,
     pub(crate) mode: u32,
 }
 
 impl Upload {
-    pub(crate) fn bytes(path: impl Into<String>, content: impl Into<Vec<u8>>) -> Self {
+    pub(crate) fn bytes(path: impl Into<OsString>, content: impl Into<Vec<u8>>) -> Self {
         Self { path: path.into(), content: Content::Bytes(content.into()), mode: 0o644 }
     }
 
-    pub(crate) fn host_file(path: impl Into<String>, file: PathBuf) -> Self {
+    pub(crate) fn host_file(path: impl Into<OsString>, file: PathBuf) -> Self {
         Self { path: path.into(), content: Content::HostFile(file), mode: 0o644 }
+    }
+
+    /// The path as text, for messages and for Windows, whose names are all Unicode.
+    pub(crate) fn name(&self) -> String {
+        self.path.display().to_string()
+    }
+
+    /// The path of a file in a folder of the guest.
+    pub(crate) fn below(folder: &str, name: &OsStr) -> OsString {
+        [folder.as_ref(), name].join("/".as_ref())
     }
 
     pub(crate) fn mode(self, mode: u32) -> Self {

@@ -98,11 +98,9 @@ pub(crate) fn archive(files: &[Upload]) -> io::Result<std::fs::File> {
         header.set_uid(0);
         header.set_gid(0);
         header.set_mtime(0);
-        let path = file
-            .path
-            .strip_prefix('/')
-            .ok_or_else(|| io::Error::other(format!("{} is a path of Windows", file.path)))?;
-        let path = path.trim_start_matches('/');
+        let path = Path::new(&file.path)
+            .strip_prefix("/")
+            .map_err(|_| io::Error::other(format!("{} is a path of Windows", file.name())))?;
         match &file.content {
             Content::Bytes(bytes) => {
                 header.set_size(bytes.len() as u64);

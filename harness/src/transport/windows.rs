@@ -86,11 +86,11 @@ impl Transport for Windows {
     }
 
     async fn put(&self, files: &[Upload]) -> Result<(), TransportError> {
-        match files.iter().find(|file| file.path.starts_with('/')) {
+        match files.iter().find(|file| file.name().starts_with('/')) {
             Some(file) => Err(TransportError::new(
                 &self.node,
                 "receive files",
-                format!("{} names no drive, such as C:", file.path),
+                format!("{} names no drive, such as C:", file.name()),
             )),
             None => self.carrier.put(files).await,
         }

@@ -33,13 +33,18 @@ impl Transport for Wine {
 
     async fn put(&self, files: &[Upload]) -> Result<(), TransportError> {
         let is_garbled = |file: &Upload| {
-            file.path.ends_with(".cmd") && matches!(&file.content, Content::Bytes(text) if !text.is_ascii())
+            file.name().ends_with(".cmd") && matches!(&file.content, Content::Bytes(text) if !text.is_ascii())
         };
         if files.iter().any(is_garbled) {
             return Err(TransportError::new(&self.node, "run a command", "Wine's cmd reads only ASCII correctly"));
         }
         self.linux
-            .put(&files.iter().map(|file| Upload { path: on_linux(&file.path), ..file.clone() }).collect::<Vec<_>>())
+            .put(
+                &files
+                    .iter()
+                    .map(|file| Upload { path: on_linux(&file.name()).into(), ..file.clone() })
+                    .collect::<Vec<_>>(),
+            )
             .await
     }
 

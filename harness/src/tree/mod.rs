@@ -3,12 +3,13 @@
 mod git;
 
 use std::collections::{BTreeMap, HashMap};
+use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::io;
 use std::sync::Arc;
 
 use crate::location::Location;
-use crate::yaml::{Located, Mistake};
+use crate::yaml::{InputError, Located};
 
 const MAX_FILES: usize = 50_000;
 const MAX_BYTES: u64 = 512 << 20;
@@ -38,19 +39,19 @@ pub(crate) struct File {
 }
 
 /// By path below the root.
-pub(crate) type Files = BTreeMap<String, File>;
+pub(crate) type Files = BTreeMap<OsString, File>;
 
 /// Each root is read once, so that every cell of a run sees the same files whatever is edited meanwhile.
 #[derive(Debug, Default)]
 pub(crate) struct Trees(HashMap<Root, Arc<Files>>);
 
 impl Trees {
-    pub(crate) fn read<'a>(roots: impl IntoIterator<Item = &'a Located<Root>>) -> Result<Self, Mistake> {
+    pub(crate) fn read<'a>(roots: impl IntoIterator<Item = &'a Located<Root>>) -> Result<Self, InputError> {
         let mut trees = Self::default();
         for root in roots {
             if !trees.0.contains_key(&root.value) {
                 let files =
-                    root.read().map_err(|cause| root.place.mistake(format!("cannot read {}: {cause}", root.value)));
+                    root.read().map_err(|cause| root.place.error(format!("cannot read {}: {cause}", root.value)));
                 trees.0.insert(root.value.clone(), Arc::new(files?));
             }
         }
@@ -58,9 +59,9 @@ impl Trees {
     }
 
     /// The roots as one tree, in which the first to have a path wins.
-    pub(crate) fn merged(&self, roots: &[Located<Root>]) -> BTreeMap<&str, &File> {
+    pub(crate) fn merged(&self, roots: &[Located<Root>]) -> BTreeMap<&OsStr, &File> {
         let files = roots.iter().rev().flat_map(|root| self.0[&root.value].iter());
-        files.map(|(path, file)| (path.as_str(), file)).collect()
+        files.map(|(path, file)| (path.as_os_str(), file)).collect()
     }
 }
 
@@ -72,10 +73,9 @@ impl Root {
         if !folder.is_dir() {
             return Err(io::Error::other("there is no such folder"));
         }
-        let mut paths = Vec::new();
-        collect(&folder, "", &mut paths, &mut 0)?;
+        let paths = list(&folder)?;
         let shown = self.folder.without_detours();
-        let read = |path: String| {
+        let read = |path: OsString| {
             let (file, origin) = (folder.join(&path), Self { folder: shown.join(&path), rev: self.rev.clone() });
             Ok((path, File { origin: origin.to_string(), content: file.read()?, mode: file.mode()? }))
         };
@@ -83,22 +83,21 @@ impl Root {
     }
 }
 
-fn collect(folder: &Location, prefix: &str, paths: &mut Vec<String>, bytes: &mut u64) -> io::Result<()> {
-    for name in folder.names()?.into_iter().filter(|name| !LEFT_OUT.contains(&name.as_str())) {
-        let entry = folder.join(&name);
-        // A link that leads nowhere, such as an editor's lock, is neither.
-        if entry.is_file() {
-            paths.push(format!("{prefix}{name}"));
-            *bytes += entry.size()?;
-        } else if entry.is_dir() && !is_output_folder(&entry) {
-            collect(&entry, &format!("{prefix}{name}/"), paths, bytes)?;
+fn list(folder: &Location) -> io::Result<Vec<OsString>> {
+    let (mut paths, mut bytes) = (Vec::new(), 0);
+    for path in folder.walk(|entry| !LEFT_OUT.contains(&entry.name().as_str()) && !is_output_folder(entry)) {
+        let path = path?;
+        // A link that leads nowhere, such as an editor's lock, is not a file.
+        if folder.join(&path).is_file() {
+            bytes += folder.join(&path).size()?;
+            paths.push(path);
         }
-        if paths.len() > MAX_FILES || *bytes > MAX_BYTES {
+        if paths.len() > MAX_FILES || bytes > MAX_BYTES {
             let limit = format!("it is past the limit of {MAX_FILES} files or {} MiB", MAX_BYTES >> 20);
             return Err(io::Error::other(limit));
         }
     }
-    Ok(())
+    Ok(paths)
 }
 
 /// With `tree: .`, the harness's own results lie inside the tree.

@@ -21,7 +21,8 @@ fn merged(project: &TempDir, roots: &[&str]) -> Result<Vec<String>, String> {
     };
     let roots: Vec<_> = roots.iter().map(root).collect();
     let trees = Trees::read(&roots).map_err(|mistake| mistake.to_string())?;
-    let show = |(path, file): (&str, &File)| format!("{path}={}", String::from_utf8_lossy(&file.content).trim());
+    let show =
+        |(path, file): (&OsStr, &File)| format!("{}={}", path.display(), String::from_utf8_lossy(&file.content).trim());
     Ok(trees.merged(&roots).into_iter().map(show).collect())
 }
 
@@ -58,4 +59,12 @@ fn a_folder_is_found_at_a_revision_after_it_was_renamed_and_a_wrong_name_says_wh
 #[test]
 fn a_tree_past_the_limit_is_refused_before_it_is_read() {
     assert!(merged(&folder_after("truncate -s 1G huge"), &["."]).unwrap_err().contains("past the limit"));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_name_that_is_not_utf8_stays_in_the_tree_and_a_circle_of_links_is_named() {
+    let project = folder_after(r#"mkdir a b; echo 1 >"a/$(printf 'caf\351')"; ln -s . b/again"#);
+    assert_eq!(merged(&project, &["a"]).unwrap(), ["caf\u{fffd}=1"]);
+    assert!(merged(&project, &["b"]).unwrap_err().contains("b/again"));
 }

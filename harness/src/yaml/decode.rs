@@ -6,13 +6,14 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use regex::{Regex, RegexBuilder};
 use serde_json::{Value, json};
+use strum::IntoEnumIterator;
 
-use super::{Kind, Mistake, Node, Place};
+use super::{InputError, Kind, Node, Place};
 use crate::location::Location;
 use crate::version::Version;
 
 pub(crate) trait Decode: Sized {
-    fn decode(node: &Node) -> Result<Self, Mistake>;
+    fn decode(node: &Node) -> Result<Self, InputError>;
 
     fn schema() -> Value;
 
@@ -26,8 +27,8 @@ pub(crate) trait Decode: Sized {
 macro_rules! decode_from_str {
     ($($type:ty),+) => {$(
         impl $crate::yaml::Decode for $type {
-            fn decode(node: &$crate::yaml::Node) -> Result<Self, $crate::yaml::Mistake> {
-                node.decode::<String>()?.parse().map_err(|problem: String| node.place.mistake(problem))
+            fn decode(node: &$crate::yaml::Node) -> Result<Self, $crate::yaml::InputError> {
+                node.decode::<String>()?.parse().map_err(|problem: String| node.place.error(problem))
             }
 
             fn schema() -> serde_json::Value {
@@ -55,7 +56,7 @@ impl<T> Deref for Located<T> {
 }
 
 impl<T: Decode> Decode for Located<T> {
-    fn decode(node: &Node) -> Result<Self, Mistake> {
+    fn decode(node: &Node) -> Result<Self, InputError> {
         Ok(node.place.holds(node.decode()?))
     }
 
@@ -65,7 +66,7 @@ impl<T: Decode> Decode for Located<T> {
 }
 
 impl Decode for Node {
-    fn decode(node: &Node) -> Result<Self, Mistake> {
+    fn decode(node: &Node) -> Result<Self, InputError> {
         Ok(node.clone())
     }
 
@@ -75,7 +76,7 @@ impl Decode for Node {
 }
 
 impl Decode for String {
-    fn decode(node: &Node) -> Result<Self, Mistake> {
+    fn decode(node: &Node) -> Result<Self, InputError> {
         node.scalar().map(Into::into).ok_or_else(|| node.expected("text"))
     }
 
@@ -85,7 +86,7 @@ impl Decode for String {
 }
 
 impl Decode for bool {
-    fn decode(node: &Node) -> Result<Self, Mistake> {
+    fn decode(node: &Node) -> Result<Self, InputError> {
         match node.scalar().map(str::to_lowercase).as_deref() {
             Some("true" | "yes" | "on") => Ok(true),
             Some("false" | "no" | "off") => Ok(false),
@@ -105,7 +106,7 @@ impl Decode for bool {
 macro_rules! whole_numbers {
     ($($type:ty),+) => {$(
         impl Decode for $type {
-            fn decode(node: &Node) -> Result<Self, Mistake> {
+            fn decode(node: &Node) -> Result<Self, InputError> {
                 node.scalar().and_then(|text| text.parse().ok()).ok_or_else(|| node.expected("a whole number"))
             }
 
@@ -118,7 +119,7 @@ macro_rules! whole_numbers {
 whole_numbers!(u16, u32);
 
 impl Decode for Duration {
-    fn decode(node: &Node) -> Result<Self, Mistake> {
+    fn decode(node: &Node) -> Result<Self, InputError> {
         const WEEK: Duration = Duration::from_secs(7 * 24 * 3600);
         node.scalar()
             .and_then(|text| humantime::parse_duration(text).ok())
@@ -132,10 +133,10 @@ impl Decode for Duration {
 }
 
 impl Decode for Regex {
-    fn decode(node: &Node) -> Result<Self, Mistake> {
+    fn decode(node: &Node) -> Result<Self, InputError> {
         RegexBuilder::new(&node.decode::<String>()?).multi_line(true).build().map_err(|error| {
             let error = error.to_string();
-            node.place.mistake("this is not a regular expression").help(error.lines().last().unwrap_or_default())
+            node.place.error("this is not a regular expression").help(error.lines().last().unwrap_or_default())
         })
     }
 
@@ -146,14 +147,14 @@ impl Decode for Regex {
 
 /// A file or folder that exists, relative to the file that names it.
 impl Decode for Location {
-    fn decode(node: &Node) -> Result<Self, Mistake> {
+    fn decode(node: &Node) -> Result<Self, InputError> {
         let location = node.place.resolve(&node.decode::<String>()?);
         if location.is_file() || location.is_dir() {
             return Ok(location);
         }
         Err(node
             .place
-            .mistake(format!("{location} does not exist"))
+            .error(format!("{location} does not exist"))
             .help("a path starts at the folder of the file that names it"))
     }
 
@@ -164,7 +165,7 @@ impl Decode for Location {
 
 /// Free-form data. A bare scalar is a number only where the number prints as the same text.
 impl Decode for Value {
-    fn decode(node: &Node) -> Result<Self, Mistake> {
+    fn decode(node: &Node) -> Result<Self, InputError> {
         Ok(match &node.kind {
             Kind::Null => Value::Null,
             Kind::Text(text) => text.as_ref().into(),
@@ -185,7 +186,7 @@ impl Decode for Value {
 }
 
 impl<T: Decode> Decode for Option<T> {
-    fn decode(node: &Node) -> Result<Self, Mistake> {
+    fn decode(node: &Node) -> Result<Self, InputError> {
         node.decode().map(Some)
     }
 
@@ -199,7 +200,7 @@ impl<T: Decode> Decode for Option<T> {
 }
 
 impl<T: Decode> Decode for Vec<T> {
-    fn decode(node: &Node) -> Result<Self, Mistake> {
+    fn decode(node: &Node) -> Result<Self, InputError> {
         node.items().iter().map(T::decode).collect()
     }
 
@@ -213,7 +214,7 @@ impl<T: Decode> Decode for Vec<T> {
 }
 
 impl<T: Decode> Decode for IndexMap<String, T> {
-    fn decode(node: &Node) -> Result<Self, Mistake> {
+    fn decode(node: &Node) -> Result<Self, InputError> {
         node.entries()?.iter().map(|(key, value)| Ok((key.value.clone(), value.decode()?))).collect()
     }
 
@@ -233,3 +234,24 @@ pub(crate) fn keyword<T: Clone>(what: &str, text: &str, words: &[(&str, T)]) -> 
         None => Err(format!("unknown {what} `{text}`; {}", super::suggest(text, words.iter().map(|(word, _)| word)))),
     }
 }
+
+/// Reads a variant of an enum by its name.
+pub(crate) fn variant<T: IntoEnumIterator + Copy + Into<&'static str>>(what: &str, text: &str) -> Result<T, String> {
+    keyword(what, text, &T::iter().map(|variant| (variant.into(), variant)).collect::<Vec<_>>())
+}
+
+/// Parses and decodes an enum by its variants' names. `$what` is what a message calls one.
+macro_rules! decode_variants {
+    ($type:ty, $what:literal) => {
+        impl std::str::FromStr for $type {
+            type Err = String;
+
+            fn from_str(text: &str) -> Result<Self, String> {
+                $crate::yaml::variant($what, text)
+            }
+        }
+
+        $crate::yaml::decode_from_str!($type);
+    };
+}
+pub(crate) use decode_variants;

@@ -4,7 +4,7 @@
 //! `3006.10` can never become `3006.1`.
 
 mod decode;
-mod mistake;
+mod error;
 mod parse;
 mod record;
 
@@ -12,8 +12,8 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-pub(crate) use decode::{Decode, Located, decode_from_str, keyword};
-pub(crate) use mistake::{Mistake, Place, suggest};
+pub(crate) use decode::{Decode, Located, decode_from_str, decode_variants, keyword, variant};
+pub(crate) use error::{InputError, Place, suggest};
 pub(crate) use parse::{load, parse, read_text};
 pub(crate) use record::{Fields, record, record_schema};
 
@@ -60,7 +60,7 @@ impl Node {
         }
     }
 
-    pub(crate) fn entries(&self) -> Result<&[(Located<String>, Node)], Mistake> {
+    pub(crate) fn entries(&self) -> Result<&[(Located<String>, Node)], InputError> {
         match &self.kind {
             Kind::Null => Ok(&[]),
             Kind::Map(entries) => Ok(entries),
@@ -68,21 +68,21 @@ impl Node {
         }
     }
 
-    pub(crate) fn decode<T: Decode>(&self) -> Result<T, Mistake> {
+    pub(crate) fn decode<T: Decode>(&self) -> Result<T, InputError> {
         T::decode(self)
     }
 
-    pub(crate) fn expected(&self, what: &str) -> Mistake {
+    pub(crate) fn expected(&self, what: &str) -> InputError {
         let found = match &self.kind {
             Kind::Null => "nothing".into(),
             Kind::Bare(text) | Kind::Text(text) => format!("`{}`", text.lines().next().unwrap_or_default()),
             Kind::Pending(_) => {
-                return self.place.mistake("`upgrade.*` and `node.*` are known only inside a `via`");
+                return self.place.error("`upgrade.*` and `node.*` are known only inside a `via`");
             }
             Kind::List(_) => "a list".into(),
             Kind::Map(_) => "keys and values".into(),
         };
-        self.place.mistake(format!("expected {what}, found {found}"))
+        self.place.error(format!("expected {what}, found {found}"))
     }
 
     pub(crate) fn from_json(value: &Value, place: &Place) -> Self {

@@ -7,32 +7,32 @@ use std::sync::Arc;
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_saphyr::{Spanned, UserMessageFormatter};
 
-use super::mistake::Document;
-use super::{Kind, Mistake, Node, Place};
+use super::error::Document;
+use super::{InputError, Kind, Node, Place};
 use crate::location::Location;
 
 const MAX_BYTES: u64 = 1 << 20;
 
-pub(crate) fn read_text(location: &Location) -> Result<String, Mistake> {
+pub(crate) fn read_text(location: &Location) -> Result<String, InputError> {
     let mut bytes = Vec::new();
     location
         .open()
         .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|cause| Mistake::new(format!("cannot read {location}: {cause}")))?;
+        .map_err(|cause| InputError::new(format!("cannot read {location}: {cause}")))?;
     if bytes.len() as u64 > MAX_BYTES {
-        return Err(Mistake::new(format!("{location} is larger than the limit of 1 MiB")));
+        return Err(InputError::new(format!("{location} is larger than the limit of 1 MiB")));
     }
     match encoding_rs::UTF_8.decode(&bytes) {
         (text, _, false) => Ok(text.into_owned()),
-        _ => Err(Mistake::new(format!("{location} is not UTF-8 text")).help("save it as UTF-8")),
+        _ => Err(InputError::new(format!("{location} is not UTF-8 text")).help("save it as UTF-8")),
     }
 }
 
-pub(crate) fn load(location: &Location) -> Result<Node, Mistake> {
+pub(crate) fn load(location: &Location) -> Result<Node, InputError> {
     parse(&location.to_string(), location.clone(), read_text(location)?)
 }
 
-pub(crate) fn parse(name: &str, location: Location, text: String) -> Result<Node, Mistake> {
+pub(crate) fn parse(name: &str, location: Location, text: String) -> Result<Node, InputError> {
     let document = Arc::new(Document { name: name.into(), location, text });
     let options = serde_saphyr::options! {
         strict_booleans: true,
@@ -45,10 +45,10 @@ pub(crate) fn parse(name: &str, location: Location, text: String) -> Result<Node
             let message = error.render_with_formatter(&UserMessageFormatter);
             Err(match error.location() {
                 Some(at) => {
-                    let mistake = place(at, &document).mistake(message.split(" at line ").next().unwrap_or(&message));
-                    usual_cause(&document.text, at.line() as usize).into_iter().fold(mistake, Mistake::help)
+                    let mistake = place(at, &document).error(message.split(" at line ").next().unwrap_or(&message));
+                    usual_cause(&document.text, at.line() as usize).into_iter().fold(mistake, InputError::help)
                 }
-                None => Mistake::new(format!("{name}: {message}")),
+                None => InputError::new(format!("{name}: {message}")),
             })
         }
     }
@@ -159,7 +159,7 @@ mod tests {
 
     use super::*;
 
-    fn read(text: &str) -> Result<Value, Mistake> {
+    fn read(text: &str) -> Result<Value, InputError> {
         parse("test.yaml", Location::builtin("test.yaml"), text.into())?.decode()
     }
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Decode, Mistake, Node};
+use super::{Decode, InputError, Node};
 
 /// Declares a struct whose fields are the keys of a mapping. The comment on a field is its
 /// description in the schema. `struct Name | field {` also takes that one field's value alone.
@@ -17,7 +17,7 @@ macro_rules! record {
         }
 
         impl $crate::yaml::Decode for $name {
-            fn decode(node: &$crate::yaml::Node) -> Result<Self, $crate::yaml::Mistake> {
+            fn decode(node: &$crate::yaml::Node) -> Result<Self, $crate::yaml::InputError> {
                 let fields = $crate::yaml::Fields::new(node, &[$(stringify!($field)),+], &[$(stringify!($short))?])?;
                 Ok(Self { $($field: fields.take(stringify!($field))?,)+ })
             }
@@ -48,7 +48,7 @@ fn key_of(field: &str) -> &str {
 }
 
 impl<'a> Fields<'a> {
-    pub(crate) fn new(node: &'a Node, fields: &[&str], short: &[&'a str]) -> Result<Self, Mistake> {
+    pub(crate) fn new(node: &'a Node, fields: &[&str], short: &[&'a str]) -> Result<Self, InputError> {
         if let [short] = short
             && !node.is_map()
         {
@@ -65,12 +65,12 @@ impl<'a> Fields<'a> {
         Ok(Self { node, entries })
     }
 
-    pub(crate) fn take<T: Decode>(&self, field: &str) -> Result<T, Mistake> {
+    pub(crate) fn take<T: Decode>(&self, field: &str) -> Result<T, InputError> {
         let key = key_of(field);
         match self.entries.iter().find(|(name, _)| *name == key) {
             Some((_, value)) => value.decode(),
             None => T::absent().ok_or_else(|| {
-                self.node.place.mistake(format!("the key `{key}` is missing")).help(format!("add `{key}:` here"))
+                self.node.place.error(format!("the key `{key}` is missing")).help(format!("add `{key}:` here"))
             }),
         }
     }

@@ -6,102 +6,97 @@ use bollard::errors::Error;
 use bollard::models::{ContainerCreateBody, HostConfig, HostConfigCgroupnsModeEnum, NetworkingConfig, PortBinding};
 use bollard::query_parameters::CreateContainerOptions;
 
+use super::container_name;
 use super::{Docker, failed, labels, network};
 use crate::backend::{BackendError, Group, NodeSpec, Origin};
 
 /// Installed by `bootable.sh`.
 const INIT: &str = "/usr/local/sbin/harness-init";
 
-pub(super) fn name(group: &str, node: &str) -> String {
-    format!("harness-{group}-{node}")
-}
-
 fn in_memory<'a>(folders: impl IntoIterator<Item = &'a str>) -> HashMap<String, String> {
     folders.into_iter().map(|folder| (folder.into(), "rw,exec,suid,mode=755".into())).collect()
 }
 
-impl Docker {
-    pub(super) fn node(&self, Group { id: group, is_open, .. }: &Group, spec: &NodeSpec) -> ContainerCreateBody {
-        let Origin::Image(image) = &spec.origin else { unreachable!("a container starts from an image") };
-        let mut tmpfs = in_memory(spec.in_memory.iter().map(String::as_str).chain(["/run"]));
-        tmpfs.insert("/run/lock".into(), "rw,mode=1777".into());
-        let mut ports: HashMap<String, Option<Vec<PortBinding>>> = HashMap::new();
-        for (host, node) in &spec.ports {
-            let binding = PortBinding { host_ip: Some("127.0.0.1".into()), host_port: Some(host.to_string()) };
-            ports.entry(format!("{node}/tcp")).or_default().get_or_insert_default().push(binding);
-        }
-        let memory = spec.memory.map(|bytes| bytes as i64);
-        ContainerCreateBody {
-            exposed_ports: Some(ports.keys().cloned().collect()),
-            // What systemd takes as a request to shut down, so that `docker stop` leaves a node sound.
-            stop_signal: Some("SIGRTMIN+3".into()),
-            image: Some(image.clone()),
-            hostname: Some(spec.name.clone()),
-            entrypoint: Some(vec![INIT.into()]),
-            env: Some(vec!["container=docker".into()]),
-            labels: labels(group),
-            host_config: Some(HostConfig {
-                // systemd mounts its cgroups, which Docker's AppArmor profile forbids too. SYS_PTRACE lets
-                // the probes read the memory maps of other users' processes.
-                cap_add: Some(vec!["SYS_ADMIN".into(), "SYS_PTRACE".into()]),
-                security_opt: Some(vec!["apparmor=unconfined".into()]),
-                cgroupns_mode: Some(HostConfigCgroupnsModeEnum::PRIVATE),
-                tmpfs: Some(tmpfs),
-                network_mode: Some(network::name(group)),
-                // In a sealed group, other names go to the node's own loopback, where they fail at once. Before 4.4, Podman
-                // would send the nodes' own names there too.
-                dns: (!is_open && !self.is_podman).then(|| vec!["127.0.0.1".into()]),
-                dns_search: (!is_open).then(|| vec![".".into()]),
-                port_bindings: Some(ports),
-                memory,
-                memory_swap: memory,
-                ..Default::default()
-            }),
-            networking_config: Some(NetworkingConfig {
-                endpoints_config: Some(HashMap::from([(network::name(group), network::endpoint(&spec.name))])),
-            }),
+pub(super) fn node(docker: &Docker, Group { id: group, is_open, .. }: &Group, spec: &NodeSpec) -> ContainerCreateBody {
+    let Origin::Image(image) = &spec.origin else { unreachable!("a container starts from an image") };
+    let mut tmpfs = in_memory(spec.in_memory.iter().map(String::as_str).chain(["/run"]));
+    tmpfs.insert("/run/lock".into(), "rw,mode=1777".into());
+    let mut ports: HashMap<String, Option<Vec<PortBinding>>> = HashMap::new();
+    for (host, node) in &spec.ports {
+        let binding = PortBinding { host_ip: Some("127.0.0.1".into()), host_port: Some(host.to_string()) };
+        ports.entry(format!("{node}/tcp")).or_default().get_or_insert_default().push(binding);
+    }
+    let memory = spec.memory.map(|bytes| bytes as i64);
+    ContainerCreateBody {
+        exposed_ports: Some(ports.keys().cloned().collect()),
+        // What systemd takes as a request to shut down, so that `docker stop` leaves a node sound.
+        stop_signal: Some("SIGRTMIN+3".into()),
+        image: Some(image.clone()),
+        hostname: Some(spec.name.clone()),
+        entrypoint: Some(vec![INIT.into()]),
+        env: Some(vec!["container=docker".into()]),
+        labels: labels(group),
+        host_config: Some(HostConfig {
+            // systemd mounts its cgroups, which Docker's AppArmor profile forbids too. SYS_PTRACE lets
+            // the probes read the memory maps of other users' processes.
+            cap_add: Some(vec!["SYS_ADMIN".into(), "SYS_PTRACE".into()]),
+            security_opt: Some(vec!["apparmor=unconfined".into()]),
+            cgroupns_mode: Some(HostConfigCgroupnsModeEnum::PRIVATE),
+            tmpfs: Some(tmpfs),
+            network_mode: Some(network::name(group)),
+            // In a sealed group, other names go to the node's own loopback, where they fail at once. Before 4.4, Podman
+            // would send the nodes' own names there too.
+            dns: (!is_open && !docker.is_podman).then(|| vec!["127.0.0.1".into()]),
+            dns_search: (!is_open).then(|| vec![".".into()]),
+            port_bindings: Some(ports),
+            memory,
+            memory_swap: memory,
             ..Default::default()
-        }
+        }),
+        networking_config: Some(NetworkingConfig {
+            endpoints_config: Some(HashMap::from([(network::name(group), network::endpoint(&spec.name))])),
+        }),
+        ..Default::default()
     }
+}
 
-    /// Starts an idle container that can reach what the engine's host can, and returns its handle.
-    pub(crate) async fn create_builder(&self, group: &str, image: &str) -> Result<String, BackendError> {
-        let handle = name(group, "builder");
-        let body = ContainerCreateBody {
-            image: Some(image.into()),
-            entrypoint: Some(vec!["sleep".into(), "infinity".into()]),
-            user: Some("root".into()),
-            labels: labels(group),
-            host_config: Some(HostConfig {
-                network_mode: Some("host".into()),
-                tmpfs: Some(in_memory(["/build"])),
-                ..Default::default()
-            }),
+/// Starts an idle container that can reach what the engine's host can, and returns its handle.
+pub(crate) async fn create_builder(docker: &Docker, group: &str, image: &str) -> Result<String, BackendError> {
+    let handle = container_name(group, "builder");
+    let body = ContainerCreateBody {
+        image: Some(image.into()),
+        entrypoint: Some(vec!["sleep".into(), "infinity".into()]),
+        user: Some("root".into()),
+        labels: labels(group),
+        host_config: Some(HostConfig {
+            network_mode: Some("host".into()),
+            tmpfs: Some(in_memory(["/build"])),
             ..Default::default()
-        };
-        self.start(&handle, body).await.map_err(failed(format!("start a builder from {image}")))?;
-        Ok(handle)
-    }
+        }),
+        ..Default::default()
+    };
+    start(docker, &handle, body).await.map_err(failed(format!("start a builder from {image}")))?;
+    Ok(handle)
+}
 
-    /// Kills all its processes, and starts it again with its disk as it is.
-    pub(crate) async fn restart(&self, handle: &str) -> Result<(), BackendError> {
-        let restart = async {
-            self.client.kill_container(handle, None).await?;
-            while self.client.inspect_container(handle, None).await?.state.and_then(|state| state.running) == Some(true)
-            {
-                tokio::time::sleep(std::time::Duration::from_millis(20)).await;
-            }
-            self.client.start_container(handle, None).await
-        };
-        restart.await.map_err(failed(format!("restart {handle}")))
-    }
+/// Kills all its processes, and starts it again with its disk as it is.
+pub(crate) async fn restart(docker: &Docker, handle: &str) -> Result<(), BackendError> {
+    let restart = async {
+        docker.client.kill_container(handle, None).await?;
+        while docker.client.inspect_container(handle, None).await?.state.and_then(|state| state.running) == Some(true) {
+            tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+        }
+        docker.client.start_container(handle, None).await
+    };
+    restart.await.map_err(failed(format!("restart {handle}")))
+}
 
-    pub(super) async fn start(&self, name: &str, body: ContainerCreateBody) -> Result<(), Error> {
-        let options = CreateContainerOptions { name: Some(name.into()), ..Default::default() };
-        self.make(|client| async move {
+pub(super) async fn start(docker: &Docker, name: &str, body: ContainerCreateBody) -> Result<(), Error> {
+    let options = CreateContainerOptions { name: Some(name.into()), ..Default::default() };
+    docker
+        .make(|client| async move {
             let container = client.create_container(Some(options), body).await?;
             client.start_container(&container.id, None).await
         })
         .await
-    }
 }

@@ -1,8 +1,8 @@
 //! The Docker backend. Nothing outside this folder names bollard, and only fields of API 1.41 are used.
 
-mod containers;
+pub(crate) mod containers;
 mod exec;
-mod images;
+pub(crate) mod images;
 mod network;
 
 use std::collections::{BTreeSet, HashMap};
@@ -16,7 +16,7 @@ use bollard::query_parameters::{ListContainersOptions, ListNetworksOptions, Remo
 use futures_util::future::try_join_all;
 use tokio_util::task::TaskTracker;
 
-use super::{Backend, BackendError, Group, NodeSpec, Prospect};
+use super::{Availability, Backend, BackendError, Group, NodeSpec};
 use crate::command::Os;
 use crate::state::Engine;
 use crate::transport::posix::Posix;
@@ -102,7 +102,9 @@ impl Docker {
 
     /// Lets the group reach another group's node by this name, until either is destroyed.
     pub(crate) async fn add_guest(&self, group: &str, name: &str, handle: &str) -> Result<(), BackendError> {
-        self.connect_as(group, name, handle.into()).await.map_err(failed(format!("reach {handle} from {group}")))
+        network::connect_as(self, group, name, handle.into())
+            .await
+            .map_err(failed(format!("reach {handle} from {group}")))
     }
 
     async fn make<T, F>(&self, request: impl FnOnce(bollard::Docker) -> F) -> Result<T, Error>
@@ -136,21 +138,22 @@ impl Docker {
 
 #[async_trait]
 impl Backend for Docker {
-    async fn prospect(&self) -> Result<Prospect, String> {
-        Ok(Prospect { description: "containers".into(), pace: 1 })
+    async fn availability(&self) -> Result<Availability, String> {
+        Ok(Availability { description: "containers".into(), slowdown: 1 })
     }
 
     async fn create_group(&self, group: &Group) -> Result<(), BackendError> {
-        self.create_network(&group.id, group.is_open).await.map_err(failed("create a network"))?;
+        network::create_network(self, &group.id, group.is_open).await.map_err(failed("create a network"))?;
         let start = async |spec: &NodeSpec| {
-            let started = self.start(&self.handle(&group.id, &spec.name), self.node(group, spec)).await;
+            let started =
+                containers::start(self, &self.handle(&group.id, &spec.name), containers::node(self, group, spec)).await;
             started.map_err(failed(format!("start the node {}", spec.name)))
         };
         try_join_all(group.nodes.iter().map(start)).await.map(drop)
     }
 
     fn handle(&self, group: &str, node: &str) -> String {
-        containers::name(group, node)
+        container_name(group, node)
     }
 
     async fn start_node(&self, handle: &str) -> Result<(), BackendError> {
@@ -174,7 +177,12 @@ impl Backend for Docker {
 
     async fn set_link(&self, group: &str, node: &str, up: bool) -> Result<(), BackendError> {
         let verb = if up { "restore" } else { "cut" };
-        self.plug(group, node, up).await.map_err(failed(format!("{verb} the link of {node}")))
+        network::plug(self, group, node, up).await.map_err(failed(format!("{verb} the link of {node}")))
+    }
+
+    /// A container has no console. Its journal is saved from inside.
+    fn log(&self, _handle: &str) -> Option<std::path::PathBuf> {
+        None
     }
 
     async fn groups_of(&self, run: &str) -> Result<Vec<String>, BackendError> {
@@ -189,7 +197,7 @@ impl Backend for Docker {
             let [containers, networks] = self.labelled(GROUP_LABEL, group).await?;
             try_join_all(containers.iter().map(|(id, _)| self.remove_container(id))).await?;
             for (id, _) in networks {
-                unless_gone(self.remove_network(&id).await)?;
+                unless_gone(network::remove_network(self, &id).await)?;
             }
             Ok::<_, Error>(())
         };
@@ -240,4 +248,8 @@ fn describe(error: &Error) -> String {
 
 fn failed(operation: impl Display) -> impl FnOnce(Error) -> BackendError {
     move |error| BackendError::new(operation, describe(&error))
+}
+
+fn container_name(group: &str, node: &str) -> String {
+    format!("harness-{group}-{node}")
 }

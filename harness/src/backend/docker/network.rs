@@ -8,7 +8,7 @@ use bollard::models::{
     EndpointSettings, Ipam, IpamConfig, NetworkConnectRequest, NetworkCreateRequest, NetworkDisconnectRequest,
 };
 
-use super::{Docker, containers, labels, remove_patiently, status_of};
+use super::{Docker, container_name, labels, remove_patiently, status_of};
 
 /// Docker's own pools hold only about thirty networks, so 10.213.0.0/16 is cut into /26 subnets.
 const SUBNETS: u64 = 1024;
@@ -38,43 +38,40 @@ fn request(group: &str, slot: u64, is_open: bool) -> NetworkCreateRequest {
     }
 }
 
-impl Docker {
-    pub(super) async fn create_network(&self, group: &str, is_open: bool) -> Result<(), Error> {
-        let mut attempt = 0;
-        loop {
-            let request = request(group, RandomState::new().hash_one(attempt) % SUBNETS, is_open);
-            attempt += 1;
-            match self.make(|client| async move { client.create_network(request).await }).await {
-                // 403: the subnet is taken.
-                Err(error) if status_of(&error) == Some(403) && attempt < ATTEMPTS => {}
-                outcome => return outcome.map(drop),
-            }
+pub(super) async fn create_network(docker: &Docker, group: &str, is_open: bool) -> Result<(), Error> {
+    let mut attempt = 0;
+    loop {
+        let request = request(group, RandomState::new().hash_one(attempt) % SUBNETS, is_open);
+        attempt += 1;
+        match docker.make(|client| async move { client.create_network(request).await }).await {
+            // 403: the subnet is taken.
+            Err(error) if status_of(&error) == Some(403) && attempt < ATTEMPTS => {}
+            outcome => return outcome.map(drop),
         }
     }
+}
 
-    pub(super) async fn connect_as(&self, group: &str, alias: &str, container: String) -> Result<(), Error> {
-        let (network, request) =
-            (name(group), NetworkConnectRequest { container, endpoint_config: Some(endpoint(alias)) });
-        self.make(|client| async move { client.connect_network(&network, request).await }).await
+pub(super) async fn connect_as(docker: &Docker, group: &str, alias: &str, container: String) -> Result<(), Error> {
+    let (network, request) = (name(group), NetworkConnectRequest { container, endpoint_config: Some(endpoint(alias)) });
+    docker.make(|client| async move { client.connect_network(&network, request).await }).await
+}
+
+/// Call once the group's own containers are gone. What is left in it belongs to another group.
+pub(super) async fn remove_network(docker: &Docker, id: &str) -> Result<(), Error> {
+    for container in docker.client.inspect_network(id, None).await?.containers.unwrap_or_default().into_keys() {
+        // It may be on its way out itself. If it is still there, the removal says so.
+        docker.client.disconnect_network(id, NetworkDisconnectRequest { container, force: Some(true) }).await.ok();
     }
+    // 403: a container on its way out still counts for a moment after it is no longer listed.
+    remove_patiently(403, || docker.client.remove_network(id)).await
+}
 
-    /// Call once the group's own containers are gone. What is left in it belongs to another group.
-    pub(super) async fn remove_network(&self, id: &str) -> Result<(), Error> {
-        for container in self.client.inspect_network(id, None).await?.containers.unwrap_or_default().into_keys() {
-            // It may be on its way out itself. If it is still there, the removal says so.
-            self.client.disconnect_network(id, NetworkDisconnectRequest { container, force: Some(true) }).await.ok();
-        }
-        // 403: a container on its way out still counts for a moment after it is no longer listed.
-        remove_patiently(403, || self.client.remove_network(id)).await
-    }
-
-    pub(super) async fn plug(&self, group: &str, node: &str, up: bool) -> Result<(), Error> {
-        let (network, container) = (name(group), containers::name(group, node));
-        if up {
-            self.connect_as(group, node, container).await
-        } else {
-            self.client.disconnect_network(&network, NetworkDisconnectRequest { container, force: None }).await
-        }
+pub(super) async fn plug(docker: &Docker, group: &str, node: &str, up: bool) -> Result<(), Error> {
+    let (network, container) = (name(group), container_name(group, node));
+    if up {
+        connect_as(docker, group, node, container).await
+    } else {
+        docker.client.disconnect_network(&network, NetworkDisconnectRequest { container, force: None }).await
     }
 }
 
@@ -87,21 +84,21 @@ mod tests {
 
     #[tokio::test]
     async fn a_network_is_removed_while_the_engine_is_still_letting_go_of_a_guest() {
-        let (_state, run, backends, workshop) = begin_real_run().await;
+        let (_state, run, backends, builds) = begin_real_run().await;
         let docker = &backends.docker;
-        let image = workshop.node_image(&Platform::default_linux()).await.unwrap().id;
+        let image = builds.node_image(&Platform::default_linux()).await.unwrap().id;
 
         // The moment is short, so one round may miss it.
         for _ in 0..5 {
             let [home, visited] = [vec![NodeSpec::new("guest", Origin::Image(image.clone()))], vec![]]
-                .map(|nodes| Group { id: workshop.new_group(), is_open: false, nodes });
+                .map(|nodes| Group { id: builds.new_group(), is_open: false, nodes });
             docker.create_group(&home).await.unwrap();
             docker.create_group(&visited).await.unwrap();
             docker.add_guest(&visited.id, "guest", &docker.handle(&home.id, "guest")).await.unwrap();
             let network = name(&visited.id);
             let once_unlisted = async {
                 while !docker.client.inspect_network(&network, None).await?.containers.unwrap_or_default().is_empty() {}
-                docker.remove_network(&network).await
+                remove_network(docker, &network).await
             };
             let (destroyed, removed) = tokio::join!(docker.destroy_group(&home.id), once_unlisted);
             destroyed.unwrap();

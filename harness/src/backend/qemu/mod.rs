@@ -18,13 +18,13 @@ use tokio::process::Command;
 use tokio::sync::OnceCell;
 
 use super::folders::Folders;
-use super::{Backend, BackendError, Group, Origin, Prospect, SnapshotVerb, borrowed, failed};
+use super::{Availability, Backend, BackendError, Group, Origin, SnapshotVerb, borrowed, failed};
 use crate::command::Os;
 use crate::host::{self, Daemon};
 use crate::transport::{Ssh, Transport};
 use arguments::Machine;
 
-const EMULATED_PACE: u32 = 6;
+const EMULATED_SLOWDOWN: u32 = 6;
 /// Set, it rules out an accelerator that starts a guest and then hangs.
 const EMULATE: &str = "HARNESS_QEMU_EMULATE";
 const DISK_SIZE: u64 = 16 << 30;
@@ -137,7 +137,7 @@ async fn start_guest(folder: &Path) -> io::Result<()> {
 
 #[async_trait]
 impl Backend for Qemu {
-    async fn prospect(&self) -> Result<Prospect, String> {
+    async fn availability(&self) -> Result<Availability, String> {
         let program = format!("qemu-system-{}", self.architecture);
         let missing = |cause| format!("{cause}; install QEMU 7.2 or newer");
         let banner = host::run(Command::new(&program).arg("--version")).await.map_err(missing)?;
@@ -148,12 +148,12 @@ impl Backend for Qemu {
             return Err(format!("{program} is version {version}; install QEMU 7.2 or newer"));
         }
         Ok(match self.machine().await.accelerator {
-            Some(name) => Prospect { description: format!("QEMU {version} with {name}"), pace: 1 },
-            None => Prospect {
+            Some(name) => Availability { description: format!("QEMU {version} with {name}"), slowdown: 1 },
+            None => Availability {
                 description: format!(
-                    "QEMU {version} in software emulation, with {EMULATED_PACE} times the usual deadlines"
+                    "QEMU {version} in software emulation, with {EMULATED_SLOWDOWN} times the usual deadlines"
                 ),
-                pace: EMULATED_PACE,
+                slowdown: EMULATED_SLOWDOWN,
             },
         })
     }

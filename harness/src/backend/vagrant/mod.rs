@@ -13,7 +13,7 @@ use tokio::process::Command;
 use tokio::sync::Mutex;
 
 use super::folders::Folders;
-use super::{Backend, BackendError, Group, Prospect, SnapshotVerb, borrowed, failed};
+use super::{Availability, Backend, BackendError, Group, SnapshotVerb, borrowed, failed};
 use crate::command::Os;
 use crate::host::{self, Daemon, Signal};
 use crate::transport::{Ssh, Transport};
@@ -92,12 +92,12 @@ impl Vagrant {
 
 #[async_trait]
 impl Backend for Vagrant {
-    async fn prospect(&self) -> Result<Prospect, String> {
+    async fn availability(&self) -> Result<Availability, String> {
         let version = host::run(Command::new("vagrant").envs(ENV).arg("--version")).await;
         let version = version.map_err(|cause| format!("{cause}; install Vagrant and a provider"))?;
         borrowed::require_ssh().await?;
         let provider = std::env::var("VAGRANT_DEFAULT_PROVIDER").unwrap_or("the provider that it picks".into());
-        Ok(Prospect { description: format!("{} with {provider}", version.trim()), pace: 1 })
+        Ok(Availability { description: format!("{} with {provider}", version.trim()), slowdown: 1 })
     }
 
     async fn create_group(&self, group: &Group) -> Result<(), BackendError> {

@@ -4,83 +4,86 @@ use super::Flow;
 use crate::plan::{Action, Application, Delivery};
 use crate::scenario::{self, Apply, Start};
 use crate::tree::Root;
-use crate::yaml::{Located, Mistake, Place};
+use crate::yaml::{InputError, Located, Place};
 
-impl Flow<'_> {
-    pub(super) fn apply(&mut self, apply: &Located<Apply>, nodes: &[usize], place: &Place) -> Result<(), Mistake> {
-        let agents = self.only_agents(nodes, || {
-            place.mistake("a tree is applied by agents").help("give the controller `role: [controller, agent]`")
-        })?;
-        agents.iter().try_for_each(|node| self.require_installed(*node, place))?;
-        let controller = match apply.masterless {
-            true => None,
-            false => Some(self.require_controller("this step", "add `masterless: true`", place)?),
-        };
-        // The controller's own agent goes first and alone: its states may restart what the others need.
-        let (own, others): (Vec<_>, Vec<_>) =
-            agents.iter().partition(|node| controller.is_some() && self.members[**node].plan.twin.is_some());
-        for application in self.applications(apply)? {
-            let which = if application.is_previous { "the previous" } else { "the" };
-            for batch in [&own, &others].into_iter().filter(|batch| !batch.is_empty()) {
-                let (deliver, hosts) =
-                    (Action::Deliver(application.clone()), controller.map_or(batch.clone(), |node| vec![node]));
-                self.push((format!("sync {which} tree"), deliver), hosts, place);
-                let name = if application.is_previous { "apply the previous tree" } else { "apply" };
-                self.push((name.into(), Action::Apply(application.clone())), batch.clone(), place);
-            }
+pub(super) fn apply(
+    flow: &mut Flow<'_>,
+    apply: &Located<Apply>,
+    nodes: &[usize],
+    place: &Place,
+) -> Result<(), InputError> {
+    let agents = flow.only_agents(nodes, || {
+        place.error("a tree is applied by agents").help("give the controller `role: [controller, agent]`")
+    })?;
+    agents.iter().try_for_each(|node| flow.require_installed(*node, place))?;
+    let controller = match apply.masterless {
+        true => None,
+        false => Some(flow.require_controller("this step", "add `masterless: true`", place)?),
+    };
+    // The controller's own agent goes first and alone: its states may restart what the others need.
+    let (own, others): (Vec<_>, Vec<_>) =
+        agents.iter().partition(|node| controller.is_some() && flow.members[**node].plan.twin.is_some());
+    for application in applications(flow, apply)? {
+        let which = if application.is_previous { "the previous" } else { "the" };
+        for batch in [&own, &others].into_iter().filter(|batch| !batch.is_empty()) {
+            let (deliver, hosts) =
+                (Action::Deliver(application.clone()), controller.map_or(batch.clone(), |node| vec![node]));
+            flow.push((format!("sync {which} tree"), deliver), hosts, place);
+            let name = if application.is_previous { "apply the previous tree" } else { "apply" };
+            flow.push((name.into(), Action::Apply(application.clone())), batch.clone(), place);
         }
-        Ok(())
     }
+    Ok(())
+}
 
-    fn applications(&self, apply: &Located<Apply>) -> Result<Vec<Application>, Mistake> {
-        let (agent, place) = (&self.scenario.agent, &apply.place);
-        let lacks = |what: &str| place.mistake(format!("the definition of {} has no {what}", agent.name));
-        let applier = agent.apply.as_ref().ok_or_else(|| lacks("`apply`"))?;
-        match apply.masterless {
-            true => applier.masterless.as_ref().ok_or_else(|| lacks("way to apply without a controller"))?,
-            false => (applier.on_controller.as_ref().or(applier.on_node.as_ref()))
-                .ok_or_else(|| lacks("way to apply through a controller"))?,
-        };
-        if apply.tree.is_empty() {
-            return Err(place.mistake("this step names no tree").help("add `tree: FOLDER`"));
-        }
-        let to = apply.to.as_ref();
-        let tree_to = to.and_then(|to| to.tree.clone()).map_or(applier.tree.clone(), |path| path.0);
-        let pillar_to = to.and_then(|to| to.pillar.clone()).map(|path| path.0).or(applier.pillar.clone());
-        let application = |tree: &[_], pillar: &[_], rev: &Option<String>, is_previous: bool| {
-            if pillar_to.is_none() && !pillar.is_empty() {
-                return Err(lacks("place for `pillar`"));
-            }
-            Ok(Application {
-                tree: delivery(tree, rev, &tree_to),
-                pillar: pillar_to.as_ref().map(|to| delivery(pillar, rev, to)),
-                states: apply.states.clone(),
-                options: apply.options.clone(),
-                masterless: apply.masterless,
-                idempotent: apply.idempotent && !is_previous,
-                is_previous,
-            })
-        };
-
-        let mut applications = Vec::new();
-        match (&apply.previous, apply.start.as_ref()) {
-            (_, Some(start)) if start.value == Start::Scratch => {}
-            (None, None) => {}
-            (None, Some(start)) => {
-                return Err(start.place.mistake("nothing says what came before").help("add `previous: REVISION`"));
-            }
-            (Some(previous), _) if previous.rev.is_none() && previous.tree.is_empty() && previous.pillar.is_empty() => {
-                return Err(place.mistake("`previous` is empty").help("give it a git revision, or a `tree`"));
-            }
-            (Some(previous), _) => {
-                let tree = if previous.tree.is_empty() { &apply.tree } else { &previous.tree };
-                let pillar = if previous.pillar.is_empty() { &apply.pillar } else { &previous.pillar };
-                applications.push(application(tree, pillar, &previous.rev, true)?);
-            }
-        }
-        applications.push(application(&apply.tree, &apply.pillar, &apply.rev, false)?);
-        Ok(applications)
+fn applications(flow: &Flow<'_>, apply: &Located<Apply>) -> Result<Vec<Application>, InputError> {
+    let (agent, place) = (&flow.scenario.agent, &apply.place);
+    let lacks = |what: &str| place.error(format!("the definition of {} has no {what}", agent.name));
+    let applier = agent.apply.as_ref().ok_or_else(|| lacks("`apply`"))?;
+    match apply.masterless {
+        true => applier.masterless.as_ref().ok_or_else(|| lacks("way to apply without a controller"))?,
+        false => (applier.on_controller.as_ref().or(applier.on_node.as_ref()))
+            .ok_or_else(|| lacks("way to apply through a controller"))?,
+    };
+    if apply.tree.is_empty() {
+        return Err(place.error("this step names no tree").help("add `tree: FOLDER`"));
     }
+    let to = apply.to.as_ref();
+    let tree_to = to.and_then(|to| to.tree.clone()).map_or(applier.tree.clone(), |path| path.0);
+    let pillar_to = to.and_then(|to| to.pillar.clone()).map(|path| path.0).or(applier.pillar.clone());
+    let application = |tree: &[_], pillar: &[_], rev: &Option<String>, is_previous: bool| {
+        if pillar_to.is_none() && !pillar.is_empty() {
+            return Err(lacks("place for `pillar`"));
+        }
+        Ok(Application {
+            tree: delivery(tree, rev, &tree_to),
+            pillar: pillar_to.as_ref().map(|to| delivery(pillar, rev, to)),
+            states: apply.states.clone(),
+            options: apply.options.clone(),
+            masterless: apply.masterless,
+            idempotent: apply.idempotent && !is_previous,
+            is_previous,
+        })
+    };
+
+    let mut applications = Vec::new();
+    match (&apply.previous, apply.start.as_ref()) {
+        (_, Some(start)) if start.value == Start::Scratch => {}
+        (None, None) => {}
+        (None, Some(start)) => {
+            return Err(start.place.error("nothing says what came before").help("add `previous: REVISION`"));
+        }
+        (Some(previous), _) if previous.rev.is_none() && previous.tree.is_empty() && previous.pillar.is_empty() => {
+            return Err(place.error("`previous` is empty").help("give it a git revision, or a `tree`"));
+        }
+        (Some(previous), _) => {
+            let tree = if previous.tree.is_empty() { &apply.tree } else { &previous.tree };
+            let pillar = if previous.pillar.is_empty() { &apply.pillar } else { &previous.pillar };
+            applications.push(application(tree, pillar, &previous.rev, true)?);
+        }
+    }
+    applications.push(application(&apply.tree, &apply.pillar, &apply.rev, false)?);
+    Ok(applications)
 }
 
 fn delivery(roots: &[Located<scenario::Root>], rev: &Option<String>, to: &str) -> Delivery {

@@ -13,7 +13,7 @@ use super::{Action, Probe, Releases, Step, Want, actions};
 use crate::agent::{RoleName, Via};
 use crate::packages::{Release, Source};
 use crate::scenario::{self, CheckId, Pick, Scenario, UpgradePath};
-use crate::yaml::{Located, Mistake, Place};
+use crate::yaml::{InputError, Located, Place};
 
 type Written = Located<scenario::Step>;
 
@@ -25,7 +25,7 @@ pub(super) struct Lowered {
     pub(super) steps: Vec<Step>,
     pub(super) path: Vec<Release>,
     pub(super) wants: Vec<Want>,
-    pub(super) warnings: Vec<Mistake>,
+    pub(super) warnings: Vec<InputError>,
     /// Set when a hop turns out to go nowhere, as `3006.29 -> 3006.x` can, or has no way on its system.
     pub(super) pointless: Option<String>,
 }
@@ -71,7 +71,7 @@ impl<'a> Flow<'a> {
         }
     }
 
-    pub(super) fn follow(&mut self, path: Option<UpgradePath>) -> Result<(), Mistake> {
+    pub(super) fn follow(&mut self, path: Option<UpgradePath>) -> Result<(), InputError> {
         for pick in path.iter().flat_map(|path| &path.0) {
             let release = self.resolve(pick, self.agents()[0])?;
             self.out.path.push(release);
@@ -85,14 +85,14 @@ impl<'a> Flow<'a> {
         written: Option<Vec<Written>>,
         setup: &[Written],
         verify: &[Written],
-    ) -> Result<Lowered, Mistake> {
+    ) -> Result<Lowered, InputError> {
         let place = self.path_place.clone();
         let steps = written.as_deref().unwrap_or_default();
         if written.is_some() && steps.is_empty() {
-            let mistake = self.scenario.place.mistake("`steps` is empty, so nothing would be tested");
+            let mistake = self.scenario.place.error("`steps` is empty, so nothing would be tested");
             return Err(mistake.help("remove it to get the default flow"));
         }
-        self.install_unasked(steps)?;
+        install::install_unasked(&mut self, steps)?;
         // `setup` follows the installs that the scenario starts with.
         let leading = match self.agents().iter().any(|node| self.progress[*node].installed.is_some()) {
             true => 0,
@@ -107,10 +107,11 @@ impl<'a> Flow<'a> {
             self.add(step, verify)?;
         }
         if written.is_some() {
-            self.add_baselines(after_setup);
+            order::add_baselines(&mut self, after_setup);
         } else if self.out.path.len() > 1 {
             for _ in 1..self.out.path.len() {
-                self.upgrade(&self.agents(), &scenario::Upgrade::default(), &place)?;
+                let agents = self.agents();
+                upgrade::upgrade(&mut self, &agents, &scenario::Upgrade::default(), &place)?;
                 verify.iter().try_for_each(|step| self.add(step, &[]))?;
             }
         } else {
@@ -142,13 +143,13 @@ impl<'a> Flow<'a> {
     }
 
     /// The agents among `nodes`, for an action that only an agent can take.
-    fn only_agents(&self, nodes: &[usize], refusal: impl FnOnce() -> Mistake) -> Result<Vec<usize>, Mistake> {
+    fn only_agents(&self, nodes: &[usize], refusal: impl FnOnce() -> InputError) -> Result<Vec<usize>, InputError> {
         let agents: Vec<_> = nodes.iter().copied().filter(|node| Some(*node) != self.controller()).collect();
         if agents.len() < self.machines(nodes).len() { Err(refusal()) } else { Ok(agents) }
     }
 
     /// Looks the version up among the packages for `node`'s platform.
-    fn resolve(&mut self, pick: &Located<Pick>, node: usize) -> Result<Release, Mistake> {
+    fn resolve(&mut self, pick: &Located<Pick>, node: usize) -> Result<Release, InputError> {
         let source = self.scenario.source_of(pick, &pick.place, &self.source)?;
         let listing = self.members[node].plan.listing(&source);
         Ok(Release {
@@ -162,7 +163,7 @@ impl<'a> Flow<'a> {
         self.out.steps.last_mut().expect("a step was just added")
     }
 
-    fn targets(&self, step: &Written) -> Result<Vec<usize>, Mistake> {
+    fn targets(&self, step: &Written) -> Result<Vec<usize>, InputError> {
         let mut nodes = Vec::new();
         for name in &step.node {
             let is_named =
@@ -186,20 +187,20 @@ impl<'a> Flow<'a> {
         Ok(if nodes.is_empty() { self.agents() } else { nodes })
     }
 
-    fn add(&mut self, step: &Written, verify: &[Written]) -> Result<(), Mistake> {
+    fn add(&mut self, step: &Written, verify: &[Written]) -> Result<(), InputError> {
         let (nodes, place, first) = (self.targets(step)?, &step.place, self.out.steps.len());
         if let Some(action) = actions::plain_action(step, &self.scenario.agent)? {
             let nodes = self.admit(&action.1, &nodes, place)?;
             self.push(action, nodes, place);
         } else if let Some(install) = &step.install {
             match &install.package {
-                Some(package) => self.install_software(package, install, &nodes, place)?,
-                None => self.install_by_step(install, &nodes, place)?,
+                Some(package) => software::install_software(self, package, install, &nodes, place)?,
+                None => install::install_by_step(self, install, &nodes, place)?,
             }
         } else if let Some(upgrade) = &step.upgrade {
-            self.upgrade(&nodes, upgrade, place)?;
+            upgrade::upgrade(self, &nodes, upgrade, place)?;
         } else if let Some(apply) = &step.apply {
-            self.apply(apply, &nodes, place)?;
+            apply::apply(self, apply, &nodes, place)?;
         }
 
         let (mut expect, mut name) = (step.expect.as_ref().map(|expect| Box::new(expect.value.clone())), String::new());
@@ -225,18 +226,18 @@ impl<'a> Flow<'a> {
     }
 
     /// The nodes that carry out the action. Refuses one that they cannot take at this point.
-    fn admit(&mut self, action: &Action, nodes: &[usize], place: &Place) -> Result<Vec<usize>, Mistake> {
+    fn admit(&mut self, action: &Action, nodes: &[usize], place: &Place) -> Result<Vec<usize>, InputError> {
         let nodes = match action {
             Action::Probe(Probe::Remote(_)) | Action::Wait(Probe::Remote(_)) => {
                 self.require_controller("a remote call", "use `run`", place)?;
                 self.only_agents(nodes, || {
-                    place.mistake("a controller takes no remote calls").help("use `run`, or name an agent node")
+                    place.error("a controller takes no remote calls").help("use `run`, or name an agent node")
                 })?
             }
             Action::Fault(fault) if fault.effect.is_on_controller() => {
                 let agent = &self.scenario.agent;
                 if agent.channel.as_ref().is_none_or(|channel| channel.refuse.is_none()) {
-                    return Err(place.mistake(format!("the definition of {} has no way to refuse a file", agent.name)));
+                    return Err(place.error(format!("the definition of {} has no way to refuse a file", agent.name)));
                 }
                 vec![self.require_controller("this fault", "remove it", place)?]
             }
@@ -254,25 +255,25 @@ impl<'a> Flow<'a> {
         Ok(nodes)
     }
 
-    fn require_controller(&self, what: &str, instead: &str, place: &Place) -> Result<usize, Mistake> {
+    fn require_controller(&self, what: &str, instead: &str, place: &Place) -> Result<usize, InputError> {
         self.controller()
-            .ok_or_else(|| place.mistake(format!("{what} needs a controller, and this cell has none")).help(instead))
+            .ok_or_else(|| place.error(format!("{what} needs a controller, and this cell has none")).help(instead))
     }
 
     /// A controller that nothing installs gets its version at the end, from what the agents have.
-    fn require_installed(&self, node: usize, place: &Place) -> Result<(), Mistake> {
+    fn require_installed(&self, node: usize, place: &Place) -> Result<(), InputError> {
         if Some(node) == self.controller() || self.progress[node].installed.is_some() {
             return Ok(());
         }
         Err(place
-            .mistake(format!("`{}` has no agent yet", self.members[node].plan.name))
+            .error(format!("`{}` has no agent yet", self.members[node].plan.name))
             .help("put an `install` step before this one"))
     }
 
-    fn finish(mut self) -> Result<Lowered, Mistake> {
+    fn finish(mut self) -> Result<Lowered, InputError> {
         if let Some(armed) = self.progress.iter().find_map(|progress| progress.armed.as_ref()) {
             return Err(armed
-                .mistake("no upgrade of this node follows, so this fault would never happen")
+                .error("no upgrade of this node follows, so this fault would never happen")
                 .help("add an `upgrade` step, or remove `at`"));
         }
         // The id names the path, so steps that leave it untested would give a green that says too much.
@@ -282,12 +283,12 @@ impl<'a> Flow<'a> {
         if let Some(unused) = self.out.path.iter().skip(1).find(|to| !upgraded(to)) {
             return Err(self
                 .path_place
-                .mistake(format!("no step upgrades to {}", unused.version))
+                .error(format!("no step upgrades to {}", unused.version))
                 .help("add the step `upgrade: next`"));
         }
-        self.install_controller_unasked()?;
-        self.warn_of_agents_ahead();
-        self.add_enrolments()?;
+        install::install_controller_unasked(&mut self)?;
+        upgrade::warn_of_agents_ahead(&mut self);
+        order::add_enrolments(&mut self)?;
         Ok(self.out)
     }
 }

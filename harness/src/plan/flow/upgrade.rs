@@ -6,122 +6,120 @@ use crate::command::Os;
 use crate::packages::Release;
 use crate::plan::Action;
 use crate::scenario::Upgrade;
-use crate::yaml::{Mistake, Place};
+use crate::yaml::{InputError, Place};
 
-impl Flow<'_> {
-    pub(super) fn upgrade(&mut self, nodes: &[usize], upgrade: &Upgrade, place: &Place) -> Result<(), Mistake> {
-        let machines = self.machines(nodes);
-        let to = match upgrade.to.as_ref().filter(|to| to.scalar() != Some("next")) {
-            Some(to) => self.resolve(&to.decode()?, machines[0])?,
-            None => self.next_hop(&machines, place)?,
+pub(super) fn upgrade(
+    flow: &mut Flow<'_>,
+    nodes: &[usize],
+    upgrade: &Upgrade,
+    place: &Place,
+) -> Result<(), InputError> {
+    let machines = flow.machines(nodes);
+    let to = match upgrade.to.as_ref().filter(|to| to.scalar() != Some("next")) {
+        Some(to) => flow.resolve(&to.decode()?, machines[0])?,
+        None => next_hop(flow, &machines, place)?,
+    };
+    let (controller, agents): (Vec<usize>, Vec<usize>) =
+        machines.iter().partition(|node| Some(**node) == flow.controller());
+
+    let names_version = upgrade.to.as_ref().is_some_and(|to| to.scalar() != Some("next"));
+    if flow.controller_apart().is_some() && !controller.is_empty() && !(agents.is_empty() && names_version) {
+        let mistake = place.error(format!("the controller of {} has versions of its own", flow.scenario.agent.name));
+        return Err(mistake.help("upgrade it in a step of its own, which names one"));
+    }
+
+    let mut batches = Vec::new();
+    if !agents.is_empty() {
+        let usual = || Via::named(place.holds(flow.scenario.agent.default_via().into()));
+        let via = upgrade.via.clone().or(flow.via.clone()).unwrap_or_else(usual);
+        if is_by_channel(flow, &via, &agents)? {
+            flow.require_controller(&format!("the via {}", via.name.value), "use `via: shell`", place)?;
+        }
+        let size = upgrade.batch.map_or(agents.len(), |batch| batch.of(agents.len()));
+        batches.extend(agents.chunks(size).map(|batch| (batch.to_vec(), via.clone())));
+    }
+    if let [node] = controller[..] {
+        let via = upgrade.via.clone().filter(|_| agents.is_empty()).unwrap_or_else(|| Via::shell(place));
+        if is_by_channel(flow, &via, &controller)? {
+            let mistake = place.error("a controller is not upgraded through the agent's channel");
+            return Err(mistake.help("use `via: shell`"));
+        }
+        // On the way down it goes last, so that no agent is ever ahead of it.
+        let goes_down = flow.progress[node].installed.as_ref().is_some_and(|from| from.version > to.version);
+        batches.insert(if goes_down { batches.len() } else { 0 }, (controller, via));
+    }
+
+    let count = batches.len();
+    for (number, (batch, via)) in batches.into_iter().enumerate() {
+        batch.iter().try_for_each(|&machine| record_upgrade(flow, machine, &to, place))?;
+        let action = Action::Upgrade { to: to.clone(), via: Box::new(via) };
+        let name = match count {
+            1 => format!("upgrade to {}", to.version),
+            _ => format!("upgrade {} to {}", names(flow, &batch), to.version),
         };
-        let (controller, agents): (Vec<usize>, Vec<usize>) =
-            machines.iter().partition(|node| Some(**node) == self.controller());
-
-        let names_version = upgrade.to.as_ref().is_some_and(|to| to.scalar() != Some("next"));
-        if self.controller_apart().is_some() && !controller.is_empty() && !(agents.is_empty() && names_version) {
-            let mistake =
-                place.mistake(format!("the controller of {} has versions of its own", self.scenario.agent.name));
-            return Err(mistake.help("upgrade it in a step of its own, which names one"));
-        }
-
-        let mut batches = Vec::new();
-        if !agents.is_empty() {
-            let usual = || Via::named(place.holds(self.scenario.agent.default_via().into()));
-            let via = upgrade.via.clone().or(self.via.clone()).unwrap_or_else(usual);
-            if self.is_by_channel(&via, &agents)? {
-                self.require_controller(&format!("the via {}", via.name.value), "use `via: shell`", place)?;
-            }
-            let size = upgrade.batch.map_or(agents.len(), |batch| batch.of(agents.len()));
-            batches.extend(agents.chunks(size).map(|batch| (batch.to_vec(), via.clone())));
-        }
-        if let [node] = controller[..] {
-            let via = upgrade.via.clone().filter(|_| agents.is_empty()).unwrap_or_else(|| Via::shell(place));
-            if self.is_by_channel(&via, &controller)? {
-                let mistake = place.mistake("a controller is not upgraded through the agent's channel");
-                return Err(mistake.help("use `via: shell`"));
-            }
-            // On the way down it goes last, so that no agent is ever ahead of it.
-            let goes_down = self.progress[node].installed.as_ref().is_some_and(|from| from.version > to.version);
-            batches.insert(if goes_down { batches.len() } else { 0 }, (controller, via));
-        }
-
-        let count = batches.len();
-        for (number, (batch, via)) in batches.into_iter().enumerate() {
-            batch.iter().try_for_each(|&machine| self.record_upgrade(machine, &to, place))?;
-            let action = Action::Upgrade { to: to.clone(), via: Box::new(via) };
-            let name = match count {
-                1 => format!("upgrade to {}", to.version),
-                _ => format!("upgrade {} to {}", self.names(&batch), to.version),
-            };
-            self.push((name, action), batch, place).is_gate = number + 1 < count;
-        }
-        Ok(())
+        flow.push((name, action), batch, place).is_gate = number + 1 < count;
     }
+    Ok(())
+}
 
-    fn names(&self, nodes: &[usize]) -> String {
-        nodes.iter().map(|node| self.members[*node].plan.name.as_str()).collect::<Vec<_>>().join(", ")
-    }
+fn names(flow: &Flow<'_>, nodes: &[usize]) -> String {
+    nodes.iter().map(|node| flow.members[*node].plan.name.as_str()).collect::<Vec<_>>().join(", ")
+}
 
-    /// A via that only other systems have is no mistake, since a matrix pairs every platform with every via.
-    pub(super) fn is_by_channel(&mut self, via: &Via, nodes: &[usize]) -> Result<bool, Mistake> {
-        let mut is_by_channel = false;
-        for plan in nodes.iter().map(|node| &self.members[*node].plan) {
-            let elsewhere = || {
-                [Os::Linux, Os::Windows, Os::MacOs]
-                    .into_iter()
-                    .filter_map(|os| self.scenario.agent.on(os))
-                    .any(|agent| agent.check_via(via).is_ok())
-            };
-            match plan.agent.check_via(via) {
-                Err(_) if elsewhere() => {
-                    self.out.pointless =
-                        Some(format!("{} has no via {} on {}", plan.agent.name, via.name.value, plan.os()))
-                }
-                route => is_by_channel |= matches!(route?, Route::Channel { .. }),
+/// A via that only other systems have is no mistake, since a matrix pairs every platform with every via.
+pub(super) fn is_by_channel(flow: &mut Flow<'_>, via: &Via, nodes: &[usize]) -> Result<bool, InputError> {
+    let mut is_by_channel = false;
+    for plan in nodes.iter().map(|node| &flow.members[*node].plan) {
+        let elsewhere = || {
+            [Os::Linux, Os::Windows, Os::MacOs]
+                .into_iter()
+                .filter_map(|os| flow.scenario.agent.on(os))
+                .any(|agent| agent.check_via(via).is_ok())
+        };
+        match plan.agent.check_via(via) {
+            Err(_) if elsewhere() => {
+                flow.out.pointless = Some(format!("{} has no via {} on {}", plan.agent.name, via.name.value, plan.os()))
             }
+            route => is_by_channel |= matches!(route?, Route::Channel { .. }),
         }
-        Ok(is_by_channel)
     }
+    Ok(is_by_channel)
+}
 
-    fn next_hop(&mut self, nodes: &[usize], place: &Place) -> Result<Release, Mistake> {
-        let taken = self.progress[nodes[0]].hops_taken;
-        let in_step = nodes.iter().all(|node| self.progress[*node].hops_taken == taken);
-        nodes.iter().for_each(|node| self.progress[*node].hops_taken += 1);
-        self.out.path.get(taken + 1).filter(|_| in_step).cloned().ok_or_else(|| {
-            place
-                .mistake("the path has no next hop for these nodes")
-                .help("lengthen the matrix's `path`, or name a version")
-        })
-    }
+fn next_hop(flow: &mut Flow<'_>, nodes: &[usize], place: &Place) -> Result<Release, InputError> {
+    let taken = flow.progress[nodes[0]].hops_taken;
+    let in_step = nodes.iter().all(|node| flow.progress[*node].hops_taken == taken);
+    nodes.iter().for_each(|node| flow.progress[*node].hops_taken += 1);
+    flow.out.path.get(taken + 1).filter(|_| in_step).cloned().ok_or_else(|| {
+        place.error("the path has no next hop for these nodes").help("lengthen the matrix's `path`, or name a version")
+    })
+}
 
-    fn record_upgrade(&mut self, machine: usize, to: &Release, place: &Place) -> Result<(), Mistake> {
-        for node in self.members[machine].plan.with_twin(machine) {
-            self.require_installed(node, place)?;
-            let progress = &mut self.progress[node];
-            if progress.installed.replace(to.clone()).as_ref() == Some(to) {
-                self.out.pointless =
-                    Some(format!("{} would go from {1} to {1}", self.members[node].plan.name, to.version));
-            }
-            progress.armed = None;
+fn record_upgrade(flow: &mut Flow<'_>, machine: usize, to: &Release, place: &Place) -> Result<(), InputError> {
+    for node in flow.members[machine].plan.with_twin(machine) {
+        flow.require_installed(node, place)?;
+        let progress = &mut flow.progress[node];
+        if progress.installed.replace(to.clone()).as_ref() == Some(to) {
+            flow.out.pointless = Some(format!("{} would go from {1} to {1}", flow.members[node].plan.name, to.version));
         }
-        Ok(())
+        progress.armed = None;
     }
+    Ok(())
+}
 
-    /// A controller serves older agents; the other way round is seldom supported, and often tested on purpose.
-    pub(super) fn warn_of_agents_ahead(&mut self) {
-        let Some(controller) = self.controller().filter(|_| self.controller_apart().is_none()) else { return };
-        let mut versions = vec![None; self.members.len()];
-        for (step, release) in self.out.steps.iter().filter_map(|step| Some((step, step.action.release()?))) {
-            step.nodes.iter().for_each(|node| versions[*node] = Some(&release.version));
-            let Some(own) = versions[controller] else { continue };
-            if let Some((node, version)) =
-                versions.iter().enumerate().find_map(|(node, version)| Some((node, version.filter(|it| *it > own)?)))
-            {
-                let name = &self.members[node].plan.name;
-                let warning = step.place.mistake(format!("`{name}` runs {version}, ahead of its controller's {own}"));
-                return self.out.warnings.push(warning.help("unless that is the test, upgrade the controller first"));
-            }
+/// A controller serves older agents; the other way round is seldom supported, and often tested on purpose.
+pub(super) fn warn_of_agents_ahead(flow: &mut Flow<'_>) {
+    let Some(controller) = flow.controller().filter(|_| flow.controller_apart().is_none()) else { return };
+    let mut versions = vec![None; flow.members.len()];
+    for (step, release) in flow.out.steps.iter().filter_map(|step| Some((step, step.action.release()?))) {
+        step.nodes.iter().for_each(|node| versions[*node] = Some(&release.version));
+        let Some(own) = versions[controller] else { continue };
+        if let Some((node, version)) =
+            versions.iter().enumerate().find_map(|(node, version)| Some((node, version.filter(|it| *it > own)?)))
+        {
+            let name = &flow.members[node].plan.name;
+            let warning = step.place.error(format!("`{name}` runs {version}, ahead of its controller's {own}"));
+            return flow.out.warnings.push(warning.help("unless that is the test, upgrade the controller first"));
         }
     }
 }

@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use super::selection::Selection;
-use crate::plan::{Plan, Record, Releases};
+use crate::plan::{Plan, PlanFile, Releases};
 use crate::results::Shard;
-use crate::yaml::Mistake;
+use crate::yaml::InputError;
 
 #[derive(clap::Args, Debug)]
-pub(super) struct Part {
+pub(super) struct Subset {
     /// Only the Ith of N parts of the cells
     #[arg(long, value_name = "I/N")]
     pub(super) shard: Option<Shard>,
@@ -17,17 +17,18 @@ pub(super) struct Part {
     plan: Option<PathBuf>,
 }
 
-pub(super) fn read_record(file: &Path) -> Result<Record, Mistake> {
+pub(super) fn read_record(file: &Path) -> Result<PlanFile, InputError> {
     let text = std::fs::read(file).map(|bytes| crate::command::text(&bytes)).map_err(|cause| cause.to_string());
-    text.and_then(|text| Record::parse(&text))
-        .map_err(|why| Mistake::new(format!("cannot use {}: {why}", file.display())).help("`harness plan` writes one"))
+    text.and_then(|text| PlanFile::parse(&text)).map_err(|why| {
+        InputError::new(format!("cannot use {}: {why}", file.display())).help("`harness plan` writes one")
+    })
 }
 
-impl Part {
-    pub(super) fn record(&self, selection: &Selection) -> Result<Option<Record>, Mistake> {
+impl Subset {
+    pub(super) fn record(&self, selection: &Selection) -> Result<Option<PlanFile>, InputError> {
         match self.plan.as_deref().map(read_record).transpose()? {
             Some(record) if record.scenario != selection.scenario.name => {
-                Err(Mistake::new(format!("the plan is of the scenario {}", record.scenario)))
+                Err(InputError::new(format!("the plan is of the scenario {}", record.scenario)))
             }
             record => Ok(record),
         }
@@ -38,9 +39,9 @@ impl Part {
 pub(super) fn plan(
     selection: &Selection,
     filters: &[String],
-    record: Option<&Record>,
+    record: Option<&PlanFile>,
     releases: &Releases,
-) -> Result<Plan, Mistake> {
+) -> Result<Plan, InputError> {
     let mut releases = releases.clone();
     loop {
         let mut plan = selection.plan(filters, &releases)?;

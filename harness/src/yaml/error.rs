@@ -29,13 +29,18 @@ impl Place {
         Self { document: Arc::new(document), line: 1, column: 1, width: text.chars().count() }
     }
 
-    pub(crate) fn mistake(&self, message: impl Into<String>) -> Mistake {
-        Mistake { place: Some(self.clone()), ..Mistake::new(message) }
+    pub(crate) fn error(&self, message: impl Into<String>) -> InputError {
+        InputError { place: Some(self.clone()), ..InputError::new(message) }
     }
 
     /// "unknown WHAT `NAME`", with the nearest of `known` as the suggestion.
-    pub(crate) fn unknown<S: AsRef<str>>(&self, what: &str, name: &str, known: impl IntoIterator<Item = S>) -> Mistake {
-        self.mistake(format!("unknown {what} `{name}`")).help(suggest(name, known))
+    pub(crate) fn unknown<S: AsRef<str>>(
+        &self,
+        what: &str,
+        name: &str,
+        known: impl IntoIterator<Item = S>,
+    ) -> InputError {
+        self.error(format!("unknown {what} `{name}`")).help(suggest(name, known))
     }
 
     pub(crate) fn holds<T>(&self, value: T) -> Located<T> {
@@ -65,13 +70,13 @@ impl fmt::Debug for Place {
 }
 
 #[derive(Debug, Clone)]
-pub(crate) struct Mistake {
+pub(crate) struct InputError {
     place: Option<Place>,
     message: String,
     help: Option<String>,
 }
 
-impl Mistake {
+impl InputError {
     pub(crate) fn new(message: impl Into<String>) -> Self {
         Self { place: None, message: message.into(), help: None }
     }
@@ -81,7 +86,7 @@ impl Mistake {
     }
 }
 
-impl fmt::Display for Mistake {
+impl fmt::Display for InputError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)?;
         if let Some(place) = &self.place {
@@ -101,7 +106,7 @@ impl fmt::Display for Mistake {
     }
 }
 
-impl std::error::Error for Mistake {}
+impl std::error::Error for InputError {}
 
 /// Names the one of `known` that `name` was probably meant to be, or else all of them.
 pub(crate) fn suggest<S: AsRef<str>>(name: &str, known: impl IntoIterator<Item = S>) -> String {

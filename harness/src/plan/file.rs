@@ -9,12 +9,12 @@ use crate::location::Location;
 use crate::packages::{Listing, Source};
 use crate::results::Stamp;
 use crate::version::Version;
-use crate::yaml::Mistake;
+use crate::yaml::InputError;
 
 const FORMAT: u32 = 1;
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Record {
+pub(crate) struct PlanFile {
     format: u32,
     pub(crate) scenario: String,
     /// Each cell's id, with what its names such as `latest` stand for.
@@ -49,7 +49,7 @@ fn key(listing: &Listing) -> String {
     cache::key([source.replace('\\', "/"), variant, listing.manager.format().to_string(), listing.main.clone()])
 }
 
-impl Record {
+impl PlanFile {
     pub(crate) fn new(scenario: &str, plan: &Plan, releases: &Releases) -> Self {
         let mut releases: IndexMap<_, _> = releases
             .0
@@ -88,9 +88,9 @@ impl Record {
     }
 
     /// Call with a narrowed plan whose versions are resolved.
-    pub(crate) fn confirm(&self, plan: &Plan) -> Result<(), Mistake> {
+    pub(crate) fn confirm(&self, plan: &Plan) -> Result<(), InputError> {
         match plan.cells.iter().find(|(_, cell)| cell.skip.is_none() && !cell.pins().iter().eq(&self.cells[&cell.id])) {
-            Some((_, cell)) => Err(Mistake::new(format!("{} has other versions here than in the plan", cell.id))
+            Some((_, cell)) => Err(InputError::new(format!("{} has other versions here than in the plan", cell.id))
                 .help("give `run` the scenario and flags that `plan` got")),
             None => Ok(()),
         }

@@ -9,25 +9,25 @@ use super::session::Session;
 use crate::plan::{Cell, Plan, Releases};
 use crate::report::summary;
 use crate::run::{Keep, Options, Task};
-use crate::state::{Kept, Lasting, State};
-use crate::yaml::Mistake;
+use crate::state::{Kept, LongLived, State};
+use crate::yaml::InputError;
 
 const START_AGAIN: &str = "run `harness destroy`, then `harness up`";
 
 pub(super) struct Fleet {
     pub(super) kept: Kept,
-    pub(super) record: Lasting,
+    pub(super) record: LongLived,
 }
 
 /// Those that `up` made from the working folder.
 pub(super) fn fleets(state: &State) -> Result<Vec<Fleet>, Failure> {
-    let fleet = |kept: Kept| Some(Fleet { record: kept.lasting.clone()?, kept });
+    let fleet = |kept: Kept| Some(Fleet { record: kept.long_lived.clone()?, kept });
     Ok(kept::cells(state, false)?.into_iter().filter_map(fleet).collect())
 }
 
 impl Fleet {
-    pub(super) fn selection(&self) -> Result<Selection, Mistake> {
-        let Lasting { scenario, settings, packages, sources, backend, hosts, boxes, reset, allow_local, .. } =
+    pub(super) fn selection(&self) -> Result<Selection, InputError> {
+        let LongLived { scenario, settings, packages, sources, backend, hosts, boxes, reset, allow_local, .. } =
             self.record.clone();
         Selection::load(
             &scenario,
@@ -48,25 +48,28 @@ impl Fleet {
     }
 
     /// The cell as the scenario describes it now, if the nodes can still stand for it.
-    pub(super) fn cell(&self, selection: &Selection) -> Result<Cell, Mistake> {
+    pub(super) fn cell(&self, selection: &Selection) -> Result<Cell, InputError> {
         let id = &self.kept.cell;
         if !self.record.is_enrolled {
-            return Err(Mistake::new(format!("{id} never came up whole")).help(START_AGAIN));
+            return Err(InputError::new(format!("{id} never came up whole")).help(START_AGAIN));
         }
         let combination = selection.combination(id, &self.record.axes)?;
         let cell = Plan::of_one(&selection.scenario, combination, &Releases::default())?.cells.remove(0).1;
         let planned = cell.machines().map(|(_, node)| (&node.name, Some(node.backend)));
         if !planned.eq(self.kept.nodes.iter().map(|node| (&node.name, kept::kind_of(node).ok()))) {
-            return Err(Mistake::new(format!("{id} now has other nodes than those that are up")).help(START_AGAIN));
+            return Err(InputError::new(format!("{id} now has other nodes than those that are up")).help(START_AGAIN));
         }
-        if cell.shape() != self.record.shape {
+        if crate::plan::long_lived::shape(&cell) != self.record.shape {
             let changed =
                 "the nodes' settings, versions or served packages have changed in the scenario, and not on the nodes";
-            super::tell("warning", &Mistake::new(changed).help(START_AGAIN));
+            super::tell("warning", &InputError::new(changed).help(START_AGAIN));
         }
         if !self.record.never_run.is_empty() {
             let steps = self.record.never_run.join(", ");
-            super::tell("warning", &Mistake::new(format!("`up` ended before these steps: {steps}")).help(START_AGAIN));
+            super::tell(
+                "warning",
+                &InputError::new(format!("`up` ended before these steps: {steps}")).help(START_AGAIN),
+            );
         }
         Ok(cell)
     }
@@ -77,14 +80,14 @@ pub(super) async fn execute(
     session: &Session,
     selection: &Selection,
     cell: &Cell,
-    record: Lasting,
+    record: LongLived,
     kept: Option<&Kept>,
     output: &Path,
 ) -> Result<Exit, Failure> {
     let task = Task { cell, attempt: None, rerun: selection.rerun(&[], cell), kept };
     let options = Options {
         keep: Keep::Always,
-        lasting: Some(record),
+        long_lived: Some(record),
         ..Options::one_at_a_time(output.into(), !selection.overrides.no_snapshots)
     };
     let results = session.execute(&selection.scenario, &[task], options).await?;
