@@ -5,13 +5,14 @@
 //! they would all reach their waits together.
 
 use std::collections::BTreeSet;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tokio::sync::Notify;
 
+#[derive(Clone)]
 pub(crate) struct Cores {
-    queue: Mutex<Queue>,
-    changed: Notify,
+    queue: Arc<Mutex<Queue>>,
+    changed: Arc<Notify>,
 }
 
 struct Queue {
@@ -22,8 +23,8 @@ struct Queue {
 }
 
 /// A place in the queue, and then a core, until it is dropped.
-pub(crate) struct Core<'a> {
-    cores: &'a Cores,
+pub(crate) struct Core {
+    cores: Cores,
     place: (usize, u64),
 }
 
@@ -32,20 +33,23 @@ impl Cores {
     pub(crate) const BUILD: usize = 0;
 
     pub(crate) fn new(count: usize) -> Self {
-        Self { queue: Mutex::new(Queue { free: count, tickets: 0, waiting: BTreeSet::new() }), changed: Notify::new() }
+        Self {
+            queue: Arc::new(Mutex::new(Queue { free: count, tickets: 0, waiting: BTreeSet::new() })),
+            changed: Arc::default(),
+        }
     }
 
     fn queue(&self) -> MutexGuard<'_, Queue> {
         self.queue.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(crate) async fn acquire(&self, rank: usize) -> Core<'_> {
+    pub(crate) async fn acquire(&self, rank: usize) -> Core {
         let core = {
             let mut queue = self.queue();
             queue.tickets += 1;
             let place = (rank, queue.tickets);
             queue.waiting.insert(place);
-            Core { cores: self, place }
+            Core { cores: self.clone(), place }
         };
         loop {
             let changed = self.changed.notified();
@@ -62,7 +66,7 @@ impl Cores {
     }
 }
 
-impl Drop for Core<'_> {
+impl Drop for Core {
     fn drop(&mut self) {
         let mut queue = self.cores.queue();
         if !queue.waiting.remove(&self.place) {

@@ -1,6 +1,8 @@
 //! The one stream through which a run tells its reporters what happens.
 
+use std::fmt;
 use std::sync::Arc;
+use std::time::Instant;
 
 use crate::results::CellResult;
 
@@ -11,7 +13,8 @@ pub(crate) enum Event {
     /// The cell with this title has started something new.
     Phase {
         cell: String,
-        phase: String,
+        nodes: Vec<String>,
+        phase: Phase,
     },
     /// `index` is the cell's position in the plan.
     Finished {
@@ -26,15 +29,50 @@ pub(crate) enum Event {
     ShellClosed,
 }
 
+#[derive(Debug)]
+pub(crate) struct Timed {
+    pub(crate) at: Instant,
+    pub(crate) event: Event,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Phase {
+    Boot,
+    /// The step with this name, or a stage of it.
+    Step(String, Option<Stage>),
+    SaveLogs,
+    RemoveNodes,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub(crate) enum Stage {
+    Baseline,
+    Installer,
+    Checks,
+}
+
+impl fmt::Display for Phase {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Boot => f.write_str("boot"),
+            Self::Step(name, None) => f.write_str(name),
+            Self::Step(name, Some(stage)) => write!(f, "{name}: {stage}"),
+            Self::SaveLogs => f.write_str("save the logs"),
+            Self::RemoveNodes => f.write_str("remove the nodes"),
+        }
+    }
+}
+
 #[derive(Clone)]
-pub(crate) struct Events(Arc<dyn Fn(Event) + Send + Sync>);
+pub(crate) struct Events(Arc<dyn Fn(Timed) + Send + Sync>);
 
 impl Events {
-    pub(crate) fn new(listener: impl Fn(Event) + Send + Sync + 'static) -> Self {
+    pub(crate) fn new(listener: impl Fn(Timed) + Send + Sync + 'static) -> Self {
         Self(Arc::new(listener))
     }
 
     pub(crate) fn send(&self, event: Event) {
-        (self.0)(event);
+        (self.0)(Timed { at: Instant::now(), event });
     }
 }

@@ -30,6 +30,7 @@ impl Secrets {
             LazyLock::new(|| Regex::new(r"\$\{\{\s*secrets\.(\w+)\s*\}\}").expect("a valid pattern"));
         match &node.kind {
             Kind::Text(text) => {
+                remember_logins(text);
                 for found in USE.captures_iter(text) {
                     let value = std::env::var(&found[1]).ok().filter(|value| !value.is_empty());
                     value.iter().for_each(|value| remember(value));
@@ -65,13 +66,43 @@ fn remember(secret: &str) {
     let mut forms = FORMS.write().unwrap_or_else(PoisonError::into_inner);
     for line in secret.lines().map(str::trim).filter(|line| !line.is_empty()) {
         let json = Value::from(line).to_string();
-        forms.extend([line.into(), json[1..json.len() - 1].into(), line.replace('\'', r"'\''")]);
+        forms.extend([
+            line.into(),
+            json[1..json.len() - 1].into(),
+            line.replace('\'', r"'\''"),
+            line.replace('\'', "''"),
+            line.escape_debug().to_string(),
+            crate::shell::cmd::escape(line),
+        ]);
     }
     forms.sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
     forms.dedup();
 }
 
-/// Of every secret that this process has looked up, since a message can come from any layer.
+/// The user's name and password in an address.
+static LOGIN: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"(?i)\b((?:https?|ftps?|socks5h?)://)([^/\s"]+)@"#).expect("a valid pattern"));
+
+/// From now on, also masks the password of each address in the text where it stands alone.
+pub(crate) fn remember_logins(text: &str) {
+    // A very short one would garble the output, and so give itself away.
+    let passwords = LOGIN.captures_iter(text).filter_map(|found| found.get(2)?.as_str().rsplit(':').next());
+    passwords.filter(|password| password.len() >= 8 && !password.contains("${{")).for_each(remember);
+}
+
+pub(crate) fn mask_logins(text: &str) -> String {
+    LOGIN.replace_all(text, format!("${{1}}{MASK}@")).into()
+}
+
+pub(crate) fn appear_in(text: &str) -> bool {
+    mask(text) != text
+}
+
+/// Of every login in an address, and of every secret that this process has looked up, since a message can come from any layer.
 pub(crate) fn mask(text: &str) -> String {
-    FORMS.read().unwrap_or_else(PoisonError::into_inner).iter().fold(text.into(), |text, form| text.replace(form, MASK))
+    FORMS
+        .read()
+        .unwrap_or_else(PoisonError::into_inner)
+        .iter()
+        .fold(mask_logins(text), |text, form| text.replace(form, MASK))
 }

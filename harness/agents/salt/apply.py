@@ -20,6 +20,10 @@ class Refusal(Exception):
     """Salt's messages on why the tree cannot be applied."""
 
 
+class Silence(Refusal):
+    """The minion did not return in time."""
+
+
 def through_master(request: Request, function: str, args: list[str], **how: Any) -> Any:
     # Imported late: it takes a second that a masterless run has no use for.
     import channel
@@ -39,7 +43,7 @@ def through_master(request: Request, function: str, args: list[str], **how: Any)
         },
     )
     if reply is None:
-        raise Refusal(f"no return from {function}: timed out after {seconds:.0f} s")
+        raise Silence(f"no return from {function}: timed out after {seconds:.0f} s")
     return reply["value"]
 
 
@@ -120,13 +124,14 @@ def state_of(key: str, result: dict[str, Any], root: str) -> Entry:
     }
 
 
-def report(request: Request) -> dict[str, list[Entry]]:
+def report(request: Request) -> dict[str, Any]:
     try:
         results = converge(request)
     except Refusal as refusal:
         messages = list(map(str, refusal.args))
         errors = errors_of(messages, request["tree"], request["pillar"])
-        return {"errors": errors, "states": []}
+        timed_out = isinstance(refusal, Silence)
+        return {"errors": errors, "states": [], "timed_out": timed_out}
     ordered = sorted(results.items(), key=lambda item: item[1].get("__run_num__", 0))
     return {"states": [state_of(*item, request["tree"]) for item in ordered]}
 

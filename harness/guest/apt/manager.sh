@@ -73,6 +73,9 @@ verify_files() {
     dpkg --verify "$@"
 }
 
+# dpkg does not verify owners, so no path needs explaining.
+shipped_paths() { :; }
+
 # Configuration files that are still as their package shipped them.
 pristine_config() {
     dpkg-query --show --showformat='${Conffiles}\n' "$@" | awk 'NF { print $2 "  " $1 }' |

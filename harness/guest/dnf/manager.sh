@@ -63,6 +63,8 @@ verify_files() {
     rpm --verify --nodeps --noscripts --nomtime "$@" || (($? < 128))
 }
 
+shipped_paths() { rpm --query --list "$@"; }
+
 pristine_config() {
     comm -23 <(rpm --query --configfiles "$@" | sort) \
         <(rpm --verify --nodeps --noscripts --configfiles "$@" | sed -nE 's/^(..5|missing).* c //p' | sort)

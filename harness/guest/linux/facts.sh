@@ -13,12 +13,14 @@ source "${0%/*}/processes.sh"
 source "${0%/*}/manager.sh"
 
 mapfile -t packages < <(printf '%s' "${PACKAGES?}")
+mapfile -t logs < <(printf '%s' "${LOGS?}")
 unit=${SERVICE%.service}.service
 
 section_packages() { list_packages; }
 section_database() { audit_database; }
 section_files() { verify_files "${packages[@]}"; }
 section_pristine() { pristine_config "${packages[@]}"; }
+section_shipped() { shipped_paths "${packages[@]}"; }
 section_history() { transaction_history; }
 section_installer_output() { transaction_output && { [[ ! -e $marks/errors ]] || cat "$marks/errors"; }; }
 section_package_log() { transaction_log; }
@@ -36,9 +38,33 @@ section_journal() {
 
 section_agent_log() {
     local log
-    while read -r log; do
-        [[ -z $log ]] || since_mark "$log" || return
-    done <<<"$LOGS"
+    for log in "${logs[@]}"; do
+        if ! is_continued "$log" && find_moved "$log"; then tail -c "+$((marked_size + 1))" "$moved" || return; fi
+        since_mark "$log" || return
+    done
+}
+
+# Logs with one file name are alternatives, for packages that keep the same log in different folders.
+has_alternative() {
+    local other
+    for other in "${logs[@]}"; do [[ ${other##*/} != "${1##*/}" || ! -e $other ]] || return 0; done
+    return 1
+}
+
+section_log_gaps() {
+    local log cursor
+    for log in "${logs[@]}"; do
+        if is_continued "$log"; then
+            has_alternative "$log" || echo "the log $log does not exist; correct the definition's \`logs\`"
+        elif ! find_moved "$log"; then
+            echo "the log $log was removed, replaced or cut short, so some of its lines could not be read"
+        fi
+    done
+    # After a reboot, a journal in memory has rightly lost its earlier entries.
+    cursor=$(<"$marks/cursor")
+    [[ $cursor != *";b=$(tr -d - </proc/sys/kernel/random/boot_id);"* ]] ||
+        [[ $(journalctl --quiet --cursor="$cursor" --output=export | head -n 1) == "__CURSOR=$cursor" ]] ||
+        echo 'the journal was emptied, so some of its lines could not be read'
 }
 
 describe_process() {

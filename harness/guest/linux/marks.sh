@@ -7,19 +7,50 @@ saved_marks=/var/lib/harness/marks
 
 mark_of() { mark=$marks/${1//\//_}; }
 
+# fingerprint FILE SIZE: of the bytes just before SIZE. It tells a log that grew from one that was written anew.
+fingerprint() {
+    local length=$(($2 < 512 ? $2 : 512))
+    ((length == 0)) || dd if="$1" iflag=skip_bytes,count_bytes skip=$(($2 - length)) count=$length status=none | cksum
+}
+
 mark_log() {
+    local now
     mark_of "$1"
-    stat -c '%i %s' "$1" >"$mark" 2>/dev/null || echo '0 0' >"$mark"
+    now=$(stat -Lc '%i %s' "$1" 2>/dev/null) || now='0 0'
+    echo "$now $(fingerprint "$1" "${now#* }")" >"$mark"
+}
+
+# holds_marked FILE: whether it has the bytes that were marked. An empty log is known only by its inode.
+holds_marked() {
+    [[ -f $1 ]] || return 1
+    if ((marked_size)); then
+        [[ $(fingerprint "$1" "$marked_size" 2>/dev/null) == "$marked_print" ]]
+    else
+        [[ $(stat -Lc %i "$1") == "$marked_inode" ]]
+    fi
+}
+
+# Whether the log has only grown since its mark, or did not exist then. Also sets the three marked_ variables.
+is_continued() {
+    marked_inode=0 marked_size=0 marked_print=''
+    mark_of "$1"
+    [[ ! -e $mark ]] || read -r marked_inode marked_size marked_print <"$mark"
+    [[ $marked_inode == 0 ]] || holds_marked "$1"
+}
+
+# Call after is_continued has failed. Sets `moved` to the file that a rotation or a move has made of the log.
+find_moved() {
+    while IFS= read -rd '' moved; do
+        ! holds_marked "$moved" || return 0
+    done < <(
+        printf '%s\0' "$1"?*
+        find "${1%/*}" /var/log -xdev -inum "$marked_inode" -print0 2>/dev/null
+    )
+    return 1
 }
 
 # Prints how many bytes of the log are old. One that was replaced or cut short is new as a whole.
-old_bytes() {
-    local inode=0 size=0 now
-    mark_of "$1"
-    [[ ! -e $mark ]] || read -r inode size <"$mark"
-    now=$(stat -c '%i %s' "$1" 2>/dev/null) || now='0 0'
-    if [[ ${now% *} == "$inode" ]] && ((${now#* } >= size)); then echo "$size"; else echo 0; fi
-}
+old_bytes() { if is_continued "$1"; then echo "$marked_size"; else echo 0; fi; }
 
 since_mark() {
     [[ ! -e $1 ]] || tail -c "+$(($(old_bytes "$1") + 1))" "$1"

@@ -7,7 +7,7 @@ source "${0%/*}/manager.sh"
 repository=/var/lib/harness/repository
 
 others=()
-for file in "${@:2}"; do others+=(! -samefile "$repository/$file"); done
+for file in "${@:2}"; do others+=(! -samefile "$file"); done
 find "$repository" -type f "${others[@]}" -delete
 [[ $1 == open ]] || forget_repositories
 use_repository "$repository"

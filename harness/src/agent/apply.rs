@@ -42,6 +42,9 @@ pub(crate) struct Report {
     /// Errors that did not.
     #[serde(default)]
     pub(crate) warnings: Vec<TreeError>,
+    /// The agent did not report in time, which a starved host may explain.
+    #[serde(default)]
+    pub(crate) timed_out: bool,
     pub(crate) states: Vec<StateResult>,
     pub(crate) catalog: Option<Catalog>,
     pub(crate) exit: Option<AgentExit>,
@@ -66,7 +69,7 @@ pub(crate) struct TreeError {
 impl Report {
     pub(crate) fn timed_out(after: Duration) -> Self {
         let message = format!("no return: timed out after {} s", after.as_secs());
-        Self { errors: vec![TreeError { file: None, line: None, message }], ..Self::default() }
+        Self { errors: vec![TreeError { file: None, line: None, message }], timed_out: true, ..Self::default() }
     }
 
     /// The error is the program's own, and never the tree's.

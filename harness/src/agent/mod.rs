@@ -142,7 +142,7 @@ const FILES: &str = "agent";
 
 /// One of a definition's shell commands, about the node with this id, for a controller.
 pub(crate) fn command(script: &str, node_id: &str) -> Command {
-    command_on(Os::Linux, script, node_id)
+    command_on(Os::Linux, script, node_id).probe()
 }
 
 pub(crate) fn command_on(os: Os, script: &str, node_id: &str) -> Command {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 use strum::IntoEnumIterator;
 
-use super::borrowed::Borrowed;
+use super::borrowed::{self, Borrowed};
 use super::docker::{Docker, EngineInfo};
 use super::folders::Folders;
 use super::qemu::Qemu;
@@ -15,6 +15,7 @@ use super::relay::Relay;
 use super::vagrant::Vagrant;
 use super::{Availability, Backend, BackendError, Kind};
 use crate::cache::Once;
+use crate::command::Os;
 
 pub(crate) struct Backends {
     pub(crate) docker: Docker,
@@ -70,6 +71,11 @@ impl Backends {
     /// A node has one if its controller is in a container and it is not.
     pub(crate) fn relay(&self, kind: Kind, handle: &str) -> Relay {
         Relay::of(&Folders::new(&self.state, kind).of(handle))
+    }
+
+    /// The script runs on a borrowed machine when its group is destroyed, also by a later process.
+    pub(crate) fn undo_on_release(&self, kind: Kind, handle: &str, os: Os, script: &str) -> Result<(), BackendError> {
+        borrowed::undo_on_release(&Folders::new(&self.state, kind).of(handle), os, script)
     }
 
     /// With the error of a backend that could not tell, so that what the others have is still removed.

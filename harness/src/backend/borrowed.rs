@@ -1,6 +1,7 @@
 //! Machines that the user lends: one behind ssh, or this one. Nothing is made, and nothing destroyed.
+//! When one is released, what the harness wrote there is undone.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -26,6 +27,27 @@ pub(super) struct Borrowed {
     pub(super) is_local: bool,
 }
 
+/// In a machine's folder: its system, and the script that undoes what the harness wrote there.
+const UNDO: &str = "undo.json";
+
+pub(super) fn undo_on_release(folder: &Path, os: Os, script: &str) -> Result<(), BackendError> {
+    let write = || std::fs::write(folder.join(UNDO), serde_json::to_vec(&(os, script))?);
+    write().map_err(failed("record how to clean the borrowed machine"))
+}
+
+impl Borrowed {
+    /// It is tried once, so that a machine that has gone for good does not stay on the record.
+    async fn undo(&self, handle: &str) -> Result<(), BackendError> {
+        let Ok(stored) = std::fs::read(self.folders.of(handle).join(UNDO)) else { return Ok(()) };
+        let operation = format!("take the harness's settings and files off the borrowed machine {handle}");
+        let (os, script): (Os, String) = serde_json::from_slice(&stored).map_err(failed(&operation))?;
+        match self.transport(handle, os).run(&crate::command::Command::sh(&script)).await.map_err(failed(&operation))? {
+            output if output.succeeded() => Ok(()),
+            output => Err(BackendError::new(operation, output.describe_failure())),
+        }
+    }
+}
+
 pub(super) async fn require_ssh() -> Result<(), String> {
     host::run(Command::new("ssh").arg("-V"))
         .await
@@ -40,7 +62,7 @@ impl Backend for Borrowed {
         if !self.is_local {
             require_ssh().await?;
         }
-        Ok(Availability { description: description.into(), slowdown: 1 })
+        Ok(Availability { description: description.into(), slowdown: 1, cannot_seal: None })
     }
 
     async fn create_group(&self, group: &Group) -> Result<(), BackendError> {
@@ -87,7 +109,11 @@ impl Backend for Borrowed {
     }
 
     async fn destroy_group(&self, group: &str) -> Result<(), BackendError> {
+        let mut undone = Ok(());
+        for handle in self.folders.handles(group).map_err(failed(format!("list the machines of {group}")))? {
+            undone = undone.and(self.undo(&handle).await);
+        }
         let released = self.folders.disconnect(group).await.and_then(|_| self.folders.remove(group));
-        released.map_err(failed(format!("let go of the machines of {group}")))
+        released.map_err(failed(format!("let go of the machines of {group}"))).and(undone)
     }
 }

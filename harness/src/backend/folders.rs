@@ -38,9 +38,13 @@ impl Folders {
         Ok(groups)
     }
 
+    pub(super) fn handles(&self, group: &str) -> io::Result<Vec<String>> {
+        Ok(subfolders(&self.of(group))?.iter().map(|node| format!("{group}/{node}")).collect())
+    }
+
     /// Ends the connections to a group's nodes, and returns their handles.
     pub(super) async fn disconnect(&self, group: &str) -> io::Result<Vec<String>> {
-        let handles: Vec<_> = subfolders(&self.of(group))?.iter().map(|node| format!("{group}/{node}")).collect();
+        let handles = self.handles(group)?;
         for handle in &handles {
             Relay::of(&self.of(handle)).stop().await?;
             Ssh::hang_up(&self.of(handle)).await;

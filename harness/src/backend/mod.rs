@@ -102,6 +102,8 @@ pub(crate) struct Availability {
     pub(crate) description: String,
     /// How many times as long as usual its nodes may take.
     pub(crate) slowdown: u32,
+    /// Why it cannot seal the nodes that it makes, where it cannot.
+    pub(crate) cannot_seal: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]

@@ -54,7 +54,7 @@ impl Cache {
         )
     }
 
-    fn at(root: PathBuf) -> Result<Self, CacheError> {
+    pub(crate) fn at(root: PathBuf) -> Result<Self, CacheError> {
         let cache = Self { root };
         for folder in FOLDERS {
             fs::create_dir_all(cache.root.join(folder)).map_err(|cause| cache.error(cause))?;

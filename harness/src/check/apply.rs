@@ -8,15 +8,15 @@ use crate::results::{Catalog, StateResult, Verdict};
 use crate::scenario::Expect;
 use crate::yaml::Located;
 
-/// More findings of one kind are only counted. `results.json` has every state.
+/// How many of a report's warnings are quoted as evidence.
 const SHOWN: usize = 20;
 
 pub(crate) fn failures(report: &Report) -> Vec<Verdict> {
     if !report.errors.is_empty() {
-        return at_most_a_page(report.errors.iter().map(tree_error).collect(), "errors");
+        return report.errors.iter().map(tree_error).collect();
     }
     if report.states.is_empty() {
-        return vec![Verdict::failed("the tree has states for this node", "nothing was applied")];
+        return vec![Verdict::failed("no-states", "the tree has states for this node", "nothing was applied")];
     }
     let (mut skipped, mut failed): (Vec<_>, Vec<_>) =
         report.states.iter().filter(|state| !state.ok).partition(|state| state.skipped);
@@ -28,7 +28,7 @@ pub(crate) fn failures(report: &Report) -> Vec<Verdict> {
     if let Some(first) = verdicts.first_mut().filter(|_| !skipped.is_empty()) {
         first.evidence.insert(0, format!("not run because of a failure: {}", ids(skipped)));
     }
-    at_most_a_page(verdicts, "states failed")
+    verdicts
 }
 
 /// What an agent with catalogs and exit codes can get wrong apart from its states.
@@ -43,18 +43,21 @@ pub(crate) fn of_run(report: &Report, expect: &Expect) -> Vec<Verdict> {
         let wanted = expect.catalog.as_ref().map_or(Catalog::Fresh, |wanted| wanted.value);
         let applied = report.catalog.map_or("no catalog".into(), |catalog| catalog.to_string());
         let cause = cause_of(&report.warnings).map(|cause| format!(": {}", headline(cause))).unwrap_or_default();
-        let miss =
-            Verdict::failed(format!("the agent applies {wanted}"), format!("it applied {applied}{behind}{cause}"));
+        let miss = Verdict::failed(
+            "catalog",
+            format!("the agent applies {wanted}"),
+            format!("it applied {applied}{behind}{cause}"),
+        );
         misses.push(Verdict { at: expect.catalog.as_ref().map(|wanted| wanted.place.to_string()), ..miss });
     }
     match (report.exit, &expect.exit) {
         (Some(exit), None) if !exit.ok && report.states.iter().all(|state| state.ok) => {
-            misses.push(Verdict::failed("its exit code means success", format!("exit {}", exit.code)))
+            misses.push(Verdict::failed("exit", "its exit code means success", format!("exit {}", exit.code)))
         }
         (exit, Some(codes)) if !exit.is_some_and(|exit| codes.contains(&exit.code)) => {
             let wanted: Vec<_> = codes.iter().map(u32::to_string).collect();
             let observed = exit.map_or("it has no exit code".into(), |exit| format!("exit {}", exit.code));
-            misses.push(Verdict::failed(format!("exit {}", wanted.join(" or ")), observed).at(&codes.place));
+            misses.push(Verdict::failed("exit", format!("exit {}", wanted.join(" or ")), observed).at(&codes.place));
         }
         _ => {}
     }
@@ -78,10 +81,7 @@ pub(crate) fn not_idempotent(report: &Report) -> Vec<Verdict> {
     if verdicts.is_empty() {
         verdicts = of_run(report, &Expect::default());
     }
-    for observed in verdicts.iter_mut().filter_map(|verdict| verdict.observed.as_mut()) {
-        observed.insert_str(0, "the second time: ");
-    }
-    [verdicts, at_most_a_page(again.collect(), "states changed again")].concat()
+    verdicts.into_iter().map(|verdict| verdict.prefixed("the second time: ")).chain(again).collect()
 }
 
 /// `wanted` holds the ids of exactly the states that must have changed something.
@@ -95,8 +95,8 @@ pub(crate) fn unexpected_changes(report: &Report, wanted: &Located<Vec<String>>)
     let lacking = wanted.iter().filter(|id| changed.iter().all(|state| state.id != **id));
     let verdicts = surplus
         .map(|state| of_state(&expected, "changed", state))
-        .chain(lacking.map(|id| Verdict::failed(&expected, format!("`{id}` changed nothing"))));
-    at_most_a_page(verdicts.map(|verdict| verdict.at(&wanted.place)).collect(), "states differ")
+        .chain(lacking.map(|id| Verdict::failed("unchanged", &expected, format!("`{id}` changed nothing")).about(id)));
+    verdicts.map(|verdict| verdict.at(&wanted.place)).collect()
 }
 
 pub(crate) fn summary(report: &Report) -> String {
@@ -112,12 +112,15 @@ fn ids(states: Vec<&StateResult>) -> String {
 fn of_state(expected: &str, what: &str, state: &StateResult) -> Verdict {
     let place = state.file.as_ref().map(|file| format!(" in {}", with_line(file, state.line))).unwrap_or_default();
     let observed = format!("`{}` ({}){place} {what}: {}", state.id, state.kind, shorten(&state.comment));
-    Verdict::failed(expected, observed).evidence(state.changes.lines().take(40).map(Into::into))
+    let kind = if state.ok { "changed" } else { "state-failed" };
+    in_file(Verdict::failed(kind, expected, observed).about(&state.id), &state.file, state.line)
+        .evidence(state.changes.lines().take(40).map(Into::into))
 }
 
 fn tree_error(error: &TreeError) -> Verdict {
     let rest = error.message.lines().filter(|line| !line.trim().is_empty()).skip(1);
-    Verdict::failed("the tree can be applied", headline(error)).evidence(rest.take(40).map(Into::into))
+    in_file(Verdict::failed("tree-error", "the tree can be applied", headline(error)), &error.file, error.line)
+        .evidence(rest.take(40).map(Into::into))
 }
 
 fn headline(error: &TreeError) -> String {
@@ -125,18 +128,13 @@ fn headline(error: &TreeError) -> String {
     format!("{place}{}", shorten(error.message.trim().lines().next().unwrap_or_default()))
 }
 
-fn with_line(file: &str, line: Option<u32>) -> String {
-    line.map_or_else(|| file.into(), |line| format!("{file}:{line}"))
+fn in_file(mut verdict: Verdict, file: &Option<String>, line: Option<u32>) -> Verdict {
+    verdict.problems[0].place = file.as_ref().map(|file| with_line(file, line));
+    verdict
 }
 
-fn at_most_a_page(mut verdicts: Vec<Verdict>, what: &str) -> Vec<Verdict> {
-    if verdicts.len() > SHOWN {
-        let rest = verdicts.split_off(SHOWN);
-        let observed = format!("{} more {what}", rest.len());
-        let evidence = rest.iter().filter_map(|verdict| verdict.observed.clone()).collect();
-        verdicts.push(Verdict { observed: Some(observed), evidence, ..rest[0].clone() });
-    }
-    verdicts
+fn with_line(file: &str, line: Option<u32>) -> String {
+    line.map_or_else(|| file.into(), |line| format!("{file}:{line}"))
 }
 
 #[cfg(test)]
@@ -151,7 +149,7 @@ mod tests {
     }
 
     fn observed(verdicts: Vec<Verdict>) -> Vec<String> {
-        verdicts.into_iter().map(|verdict| verdict.observed.unwrap()).collect()
+        verdicts.into_iter().map(|verdict| verdict.text()).collect()
     }
 
     #[test]
@@ -185,9 +183,10 @@ mod tests {
     }
 
     #[test]
-    fn failures_past_a_page_are_counted_and_kept_as_evidence() {
-        let states = (0..25).map(|id| json!({"id": id.to_string(), "ok": false, "changed": false}));
-        let last = failures(&report(states.collect())).pop().unwrap();
-        assert_eq!((last.observed.unwrap(), last.evidence.len()), ("5 more states failed".into(), 5));
+    fn every_failed_state_is_a_problem_with_its_id_and_its_file() {
+        let states =
+            (0..25).map(|id| json!({"id": id.to_string(), "file": "a.sls", "line": id, "ok": false, "changed": false}));
+        let last = &failures(&report(states.collect()))[24].problems[0];
+        assert_eq!((&*last.kind, &*last.subject, last.place.as_deref()), ("state-failed", "24", Some("a.sls:24")));
     }
 }

@@ -8,14 +8,15 @@ use crate::template::as_text;
 
 pub(super) fn job_returned(seen: &Observation) -> Verdict {
     let expected = "the controller receives the job's return, and it reports success";
-    let silence = |observed| with_service_events(Verdict::failed(expected, observed), seen);
+    let silence = |observed| with_service_events(Verdict::failed("no-return", expected, observed), seen);
     match seen.trigger.as_ref().map(|trigger| &trigger.job) {
         None => Verdict::not_applicable("this step sent no upgrade to this node"),
         Some(Job::Local(_)) => Verdict::not_applicable("the upgrade did not travel over the agent's channel"),
         Some(Job::Returned(reply)) if reply.success => Verdict::passed(shorten(&as_text(&reply.value))),
         Some(Job::Returned(reply)) => {
             let value = as_text(&reply.value);
-            Verdict::failed(expected, format!("it reported a failure: {}", shorten(&value))).evidence(tail(&value, 12))
+            Verdict::failed("job-failed", expected, format!("it reported a failure: {}", shorten(&value)))
+                .evidence(tail(&value, 12))
         }
         Some(Job::Lost(why)) => silence(format!("no return: {why}")),
         Some(Job::TimedOut(after)) => silence(format!("no return: timed out after {} s", after.as_secs())),
@@ -26,12 +27,15 @@ pub(super) fn agent_answers(seen: &Observation) -> Verdict {
     let expected = "the agent answers through the controller, unaided";
     match &seen.answer {
         Answer::NotAsked(why) => Verdict::not_applicable(*why),
+        Answer::Unknown(cause) => Verdict::error(cause),
         Answer::Given(reply) if reply.success => Verdict::passed("it answers"),
-        Answer::Given(reply) => {
-            Verdict::failed(expected, format!("it answers with an error: {}", shorten(&as_text(&reply.value))))
-        }
+        Answer::Given(reply) => Verdict::failed(
+            "error-answer",
+            expected,
+            format!("it answers with an error: {}", shorten(&as_text(&reply.value))),
+        ),
         Answer::Silent(why) => {
-            with_tail(with_service_events(Verdict::failed(expected, why), seen), &seen.facts.agent_log)
+            with_tail(with_service_events(Verdict::failed("no-answer", expected, why), seen), &seen.facts.agent_log)
         }
     }
 }
@@ -39,10 +43,12 @@ pub(super) fn agent_answers(seen: &Observation) -> Verdict {
 pub(super) fn running_version(seen: &Observation) -> Verdict {
     match &seen.answer {
         Answer::NotAsked(why) => Verdict::not_applicable(*why),
+        Answer::Unknown(cause) => Verdict::error(cause),
         Answer::Given(reply) if reply.success => match as_text(&reply.value) {
-            running if running == seen.version.as_str() => Verdict::passed(running),
+            running if running == seen.expected.version.as_str() => Verdict::passed(running),
             running => Verdict::failed(
-                format!("the process that answers runs {}", seen.version),
+                "version",
+                format!("the process that answers runs {}", seen.expected.version),
                 format!("it runs {}", shorten(&running)),
             ),
         },

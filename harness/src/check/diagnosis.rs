@@ -31,9 +31,10 @@ pub(crate) fn diagnose(
             Some(Job::Local(Some(output))) => [&*output.stdout, &*output.stderr].join("\n"),
             _ => String::new(),
         }),
-        check => Some(failure(check).map_or(String::new(), |verdict| {
-            verdict.observed.iter().chain(&verdict.evidence).cloned().collect::<Vec<_>>().join("\n")
-        })),
+        check => Some(
+            failure(check)
+                .map_or(String::new(), |verdict| [vec![verdict.text()], verdict.evidence.clone()].concat().join("\n")),
+        ),
     };
     let find = |clue: &Clue| {
         text(&clue.r#in).map(|text| text.lines().rfind(|line| clue.matches.is_match(line)).map(super::shorten))

@@ -4,23 +4,22 @@ use super::{Job, Observation, Trigger, shorten, with_tail};
 use crate::command::{Exit, Output};
 use crate::platform::facts::{Facts, Probe, Transaction};
 use crate::platform::{Codes, Meaning};
-use crate::results::Verdict;
+use crate::results::{Status, Verdict};
 use crate::template::as_text;
 
 pub(super) fn of_agent(seen: &Observation) -> Probe<Verdict> {
     if seen.trigger.is_none() && seen.before.is_some() {
         return Ok(Verdict::not_applicable("this step ran no installer on this node"));
     }
-    // On Linux an upgrade's job can fail for many reasons beside the installer, which `job-returned` is for.
-    judge(seen.trigger.as_ref(), &seen.facts, &seen.codes, !seen.os.is_linux())
+    judge(seen.trigger.as_ref(), &seen.facts, &seen.codes, seen.abilities.job_reports_installer)
 }
 
 /// For other software. The agent is not being replaced, so it has no excuse for a silence either.
 pub(crate) fn of_software(trigger: &Trigger, facts: &Facts, codes: &Codes) -> Probe<Verdict> {
     let verdict = judge(Some(trigger), facts, codes, true)?;
     Ok(match &trigger.job {
-        Job::Lost(_) | Job::TimedOut(_) if verdict.expected.is_none() => {
-            Verdict::failed("the agent reports how the installer ended", "no return")
+        Job::Lost(_) | Job::TimedOut(_) if verdict.status != Status::Failed => {
+            Verdict::failed("no-return", "the agent reports how the installer ended", "no return")
         }
         _ => verdict,
     })
@@ -28,11 +27,16 @@ pub(crate) fn of_software(trigger: &Trigger, facts: &Facts, codes: &Codes) -> Pr
 
 fn judge(trigger: Option<&Trigger>, facts: &Facts, codes: &Codes, heeds_agent: bool) -> Probe<Verdict> {
     let expected = format!("the installer exits with {} and reports no error", codes.list());
-    let failed = |observed: String| with_tail(Verdict::failed(&expected, observed), &facts.installer_output);
+    let failed =
+        |observed: String| with_tail(Verdict::failed("installer", &expected, observed), &facts.installer_output);
     // The failure is that of the command that ran the installer, so its own last words are the evidence.
     let by_caller = |installer: &str, output: &Output| {
-        Verdict::failed(&expected, format!("{installer}, and the command that ran it ended with {}", output.exit))
-            .evidence(output.last_lines())
+        Verdict::failed(
+            "caller",
+            &expected,
+            format!("{installer}, and the command that ran it ended with {}", output.exit),
+        )
+        .evidence(output.last_lines())
     };
     let (caller, reply) = match trigger {
         Some(Trigger { overran: Some(deadline), .. }) => {
@@ -76,6 +80,7 @@ fn judge(trigger: Option<&Trigger>, facts: &Facts, codes: &Codes, heeds_agent: b
     Ok(match (caller.filter(|output| output.exit != Exit::Code(code)), reply.filter(|reply| !reply.success)) {
         (Some(output), _) => by_caller(&succeeded, output),
         (_, Some(reply)) => Verdict::failed(
+            "misreported",
             "the agent reports what the installer's exit code means",
             format!("{succeeded}, and the agent reported a failure"),
         )

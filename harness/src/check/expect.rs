@@ -18,15 +18,16 @@ pub(crate) fn of_script(expect: &Expect, output: &Output) -> Vec<Verdict> {
     let mut misses = Vec::new();
     if !matches!(output.exit, Exit::Code(code) if allowed.contains(&code)) {
         let codes: Vec<_> = allowed.iter().map(u32::to_string).collect();
-        let miss = Verdict::failed(format!("exit {}", codes.join(" or ")), output.exit.to_string())
+        let miss = Verdict::failed("exit", format!("exit {}", codes.join(" or ")), output.exit.to_string())
             .evidence(output.last_lines());
         misses.push(Verdict { at: expect.exit.as_ref().map(|codes| codes.place.to_string()), ..miss });
     }
     if output.truncated && (expect.stdout.is_some() || expect.stderr.is_some() || expect.looks_at_result()) {
-        return vec![Verdict::error(format!(
+        misses.push(Verdict::error(format!(
             "the output is past the limit of {} MiB, so it cannot be compared",
             Output::LIMIT >> 20
-        ))];
+        )));
+        return misses;
     }
     for (name, matcher, text) in
         [("stdout", &expect.stdout, &output.stdout), ("stderr", &expect.stderr, &output.stderr)]
@@ -38,18 +39,21 @@ pub(crate) fn of_script(expect: &Expect, output: &Output) -> Vec<Verdict> {
     } else {
         match serde_json::from_str(&output.stdout) {
             Ok(value) => misses.extend(of_value(expect, "stdout", &value)),
-            Err(_) => misses.push(Verdict::failed("stdout is JSON", shorten(&output.stdout))),
+            Err(_) => misses.push(Verdict::failed("value", "stdout is JSON", shorten(&output.stdout))),
         }
     }
     misses
 }
 
 pub(crate) fn of_call(expect: &Expect, reply: Option<&Reply>) -> Vec<Verdict> {
-    let Some(reply) = reply else { return vec![Verdict::failed("the agent answers", "no return: timed out")] };
+    let Some(reply) = reply else {
+        return vec![Verdict::failed("no-return", "the agent answers", "no return: timed out")];
+    };
     let word = |success| if success { "success" } else { "failure" };
     let wanted = expect.success.as_ref().is_none_or(|success| success.value);
     if reply.success != wanted {
         let miss = Verdict::failed(
+            "call",
             format!("the call reports {}", word(wanted)),
             format!("{}: {}", word(reply.success), shorten(&as_text(&reply.value))),
         );
@@ -71,8 +75,9 @@ fn of_value(expect: &Expect, whole: &str, value: &Value) -> Vec<Verdict> {
 /// `content` is the file's text, where the expectation needs it.
 pub(crate) fn of_file(expect: &Located<FileExpect>, found: Option<&FileState>, content: Option<&str>) -> Vec<Verdict> {
     let path = &expect.path.0;
-    let miss =
-        |expected: String, observed: &str| Verdict::failed(format!("{path} {expected}"), observed).at(&expect.place);
+    let miss = |expected: String, observed: &str| {
+        Verdict::failed("file", format!("{path} {expected}"), observed).about(path).at(&expect.place)
+    };
     let file = match (found, expect.exists.unwrap_or(true)) {
         (Some(file), true) => file,
         (None, false) => return Vec::new(),
@@ -91,8 +96,8 @@ pub(crate) fn of_file(expect: &Located<FileExpect>, found: Option<&FileState>, c
 /// `signs` say why a reboot is due.
 pub(crate) fn of_reboot(wanted: &Located<bool>, signs: &[String]) -> Option<Verdict> {
     let miss = match (wanted.value, signs) {
-        (true, []) => Verdict::failed("a reboot is due", "none is"),
-        (false, [_, ..]) => Verdict::failed("no reboot is due", signs.join("; ")),
+        (true, []) => Verdict::failed("reboot", "a reboot is due", "none is"),
+        (false, [_, ..]) => Verdict::failed("reboot", "no reboot is due", signs.join("; ")),
         _ => return None,
     };
     Some(miss.at(&wanted.place))
@@ -103,8 +108,11 @@ pub(crate) fn of_service(expect: &Located<ServiceExpect>, service: &Service) -> 
     let tests = [("active", active, &service.active), ("enabled", expect.enabled, &service.enabled)];
     let miss = |(state, wanted, actual): (&str, Option<bool>, &String)| {
         let negation = if wanted? { "" } else { "not " };
-        (wanted? != (actual == state))
-            .then(|| Verdict::failed(format!("{} is {negation}{state}", expect.name), actual).at(&expect.place))
+        (wanted? != (actual == state)).then(|| {
+            Verdict::failed("service", format!("{} is {negation}{state}", expect.name), actual)
+                .about(&expect.name)
+                .at(&expect.place)
+        })
     };
     tests.into_iter().filter_map(miss).collect()
 }
@@ -126,7 +134,12 @@ pub(crate) fn of_package(expect: &Located<PackageExpect>, packages: &[Package]) 
     });
     let name =
         [Some(&expect.name), expect.version.as_ref()].into_iter().flatten().cloned().collect::<Vec<_>>().join(" ");
-    (!holds).then(|| Verdict::failed(format!("{name} is {expected}"), observed).at(&expect.place)).into_iter().collect()
+    (!holds)
+        .then(|| {
+            Verdict::failed("package", format!("{name} is {expected}"), observed).about(&expect.name).at(&expect.place)
+        })
+        .into_iter()
+        .collect()
 }
 
 /// Parts are joined by dots. A key may hold dots too, so every place to cut is tried.
@@ -170,7 +183,7 @@ fn test(subject: &str, matcher: &Matcher, actual: Option<&Value>) -> Vec<Verdict
         text if text.is_empty() => "it is empty".into(),
         text => text,
     });
-    let miss = |expected: String, place| Verdict::failed(format!("{subject} {expected}"), &observed).at(place);
+    let miss = |expected: String, place| Verdict::failed("value", format!("{subject} {expected}"), &observed).at(place);
     let show = |value: &Value| shorten(&as_text(value));
     let mut misses = Vec::new();
     if let Some(wanted) = matcher.equals.as_ref().filter(|wanted| !actual.is_some_and(|actual| same(actual, wanted))) {

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::{NO_BASELINE, Observation};
 use crate::agent::{Definition, Loader, NamePattern};
 use crate::platform::facts::Probe;
-use crate::results::{Status, Verdict};
+use crate::results::{Problem, Status, Verdict};
 use crate::scenario::{CheckId, LoaderOptions};
 
 /// The names of each kind.
@@ -59,7 +59,7 @@ pub(crate) fn losses(seen: &Observation, loader: &Loader, options: &LoaderOption
     let intended: Vec<_> = loader
         .intended
         .iter()
-        .filter(|change| change.from.contains(&before.version) && change.to.contains(&seen.version))
+        .filter(|change| change.from.contains(&before.expected.version) && change.to.contains(&seen.expected.version))
         .collect();
     for (kind, names) in &before.loaded {
         let parent_kind = loader.lists.get(kind).and_then(|list| list.within.as_deref());
@@ -99,10 +99,8 @@ pub(super) fn judge(seen: &Observation, agent: &Definition, options: &LoaderOpti
 pub(crate) fn with_audit(mut verdict: Verdict, audit: &Probe<Audit>) -> Probe<Verdict> {
     let Audit { problems, notes } = audit.as_ref()?;
     if !problems.is_empty() {
-        let earlier = verdict.observed.filter(|_| verdict.status == Status::Failed);
-        let problems: Vec<_> = earlier.into_iter().chain(problems.iter().map(|text| super::shorten(text))).collect();
-        let failed = super::unless_any(&problems, EXPECTED, "");
-        verdict = failed.evidence(verdict.evidence);
+        verdict.problems.extend(problems.iter().map(|text| Problem::new("audit", "", super::shorten(text))));
+        verdict = Verdict::unless_any(verdict.problems, EXPECTED, "").evidence(verdict.evidence);
     }
     Ok(verdict.evidence(notes.iter().cloned()))
 }
@@ -112,7 +110,7 @@ fn compare(seen: &Observation, loader: &Loader, options: &LoaderOptions) -> Prob
         (_, Loaded::NotAsked(why)) => return Ok(Verdict::not_applicable(*why)),
         (answer, _) if answer.is_failure() => return Ok(Verdict::blocked(CheckId::AgentAnswers.name())),
         (_, Loaded::Listed(now)) => now,
-        (_, Loaded::Refused(why)) => return Ok(Verdict::failed(EXPECTED, super::shorten(why))),
+        (_, Loaded::Refused(why)) => return Ok(Verdict::failed("refused", EXPECTED, super::shorten(why))),
         (_, Loaded::Unknown(cause)) => return Err(cause.clone()),
     };
     if seen.before.is_none() && options.require.is_empty() {
@@ -120,15 +118,13 @@ fn compare(seen: &Observation, loader: &Loader, options: &LoaderOptions) -> Prob
     }
 
     let Losses { unexplained, excused } = losses(seen, loader, options);
-    let list = |names: &mut dyn Iterator<Item = &String>| names.map(String::as_str).collect::<Vec<_>>().join(", ");
+    let gone = |kind: &str, name: &String| Problem::new("gone", name, format!("{kind} gone: {name}"));
     let mut problems: Vec<_> =
-        unexplained.iter().map(|(kind, names)| format!("{kind} gone: {}", list(&mut names.iter()))).collect();
+        unexplained.iter().flat_map(|(kind, names)| names.iter().map(|name| gone(kind, name))).collect();
     let is_loaded =
         |pattern: &NamePattern| now.iter().any(|(kind, names)| names.iter().any(|name| pattern.matches(kind, name)));
-    let lacking: Vec<_> = options.require.iter().filter(|pattern| !is_loaded(pattern)).collect();
-    if !lacking.is_empty() {
-        problems.push(format!("required and not loaded: {}", list(&mut lacking.iter().map(|pattern| &pattern.text))));
-    }
+    let lacking = options.require.iter().filter(|pattern| !is_loaded(pattern)).map(|pattern| &pattern.text);
+    problems.extend(lacking.map(|name| Problem::new("required", name, format!("required and not loaded: {name}"))));
     if problems.is_empty() {
         let counts: Vec<_> = now.iter().map(|(kind, names)| format!("{} {kind}", names.len())).collect();
         return Ok(Verdict::passed(counts.join(", ")).evidence(excused));
@@ -143,7 +139,7 @@ fn compare(seen: &Observation, loader: &Loader, options: &LoaderOptions) -> Prob
     evidence.extend(
         seen.explanations.as_ref().err().map(|cause| format!("the loader's reasons could not be read: {cause}")),
     );
-    Ok(Verdict::failed(EXPECTED, problems.join("; ")).evidence(evidence).evidence(excused))
+    Ok(Verdict::unless_any(problems, EXPECTED, "").evidence(evidence).evidence(excused))
 }
 
 fn explain(kind: &str, name: &str, why: &Explanation) -> String {

@@ -3,6 +3,7 @@
 //! A check never passes on a probe that failed: `?` on a [`Probe`] makes its verdict an error.
 
 pub(crate) mod apply;
+pub(crate) mod baseline;
 mod channel;
 pub(crate) mod diagnosis;
 pub(crate) mod differences;
@@ -10,6 +11,7 @@ pub(crate) mod exit_code;
 pub(crate) mod expect;
 mod files;
 pub(crate) mod loader;
+mod logs;
 mod packages;
 mod service;
 #[cfg(test)]
@@ -19,10 +21,10 @@ use std::time::Duration;
 
 use crate::agent::channel::Reply;
 use crate::agent::{Definition, RoleName};
-use crate::command::{Os, Output};
-use crate::platform::Codes;
+use crate::command::Output;
+use crate::observe::Settled;
 use crate::platform::facts::{Facts, Probe};
-use crate::platform::linux::Settled;
+use crate::platform::{Abilities, Codes};
 use crate::results::{Status, Verdict};
 use crate::scenario::{CheckId, Checks};
 use crate::version::Version;
@@ -31,10 +33,20 @@ pub(crate) use packages::{database, wrong_versions};
 
 use loader::{Audit, Explanations, Inventory, Loaded};
 
+/// What the steps so far should have made of a node.
+#[derive(Debug, Clone)]
+pub(crate) struct Expected {
+    pub(crate) version: Version,
+    /// Each of the agent's packages, with the package version that it should have.
+    pub(crate) pins: Vec<(String, String)>,
+    /// Whether its service should be active, and so answer.
+    pub(crate) is_running: bool,
+}
+
 /// A node before a change.
 #[derive(Debug, Clone)]
 pub(crate) struct Baseline {
-    pub(crate) version: Version,
+    pub(crate) expected: Expected,
     pub(crate) facts: Facts,
     pub(crate) trusted_key: String,
     pub(crate) loaded: Inventory,
@@ -44,17 +56,14 @@ pub(crate) struct Baseline {
 #[derive(Debug, Clone)]
 pub(crate) struct Observation {
     pub(crate) role: RoleName,
-    pub(crate) os: Os,
-    pub(crate) is_wine: bool,
+    pub(crate) abilities: Abilities,
     pub(crate) codes: Codes,
     pub(crate) before: Option<Baseline>,
     /// Set when this very step upgraded the node.
     pub(crate) trigger: Option<Trigger>,
     /// Whether the node has been upgraded since `before`, and since its last reboot.
     pub(crate) upgraded: bool,
-    pub(crate) version: Version,
-    /// Each of the agent's packages, with the package version that it should have.
-    pub(crate) pins: Vec<(String, String)>,
+    pub(crate) expected: Expected,
     pub(crate) settled: Probe<Settled>,
     pub(crate) answer: Answer,
     /// `None` for a controller, and in a cell without one.
@@ -89,6 +98,8 @@ pub(crate) enum Answer {
     /// The reply to the question for its version.
     Given(Reply),
     Silent(String),
+    /// The question could not be put, which is not the agent's fault.
+    Unknown(String),
     /// For this reason.
     NotAsked(&'static str),
 }
@@ -104,7 +115,8 @@ impl Observation {
     pub(crate) fn is_beyond_testing(&self) -> bool {
         let is_dead = matches!(self.answer, Answer::Silent(_))
             || self.facts.service.as_ref().is_ok_and(|service| !service.is_active());
-        is_dead || database(&self.facts).is_ok_and(|verdict| verdict.status == Status::Failed)
+        is_dead && self.expected.is_running
+            || database(&self.facts).is_ok_and(|verdict| verdict.status == Status::Failed)
     }
 }
 
@@ -124,12 +136,6 @@ pub(crate) fn judge(
         _ if options.off.contains(&id) => Ok(switched_off()),
         CheckId::JobReturned => Ok(channel::job_returned(seen)),
         CheckId::ExitCode => exit_code::of_agent(seen),
-        CheckId::PackageFiles if seen.os == Os::Windows => {
-            Ok(Verdict::not_applicable("Windows Installer cannot verify files without repairing them"))
-        }
-        CheckId::StaleProcesses if seen.is_wine => {
-            Ok(Verdict::not_applicable("Wine has no PowerShell to list processes with"))
-        }
         CheckId::PackageDb => database(&seen.facts),
         CheckId::PackageFiles => packages::files(seen),
         CheckId::InstalledVersion => packages::installed_version(seen),
@@ -137,10 +143,10 @@ pub(crate) fn judge(
         CheckId::AgentAnswers => Ok(channel::agent_answers(seen)),
         CheckId::RunningVersion => Ok(channel::running_version(seen)),
         CheckId::StaleProcesses => service::stale_processes(seen),
-        CheckId::Identity => files::identity(seen, agent.role(seen.role)),
+        CheckId::Identity => files::identity(seen, agent),
         CheckId::ConfigKept => files::config_kept(seen, agent.role(seen.role)),
         CheckId::Loader => loader::judge(seen, agent, &options.loader),
-        CheckId::Logs => service::logs(seen, agent.crashes.as_ref()),
+        CheckId::Logs => logs::judge(seen, agent.crashes.as_ref()),
     };
     let mut verdicts: Vec<_> = ids.iter().map(|&id| (id, verdict(id).unwrap_or_else(Verdict::error))).collect();
 
@@ -155,19 +161,6 @@ pub(crate) fn judge(
         }
     }
     verdicts
-}
-
-/// Passes when there are no `problems`; otherwise they are what was observed.
-fn unless_any(problems: &[String], expected: &str, otherwise: impl Into<String>) -> Verdict {
-    const SHOWN: usize = 3;
-    match problems.len() {
-        0 => Verdict::passed(otherwise),
-        1..=SHOWN => Verdict::failed(expected, problems.join("; ")),
-        count => {
-            let observed = format!("{}; and {} more", problems[..SHOWN].join("; "), count - SHOWN);
-            Verdict::failed(expected, observed).evidence(problems.iter().take(200).cloned())
-        }
-    }
 }
 
 /// The end of a log, as evidence for a verdict that failed.

@@ -1,22 +1,16 @@
-//! The agent's service, its processes and its logs.
+//! The agent's service and its processes.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Observation, shorten, unless_any, with_service_events};
+use super::{NO_BASELINE, Observation, shorten, with_service_events};
+use crate::observe::Settling;
 use crate::platform::facts::{Probe, Process};
-use crate::platform::linux::Settling;
-use crate::results::Verdict;
+use crate::results::{Problem, Verdict};
 
 static STOP_TIMED_OUT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"systemd\[1\]: .*(State '\S+' timed out|[Ss]topping timed out)").expect("a valid pattern")
-});
-
-/// How systemd reports a main process that ended on its own account.
-static CRASHED: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"systemd\[1\]: .*(code=dumped|Failed with result '(core-dump|signal|exit-code|oom-kill|watchdog)')")
-        .expect("a valid pattern")
 });
 
 /// Programs map scratch files and shared memory and then delete them on purpose.
@@ -31,33 +25,35 @@ pub(super) fn state(seen: &Observation) -> Probe<Verdict> {
         None => ("active", "enabled"),
     };
     let mut problems = Vec::new();
+    let mut found = |kind, text: &str| problems.push(Problem::new(kind, "", text));
     if now.active != active {
-        problems.push(format!("it is {}", now.active));
+        found("state", &format!("it is {}", now.active));
     }
     if now.enabled != enabled {
-        problems.push(format!("it is {}", now.enabled));
+        found("enablement", &format!("it is {}", now.enabled));
     }
     if journal.lines().any(|line| STOP_TIMED_OUT.is_match(line)) {
-        problems.push("its stop timed out".into());
+        found("stop-timed-out", "its stop timed out");
     }
     match settled.outcome {
-        Settling::Crashing => problems.push("it keeps crashing and being restarted".into()),
-        Settling::Unsettled => problems.push("timed out: it was still changing state".into()),
+        Settling::Crashing => found("crashing", "it keeps crashing and being restarted"),
+        Settling::Unsettled => found("unsettled", "timed out: it was still changing state"),
         Settling::Settled if now.is_active() && now.main_pid != settled.main_pid => {
-            problems.push("it restarted after it had settled".into())
+            found("restarted", "it restarted after it had settled")
         }
         Settling::Settled => {}
     }
     let expected = format!("the service is {active} and {enabled}, stops in time, and stays so");
-    Ok(with_service_events(unless_any(&problems, &expected, format!("{active} and {enabled}")), seen))
+    Ok(with_service_events(Verdict::unless_any(problems, &expected, format!("{active} and {enabled}")), seen))
 }
 
 pub(super) fn stale_processes(seen: &Observation) -> Probe<Verdict> {
-    let Some(before) = seen.before.as_ref().filter(|_| seen.upgraded) else {
-        return Ok(Verdict::not_applicable("this node was not upgraded since it booted"));
-    };
+    if let Some(why) = seen.abilities.lists_no_processes {
+        return Ok(Verdict::not_applicable(why));
+    }
+    let Some(before) = &seen.before else { return Ok(Verdict::not_applicable(NO_BASELINE)) };
     let (old, now) = (before.facts.processes.as_ref()?, seen.facts.processes.as_ref()?);
-    if !old.iter().any(|process| process.in_service) {
+    if seen.upgraded && seen.expected.is_running && !old.iter().any(|process| process.in_service) {
         return Err("no process of the service could be seen before the upgrade".into());
     }
     let stale = |process: &Process| {
@@ -68,45 +64,17 @@ pub(super) fn stale_processes(seen: &Observation) -> Probe<Verdict> {
         };
         let name = format!("pid {} ({})", process.pid, shorten(&process.command));
         match process.deleted_files.iter().find(is_new_loss) {
-            _ if process.in_service && earlier.is_some() => {
-                Some(format!("{name} from before the upgrade lives on in the service"))
+            _ if seen.upgraded && process.in_service && earlier.is_some() => {
+                Some(Problem::new("survivor", &name, format!("{name} from before the upgrade lives on in the service")))
             }
-            Some(file) => Some(format!("{name} maps the deleted file {file}")),
+            Some(file) => Some(Problem::new("deleted-file", &name, format!("{name} maps the deleted file {file}"))),
             None => None,
         }
     };
     let problems: Vec<_> = now.iter().filter_map(stale).collect();
-    Ok(unless_any(&problems, "nothing from before the upgrade lives on in the service or maps deleted files", "none"))
-}
-
-pub(super) fn logs(seen: &Observation, crashes: Option<&Regex>) -> Probe<Verdict> {
-    let (mut findings, mut evidence, mut count) = (Vec::new(), Vec::new(), 0);
-    for log in [seen.facts.agent_log.as_ref()?, seen.facts.journal.as_ref()?] {
-        let lines: Vec<&str> = log.lines().collect();
-        count += lines.len();
-        for start in (0..lines.len())
-            .filter(|at| crashes.is_some_and(|own| own.is_match(lines[*at])) || CRASHED.is_match(lines[*at]))
-        {
-            // A traceback names its error on the first line that is not indented.
-            let indented = lines[start + 1..].iter().take_while(|line| message(line).starts_with(' ')).count();
-            let end = if indented == 0 { start } else { (start + indented + 1).min(lines.len() - 1) };
-            let finding = shorten(message(lines[end]));
-            if !findings.contains(&finding) && findings.len() < 50 {
-                findings.push(finding);
-                evidence.extend(lines[start.max(end.saturating_sub(6))..=end].iter().map(|line| line.to_string()));
-            }
-        }
-    }
-    if findings.is_empty() {
-        return Ok(Verdict::passed(format!("none in {count} new lines")));
-    }
-    Ok(Verdict::failed("no new traceback or crash in the agent's log or the journal", findings.join("; "))
-        .evidence(evidence))
-}
-
-/// A line without the time and process that the journal puts before it.
-fn message(line: &str) -> &str {
-    static PREFIX: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"^\w{3} \d\d [\d:]{8} \S+\[\d+\]: ").expect("a valid pattern"));
-    &line[PREFIX.find(line).map_or(0, |prefix| prefix.end())..]
+    Ok(Verdict::unless_any(
+        problems,
+        "nothing from before the upgrade lives on in the service or maps deleted files",
+        "none",
+    ))
 }

@@ -1,10 +1,10 @@
 //! What real containers cannot show on demand: probes that break, and checks that hide others.
 
 use super::*;
+use crate::observe::Settling;
 use crate::plan::tests::cells;
 use crate::platform::Manager;
-use crate::platform::facts::{FileState, Package, Process, Service, Transaction};
-use crate::platform::linux::Settling;
+use crate::platform::facts::{Alteration, Aspect, FileState, Package, Process, Service, Transaction};
 
 fn process(pid: u32, in_service: bool, deleted: &[&str]) -> Process {
     Process {
@@ -26,6 +26,7 @@ fn facts(pid: u32) -> Facts {
         database: Ok(vec![]),
         altered: Ok(vec![]),
         pristine: Ok(vec![]),
+        shipped: Ok(vec![]),
         transaction: Ok(Transaction::Exited { code: 0, errors: vec![] }),
         service: Ok(Service { active: "active".into(), enabled: "enabled".into(), main_pid: pid }),
         processes: Ok(vec![process(1, false, &[]), process(pid, true, &["/dev/shm/sem.x"])]),
@@ -35,6 +36,7 @@ fn facts(pid: u32) -> Facts {
         unit: text(),
         reboot: Ok(vec![]),
         log_files: Ok(vec![]),
+        log_gaps: Ok(vec![]),
         journal: text(),
         agent_log: text(),
         installer_output: text(),
@@ -47,24 +49,26 @@ fn inventory(modules: &[&str], functions: &[&str]) -> Inventory {
     [("modules".into(), set(modules)), ("functions".into(), set(functions))].into()
 }
 
+fn running(version: &str) -> Expected {
+    Expected { version: version.parse().unwrap(), pins: vec![("agent".into(), version.into())], is_running: true }
+}
+
 fn healthy() -> Observation {
     let (reply, loaded) =
         (Reply { success: true, value: "3006.29".into() }, inventory(&["a", "b"], &["a.x", "a.y", "b.x"]));
     Observation {
         role: RoleName::Agent,
-        os: Os::Linux,
-        is_wine: false,
+        abilities: Abilities::LINUX,
         codes: Codes::new(Manager::Apt, None, None),
         before: Some(Baseline {
-            version: "3006.28".parse().unwrap(),
+            expected: running("3006.28"),
             facts: facts(10),
             trusted_key: "k".into(),
             loaded: loaded.clone(),
         }),
         trigger: Some(Trigger { job: Job::Returned(reply.clone()), overran: None, lost_power: false }),
         upgraded: true,
-        version: "3006.29".parse().unwrap(),
-        pins: vec![("agent".into(), "3006.29".into())],
+        expected: running("3006.29"),
         settled: Ok(Settled { outcome: Settling::Settled, main_pid: 20 }),
         answer: Answer::Given(reply),
         trusted_key: Some(Ok("k".into())),
@@ -83,7 +87,7 @@ fn findings(checks: &str, change: impl FnOnce(&mut Observation)) -> Vec<String> 
     change(&mut seen);
     let verdicts = judge(&CheckId::all().collect::<Vec<_>>(), &seen, &cell.agent, &cell.checks).into_iter();
     let line = |(id, verdict): (CheckId, Verdict)| {
-        format!("{id} {:?}: {}", verdict.status, verdict.observed.or(verdict.reason).unwrap())
+        format!("{id} {:?}: {}", verdict.status, verdict.reason.clone().unwrap_or(verdict.text()))
     };
     verdicts.filter(|(_, verdict)| verdict.status != Status::Passed).map(line).collect()
 }
@@ -175,7 +179,7 @@ fn a_rule_says_nothing_unless_all_its_evidence_is_there() {
 fn on_windows_the_installers_code_is_held_against_what_the_agent_reported() {
     let exit_code = |code, success| {
         let on_windows = |seen: &mut Observation| {
-            (seen.os, seen.codes) = (Os::Windows, Codes::new(Manager::Msi, None, None));
+            (seen.abilities, seen.codes) = (Abilities::WINDOWS, Codes::new(Manager::Msi, None, None));
             seen.facts.transaction = Ok(Transaction::Exited { code, errors: vec![] });
             seen.trigger.as_mut().unwrap().job = Job::Returned(Reply { success, value: "".into() });
         };
@@ -184,4 +188,83 @@ fn on_windows_the_installers_code_is_held_against_what_the_agent_reported() {
     assert_eq!([exit_code(3010, true), exit_code(1641, true)], ["", ""]);
     assert!(exit_code(3010, false).ends_with("with a reboot due, and the agent reported a failure"));
     assert!(exit_code(1603, true).ends_with("exit 1603 (ERROR_INSTALL_FAILURE); the agent reported success"));
+}
+
+#[test]
+fn a_node_that_is_expected_to_be_stopped_has_a_baseline_only_while_it_is() {
+    let (stopped, mut at_rest) = (Expected { is_running: false, ..running("3006.29") }, facts(0));
+    at_rest.service.as_mut().unwrap().active = "inactive".into();
+    let unmet = |expected, facts: &Facts| baseline::of_facts(expected, facts).unwrap().map(|verdict| verdict.text());
+    assert_eq!([unmet(&stopped, &at_rest), unmet(&stopped, &facts(1))], [None, Some("its service is active".into())]);
+    assert_eq!(unmet(&running("3006.28"), &at_rest).unwrap(), "agent is at 3006.29; its service is inactive");
+}
+
+#[test]
+fn an_earlier_difference_excuses_only_its_own_path_and_aspect() {
+    let altered = |path: &str, aspect| Alteration { path: path.into(), aspect };
+    let change = |seen: &mut Observation| {
+        let earlier = vec![altered("/a", Aspect::Mode), altered("/c", Aspect::Content)];
+        seen.facts.altered =
+            Ok([earlier.clone(), vec![altered("/a", Aspect::Owner), altered("/b", Aspect::Mode)]].concat());
+        seen.before.as_mut().unwrap().facts.altered = Ok(earlier);
+    };
+    assert_eq!(
+        findings("", change),
+        ["package-files Failed: /c has other content; /a has another owner; /b has another mode"]
+    );
+}
+
+#[test]
+fn a_log_with_a_gap_has_not_passed_and_the_gap_stands_beside_a_crash() {
+    let gap = |seen: &mut Observation| seen.facts.log_gaps = Ok(vec!["a was cut short".into()]);
+    assert_eq!(findings("", gap), ["logs Error: a was cut short"]);
+    let crash = |seen: &mut Observation| {
+        gap(seen);
+        seen.facts.agent_log = Ok("Traceback (most recent call last):\n  File x\nKeyError: y\nlater".into());
+    };
+    assert_eq!(findings("", crash), ["logs Failed: KeyError: y; a was cut short"]);
+}
+
+#[test]
+fn a_pattern_for_the_start_of_a_line_matches_behind_the_journals_prefix() {
+    let mut seen = healthy();
+    seen.facts.journal = Ok("Dec 30 10:00:00 agent[7]: PANIC now\nDec 30 10:00:00 agent[7]: no PANIC".into());
+    assert_eq!(logs::judge(&seen, Some(&"^PANIC".parse().unwrap())).unwrap().text(), "PANIC now");
+}
+
+#[test]
+fn a_library_that_a_script_replaced_is_stale_though_the_agent_was_not_upgraded() {
+    let after_script = |deleted: &[&str]| {
+        findings("", |seen| {
+            seen.upgraded = false;
+            seen.facts.processes.as_mut().unwrap()[1] = process(10, true, deleted);
+            seen.before.as_mut().unwrap().facts.processes.as_mut().unwrap()[1] =
+                process(10, true, &["/usr/lib/earlier.so"]);
+        })
+    };
+    assert_eq!(after_script(&["/usr/lib/earlier.so", "/tmp/scratch"]), [""; 0]);
+    assert_eq!(
+        after_script(&["/usr/lib/libc.so"]),
+        ["stale-processes Failed: pid 10 (agent) maps the deleted file /usr/lib/libc.so"]
+    );
+}
+
+#[test]
+fn an_agent_without_its_controller_has_no_identity_to_keep() {
+    let alone =
+        |seen: &mut Observation| (seen.trusted_key, seen.before.as_mut().unwrap().facts.identity) = (None, Ok(vec![]));
+    assert!(findings("", alone)[0].starts_with("identity NotApplicable"));
+}
+
+#[test]
+fn a_folder_that_the_package_gives_to_a_user_explains_the_owner_of_its_new_files_only() {
+    let owned = |paths: &[&str]| {
+        Ok(paths.iter().map(|path| Alteration { path: path.to_string(), aspect: Aspect::Owner }).collect())
+    };
+    let change = |seen: &mut Observation| {
+        let before = &mut seen.before.as_mut().unwrap().facts;
+        (before.altered, before.shipped) = (owned(&["/opt"]), Ok(["/opt", "/opt/old", "/usr"].map(Into::into).into()));
+        seen.facts.altered = owned(&["/opt", "/opt/new/a", "/opt/old", "/usr/new"]);
+    };
+    assert_eq!(findings("", change), ["package-files Failed: /opt/old has another owner; /usr/new has another owner"]);
 }

@@ -2,15 +2,16 @@
 
 use std::path::PathBuf;
 
+use super::engine;
 use super::exit::{Exit, Failure};
 use super::run::DEFAULT_OUTPUT;
 use super::selection::{self, Selection, Target};
-use super::session::Session;
 use crate::plan::{Bisection, Cell, Combination, Plan, Releases};
 use crate::report::summary;
 use crate::results::{CellResult, Outcome, Status};
-use crate::run::{Options, Task};
 use crate::scenario::{CheckId, Pick, UpgradePath};
+use crate::schedule::{Options, Task};
+use crate::session::{Session, resolve};
 use crate::version::{Version, Wanted};
 use crate::yaml::{InputError, Node, Place};
 
@@ -74,8 +75,8 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
     if first.matrix_wants.is_empty() {
         the_one_cell(first)?;
     }
-    Session::around(arguments.target.overrides.offline, async |session| {
-        let (combination, path) = the_one_cell(session.resolve(plan).await?.0)?;
+    engine::in_session(arguments.target.overrides.offline, async |session| {
+        let (combination, path) = the_one_cell(resolve::from_sources(session, plan).await?.0)?;
         let moving = if arguments.end == End::Start { 0 } else { path.0.len() - 1 };
         Search { arguments: &arguments, selection: &selection, session, combination, path, moving }.run().await
     })
@@ -172,9 +173,7 @@ impl Search<'_> {
         let (text, mut combination) = (picks.join(UpgradePath::ARROW), self.combination.clone());
         combination.set("path", &Node::text(&text, Place::argument("the path to try", &text)))?;
         let scenario = &self.selection.scenario;
-        Ok(self
-            .session
-            .resolve(|releases| Plan::of_one(scenario, combination.clone(), releases))
+        Ok(resolve::from_sources(self.session, |releases| Plan::of_one(scenario, combination.clone(), releases))
             .await?
             .0
             .cells
@@ -192,7 +191,12 @@ impl Search<'_> {
         let output = self.arguments.output.join("bisect").join(version.as_str());
         let options = Options::one_at_a_time(output, !self.arguments.target.overrides.no_snapshots);
         let task = Task { cell: &planned.1, attempt: None, rerun: self.command(&planned), kept: None };
-        let result = self.session.execute(&self.selection.scenario, &[task], options).await?.cells.remove(0);
+        let result = self
+            .session
+            .execute(&self.selection.scenario, &[task], options, crate::results::Results::default(), |_| Vec::new())
+            .await?
+            .cells
+            .remove(0);
         if self.session.interrupt.is_cancelled() {
             return Err(Failure::interrupted());
         }

@@ -1,11 +1,11 @@
 //! `harness clean`
 
+use super::engine::{connect, open_state};
 use super::exit::{Exit, Failure};
-use super::session::{connect, open_state};
 use crate::backend::docker::images;
 use crate::cache::Cache;
 use crate::image;
-use crate::run::sweep::sweep_dead_runs;
+use crate::session::sweep::sweep_dead_runs;
 
 #[derive(clap::Args, Debug)]
 pub(super) struct Arguments {

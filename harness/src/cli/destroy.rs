@@ -1,8 +1,8 @@
 //! `harness destroy`
 
+use super::engine::{connect, open_state};
 use super::exit::{Exit, Failure};
 use super::kept;
-use super::session::{connect, open_state};
 use crate::yaml::InputError;
 
 #[derive(clap::Args, Debug)]

@@ -1,7 +1,7 @@
 //! `harness doctor`
 
+use super::engine::{connect, open_state};
 use super::exit::{Exit, Failure};
-use super::session::{connect, open_state};
 use crate::backend::Kind;
 use crate::backend::docker::Docker;
 use crate::backend::docker::images;
@@ -38,7 +38,7 @@ pub(super) async fn run() -> Result<Exit, Failure> {
     });
     show("engine", engine)?;
     if is_podman {
-        super::print("LIMIT   engine  under Podman, a sealed node can still reach this host and its resolver")?;
+        super::print("LIMIT   engine  Podman cannot seal a node, so only a scenario with `network: open` runs")?;
     }
     show("cache", Cache::open().map_err(|error| error.to_string()).and_then(|cache| writable(cache.root())))?;
     show(

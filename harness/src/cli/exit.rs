@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::process::ExitCode;
 
 use crate::results::{CellResult, Outcome};
+use crate::session::SessionError;
 use crate::yaml::InputError;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -72,6 +73,17 @@ impl From<InputError> for Failure {
     }
 }
 
+impl From<SessionError> for Failure {
+    fn from(error: SessionError) -> Self {
+        let exit = match error {
+            SessionError::Input(_) => Exit::USAGE,
+            SessionError::Interrupted => Exit::INTERRUPTED,
+            SessionError::Testbed(_) => Exit::ERROR,
+        };
+        Self::new(exit, error)
+    }
+}
+
 macro_rules! is_the_testbed {
     ($($cause:ty),+) => {$(
         impl From<$cause> for Failure {
@@ -87,7 +99,7 @@ is_the_testbed!(
     crate::cache::CacheError,
     crate::image::BuildError,
     crate::report::ReportError,
-    crate::run::sweep::SweepError,
+    crate::session::sweep::SweepError,
     crate::state::StateError
 );
 

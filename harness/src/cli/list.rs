@@ -2,15 +2,15 @@
 
 use serde_json::{Value, json};
 
+use super::engine;
 use super::exit::{Exit, Failure};
 use super::selection::{Overrides, Selection};
-use super::session::Session;
-use super::subset::{self, Subset};
+use super::subset::Subset;
 use crate::cache::Cache;
-use crate::packages::Source;
 use crate::plan::{Cell, Plan, Releases};
 use crate::report::inert;
 use crate::scenario::{self, Scenario};
+use crate::session::resolve;
 use crate::yaml::InputError;
 
 #[derive(clap::Args, Debug)]
@@ -44,7 +44,11 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
     let mut selection = Selection::load(name, &arguments.overrides)?;
     selection.scenario.is_for_other_hosts = matches!(arguments.format, Format::Github);
     let record = arguments.subset.record(&selection)?;
-    let plan = |releases: &Releases| subset::plan(&selection, &arguments.filters, record.as_ref(), releases);
+    let plan = |releases: &Releases| {
+        resolve::from_file(record.as_ref(), releases, |releases: &Releases| {
+            selection.plan(&arguments.filters, releases)
+        })
+    };
     let show = |mut plan: Plan| {
         arguments.subset.shard.into_iter().for_each(|shard| plan.keep_shard(shard));
         cells(&plan, &arguments)
@@ -54,15 +58,13 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
         return show(first);
     }
     // Only a matrix with ranges needs the lists of releases, and only without a recent one, the engine.
-    let cache = Cache::open()?;
-    let stored = first.matrix_wants.iter().map(|want| match want.listing.source.as_ref() {
-        Source::Recipe(recipe) => Some((want.listing.clone(), recipe.recent_releases(&cache)?)),
-        _ => None,
-    });
-    match stored.collect() {
-        Some(lists) => show(plan(&Releases(lists))?),
+    match resolve::recent_lists(&first, &Cache::open()?) {
+        Some(lists) => show(plan(&lists)?),
         None => {
-            Session::around(arguments.overrides.offline, async |session| show(session.resolve(plan).await?.0)).await
+            engine::in_session(arguments.overrides.offline, async |session| {
+                show(resolve::from_sources(session, plan).await?.0)
+            })
+            .await
         }
     }
 }
@@ -96,7 +98,7 @@ fn cells(plan: &Plan, arguments: &Arguments) -> Result<Exit, Failure> {
             let describe = cells.map(|cell| {
                 let steps = cell.steps.iter().map(|step| json!({"name": crate::secrets::mask(&step.name), "nodes": step.nodes.iter().map(|node| &*cell.nodes[*node].name).collect::<Value>()}));
                 let nodes = cell.nodes.iter().map(|node| json!({"name": node.name, "platform": node.platform.name, "backend": node.backend.to_string()}));
-                json!({"id": cell.id, "axes": cell.axes, "skipped": cell.skip, "nodes": nodes.collect::<Value>(), "steps": steps.collect::<Value>()})
+                json!({"id": cell.id, "axes": cell.axes, "skipped": cell.skip.as_ref().map(|skip| &skip.reason), "nodes": nodes.collect::<Value>(), "steps": steps.collect::<Value>()})
             });
             format!("{:#}", describe.collect::<Value>())
         }

@@ -5,10 +5,10 @@ use std::path::Path;
 use super::exit::{Exit, Failure};
 use super::kept;
 use super::selection::{Overrides, Selection};
-use super::session::Session;
 use crate::plan::{Cell, Plan, Releases};
 use crate::report::summary;
-use crate::run::{Keep, Options, Task};
+use crate::schedule::{Keep, Options, Task};
+use crate::session::Session;
 use crate::state::{Kept, LongLived, State};
 use crate::yaml::InputError;
 
@@ -90,7 +90,9 @@ pub(super) async fn execute(
         long_lived: Some(record),
         ..Options::one_at_a_time(output.into(), !selection.overrides.no_snapshots)
     };
-    let results = session.execute(&selection.scenario, &[task], options).await?;
+    let results = session
+        .execute(&selection.scenario, &[task], options, crate::results::Results::default(), |_| Vec::new())
+        .await?;
     super::print(&summary::render(&results, output))?;
     Ok(Exit::of_run(&results.cells, session.interrupt.is_cancelled(), false))
 }

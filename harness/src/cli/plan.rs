@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
+use super::engine;
 use super::exit::{Exit, Failure};
 use super::selection::Target;
-use super::session::Session;
 use crate::plan::{PlanFile, Releases};
+use crate::session::resolve;
 use crate::state::write_atomically;
 
 #[derive(clap::Args, Debug)]
@@ -20,8 +21,8 @@ pub(super) async fn run(Arguments { target, output }: &Arguments) -> Result<Exit
     let mut selection = target.load()?;
     selection.scenario.is_for_other_hosts = true;
     let plan = |releases: &Releases| selection.plan(&target.filters, releases);
-    Session::around_plan(&plan(&Releases::default())?, target.overrides.offline, async |session| {
-        let (plan, releases) = session.resolve(plan).await?;
+    engine::in_session_for(&plan(&Releases::default())?, target.overrides.offline, async |session| {
+        let (plan, releases) = resolve::from_sources(session, plan).await?;
         if plan.cells.is_empty() {
             return Err(Failure::new(Exit::NOTHING_RAN, selection.nothing_matches()));
         }

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
+use super::engine::{self, open_state};
 use super::exit::{Exit, Failure};
 use super::run::DEFAULT_OUTPUT;
-use super::session::{Session, open_state};
 use super::{kept, long_lived};
 use crate::plan::long_lived::for_provisioning;
 use crate::yaml::InputError;
@@ -19,6 +19,7 @@ pub(super) struct Arguments {
 }
 
 pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
+    crate::report::OutputFolder::retire(&arguments.output)?;
     let mut fleets = long_lived::fleets(&open_state()?)?;
     if let Some(text) = &arguments.cell {
         fleets.retain(|fleet| {
@@ -46,7 +47,7 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
     if cell.steps.is_empty() {
         return Err(Failure::new(Exit::NOTHING_RAN, format!("{} has no `apply` step to run again", cell.id)));
     }
-    Session::around(false, async |session| {
+    engine::in_session(false, async |session| {
         let _lock = session.lock_project(&selection.scenario)?;
         for node in &fleet.kept.nodes {
             if !kept::is_up(&session.backends, node).await? {

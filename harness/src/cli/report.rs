@@ -6,7 +6,7 @@ use super::conclusion::Conclusion;
 use super::exit::{Exit, Failure};
 use super::run::DEFAULT_OUTPUT;
 use crate::plan::Filters;
-use crate::report::{self, RESULTS_FILE, compare, merge};
+use crate::report::{self, OutputFolder, RESULTS_FILE, compare, merge};
 use crate::results::Results;
 use crate::yaml::InputError;
 
@@ -40,6 +40,15 @@ fn read(path: &Path) -> Result<(PathBuf, Results), InputError> {
 }
 
 pub(super) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
+    let is_in_output = |path: &PathBuf| {
+        path.canonicalize()
+            .ok()
+            .zip(arguments.output.canonicalize().ok())
+            .is_some_and(|(path, output)| path == output || path.parent() == Some(&output) && path.is_file())
+    };
+    if !arguments.parts.iter().chain(&arguments.baseline).any(is_in_output) {
+        OutputFolder::retire(&arguments.output)?;
+    }
     arguments.conclusion.validate()?;
     let parts = arguments.parts.iter().map(|path| read(path)).collect::<Result<Vec<_>, _>>()?;
     let record = arguments.plan.as_deref().map(super::subset::read_record).transpose()?;
@@ -61,8 +70,9 @@ pub(super) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
         let retired = Filters::new(&arguments.retired, |id| baseline.cells.iter().any(|cell| cell.id == id))?;
         compare::compare(&mut results, &baseline, |id| !arguments.retired.is_empty() && retired.picks(id));
     }
-    merge::copy_logs(&parts, &arguments.output)?;
-    report::write(&results, &arguments.output)?;
+    let output = OutputFolder::claim(&arguments.output)?;
+    merge::copy_logs(&parts, &output)?;
+    report::write(&results, &output)?;
     arguments.conclusion.show(&results, &arguments.output)?;
     Ok(Exit::of_run(&results.cells, false, !(results.gaps.is_empty() && results.no_longer_run.is_empty())))
 }

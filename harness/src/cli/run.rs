@@ -6,14 +6,15 @@ use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
 use super::conclusion::Conclusion;
+use super::engine;
 use super::exit::{Exit, Failure};
 use super::selection::Target;
-use super::session::Session;
-use super::subset::{self, Subset};
+use super::subset::Subset;
 use crate::plan::{PlanFile, Releases};
-use crate::report::RESULTS_FILE;
+use crate::report::OutputFolder;
 use crate::results::{Outcome, Results};
-use crate::run::{Keep, Options, Task};
+use crate::schedule::{Keep, Options, Task};
+use crate::session::resolve;
 use crate::yaml::InputError;
 
 pub(super) const DEFAULT_OUTPUT: &str = "harness-results";
@@ -50,6 +51,7 @@ pub(super) struct Arguments {
 }
 
 pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
+    OutputFolder::retire(&arguments.output)?;
     let selection = arguments.target.load()?;
     let (Target { filters, overrides, .. }, record) = (&arguments.target, arguments.subset.record(&selection)?);
     let scenario = &selection.scenario;
@@ -62,7 +64,8 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
     arguments.conclusion.validate()?;
     let again = arguments.failed.then(|| unfinished_cells(&arguments.output, &scenario.name)).transpose()?;
     let plan = |releases: &Releases| {
-        let mut plan = subset::plan(&selection, filters, record.as_ref(), releases)?;
+        let mut plan =
+            resolve::from_file(record.as_ref(), releases, |releases: &Releases| selection.plan(filters, releases))?;
         plan.cells.retain(|(_, cell)| again.as_ref().is_none_or(|ids| ids.contains(&cell.id)));
         Ok(plan)
     };
@@ -78,8 +81,8 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
         return Err(nothing_picked());
     }
 
-    Session::around_plan(&first, overrides.offline, async |session| {
-        let (mut plan, releases) = session.resolve(plan).await?;
+    engine::in_session_for(&first, overrides.offline, async |session| {
+        let (mut plan, releases) = resolve::from_sources(session, plan).await?;
         if plan.cells.is_empty() {
             return Err(nothing_picked());
         }
@@ -116,7 +119,7 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
         let gaps = |results: &Results| {
             arguments.conclusion.gaps(results, &whole.cells.keys().map(String::as_str).collect::<Vec<_>>())
         };
-        let results = session.execute_part(scenario, &tasks.collect::<Vec<_>>(), options, heading, gaps).await?;
+        let results = session.execute(scenario, &tasks.collect::<Vec<_>>(), options, heading, gaps).await?;
         let interrupted = session.interrupt.is_cancelled();
         // After a hang-up there is no terminal to print to.
         arguments
@@ -132,7 +135,7 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
 }
 
 fn unfinished_cells(output: &Path, scenario: &str) -> Result<HashSet<String>, InputError> {
-    let path = output.join(RESULTS_FILE);
+    let path = OutputFolder::last_results(output);
     let unusable = |why: String| {
         InputError::new(format!("--failed cannot use {}: {why}", path.display()))
             .help("run the scenario once, with the same --output")

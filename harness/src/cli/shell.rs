@@ -2,9 +2,9 @@
 
 use std::io::IsTerminal;
 
+use super::engine::{connect, open_state};
 use super::exit::{Exit, Failure};
 use super::kept;
-use super::session::{connect, open_state};
 use crate::platform::system;
 
 #[derive(clap::Args, Debug)]

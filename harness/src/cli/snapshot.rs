@@ -1,8 +1,8 @@
 //! `harness snapshot`
 
+use super::engine::{connect, open_state};
 use super::exit::{Exit, Failure};
 use super::kept;
-use super::session::{connect, open_state};
 use crate::backend::{Ability, SnapshotVerb};
 use crate::yaml::InputError;
 

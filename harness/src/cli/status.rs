@@ -1,8 +1,8 @@
 //! `harness status`
 
+use super::engine::{connect, open_state};
 use super::exit::{Exit, Failure};
 use super::kept;
-use super::session::{connect, open_state};
 
 #[derive(clap::Args, Debug)]
 pub(super) struct Arguments {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::selection::Selection;
-use crate::plan::{Plan, PlanFile, Releases};
+use crate::plan::PlanFile;
 use crate::results::Shard;
 use crate::yaml::InputError;
 
@@ -18,7 +18,7 @@ pub(super) struct Subset {
 }
 
 pub(super) fn read_record(file: &Path) -> Result<PlanFile, InputError> {
-    let text = std::fs::read(file).map(|bytes| crate::command::text(&bytes)).map_err(|cause| cause.to_string());
+    let text = crate::results::read_stored(file);
     text.and_then(|text| PlanFile::parse(&text)).map_err(|why| {
         InputError::new(format!("cannot use {}: {why}", file.display())).help("`harness plan` writes one")
     })
@@ -32,31 +32,5 @@ impl Subset {
             }
             record => Ok(record),
         }
-    }
-}
-
-/// All shards' cells, by the lists of releases that are given, and where none is, by those of the record.
-pub(super) fn plan(
-    selection: &Selection,
-    filters: &[String],
-    record: Option<&PlanFile>,
-    releases: &Releases,
-) -> Result<Plan, InputError> {
-    let mut releases = releases.clone();
-    loop {
-        let mut plan = selection.plan(filters, &releases)?;
-        let Some(record) = record else { return Ok(plan) };
-        record.narrow(&mut plan);
-        let unlisted = plan.wants().map(|want| &want.listing).filter(|listing| !releases.0.contains_key(*listing));
-        let stored: Vec<_> = unlisted
-            .collect::<std::collections::HashSet<_>>()
-            .into_iter()
-            .filter_map(|listing| Some((listing.clone(), record.releases(listing)?)))
-            .collect();
-        if stored.is_empty() {
-            plan.forget_wants(|listing| record.releases(listing).is_some());
-            return Ok(plan);
-        }
-        releases.0.extend(stored);
     }
 }

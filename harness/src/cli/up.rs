@@ -2,13 +2,14 @@
 
 use std::path::PathBuf;
 
+use super::engine;
 use super::exit::{Exit, Failure};
 use super::long_lived::{self, Fleet};
 use super::run::DEFAULT_OUTPUT;
 use super::selection::{Overrides, Selection, Target};
-use super::session::Session;
 use crate::plan::long_lived::{for_restart, shape};
 use crate::plan::{Plan, Releases};
+use crate::session::{Session, resolve};
 use crate::state::LongLived;
 
 #[derive(clap::Args, Debug)]
@@ -26,9 +27,9 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
     let plan = |releases: &Releases| selection.plan(&arguments.target.filters, releases);
     plan(&Releases::default())?;
 
-    Session::around(arguments.target.overrides.offline, async |session| {
+    engine::in_session(arguments.target.overrides.offline, async |session| {
         let _lock = session.lock_project(&selection.scenario)?;
-        let mut cells = session.resolve(plan).await?.0.cells;
+        let mut cells = resolve::from_sources(session, plan).await?.0.cells;
         let is_picked = |fleet: &Fleet| cells.iter().any(|(_, cell)| cell.id == fleet.kept.cell);
         if let Some(fleet) = long_lived::fleets(&session.state)?.into_iter().find(is_picked) {
             return again(session, &selection, &fleet, &arguments).await;
@@ -39,7 +40,7 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
         }
         let (combination, _) = cells.swap_remove(cells.iter().position(|(_, cell)| cell.skip.is_none()).unwrap_or(0));
         let of_one = |releases: &Releases| Plan::of_one(&selection.scenario, combination.clone(), releases);
-        let (as_written, mut plan) = (of_one(&Releases::default())?, session.resolve(of_one).await?.0);
+        let (as_written, mut plan) = (of_one(&Releases::default())?, resolve::from_sources(session, of_one).await?.0);
         plan.warnings().iter().for_each(|warning| super::tell("warning", warning));
         let cell = plan.cells.remove(0).1;
         if count > 1 {

@@ -44,7 +44,7 @@ pub(crate) struct Builder<'a> {
     handle: String,
     transport: Arc<dyn Transport>,
     env: Vec<(String, String)>,
-    _core: Core<'a>,
+    _core: Core,
 }
 
 impl<'a> Builder<'a> {

@@ -32,13 +32,15 @@ pub(crate) enum BuildError {
     Unavailable(String),
     #[error("{0}")]
     Failed(String),
+    #[error(transparent)]
+    Caused(std::sync::Arc<dyn std::error::Error + Send + Sync>),
 }
 
 macro_rules! fails_a_build {
     ($($cause:ty),+) => {$(
         impl From<$cause> for BuildError {
             fn from(cause: $cause) -> Self {
-                Self::Failed(cause.to_string())
+                Self::Caused(std::sync::Arc::new(cause))
             }
         }
     )+};

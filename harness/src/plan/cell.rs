@@ -41,11 +41,20 @@ pub(crate) struct Cell {
     pub(crate) timeouts: Timeouts,
     /// How many times as long as usual its nodes may take. The time-outs are already that long.
     pub(crate) slowdown: u32,
-    /// Why it cannot run.
-    pub(crate) skip: Option<String>,
+    /// It has only some of its steps, so a declared failure need not happen.
+    pub(crate) is_excerpt: bool,
+    pub(crate) skip: Option<Skip>,
     pub(crate) warnings: Vec<InputError>,
     /// What it asked of the lists of releases.
     pub(crate) wants: Vec<Want>,
+}
+
+/// Why a cell does not run.
+#[derive(Debug, Clone)]
+pub(crate) struct Skip {
+    pub(crate) reason: String,
+    /// It would test nothing, so no run is the poorer for leaving it out.
+    pub(crate) is_pointless: bool,
 }
 
 impl Cell {
@@ -241,6 +250,8 @@ pub(crate) enum Action {
     /// Puts an application's files on the node that serves them.
     Deliver(Application),
     Apply(Application),
+    /// Ends a cell in which a tree was applied on the controller's own machine.
+    ConfirmController,
     Kill {
         script: String,
         kill: Kill,
@@ -273,7 +284,7 @@ impl Action {
 
     pub(super) fn needs_enrolment(&self) -> bool {
         match self {
-            Self::Baseline | Self::Upgrade { .. } | Self::Check(_) => true,
+            Self::Baseline | Self::Upgrade { .. } | Self::Check(_) | Self::ConfirmController => true,
             Self::Probe(probe) | Self::Wait(probe) => matches!(probe, Probe::Remote(_)),
             Self::Deliver(application) | Self::Apply(application) => !application.masterless,
             Self::Install { .. } | Self::Restart | Self::Enrol | Self::Kill { .. } | Self::Put(_) | Self::Reboot(_) => {

@@ -10,15 +10,14 @@ impl Step {
     /// Whether `provision` runs it.
     pub(crate) fn is_repeatable(&self) -> bool {
         matches!(&self.action, Action::Deliver(application) | Action::Apply(application) if !application.is_previous)
+            || matches!(self.action, Action::ConfirmController)
     }
 }
 
 /// With only the steps that apply the current tree.
 pub(crate) fn for_provisioning(mut cell: Cell) -> Cell {
     cell.steps.retain(Step::is_repeatable);
-    // The steps in which they happen may be among those left out.
-    cell.known.iter_mut().for_each(|known| known.value.intermittent = true);
-    cell
+    Cell { is_excerpt: true, ..cell }
 }
 
 /// With only the steps that wait until nodes that were stopped serve and answer again.

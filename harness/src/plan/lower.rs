@@ -5,7 +5,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::flow::Flow;
-use super::{Cell, Combination, Releases, nodes, placement, stages, systems};
+use super::{Cell, Combination, Releases, Skip, nodes, placement, stages, systems};
 use crate::agent::{Definition, Timeouts};
 use crate::packages::{Source, Wheels};
 use crate::platform::linux;
@@ -88,13 +88,15 @@ pub(super) fn lower(scenario: &Scenario, combination: &Combination, releases: &R
             settle: settle.unwrap_or(usual.settle),
         },
         slowdown: 1,
+        is_excerpt: false,
         skip: None,
         warnings: lowered.warnings,
         wants: lowered.wants,
     };
-    let skip = systems::obstacle(&cell)
-        .or(placement::obstacle(scenario, &cell).filter(|_| !scenario.is_for_other_hosts))
-        .or(lowered.pointless);
+    let obstacle =
+        systems::obstacle(&cell).or(placement::obstacle(scenario, &cell).filter(|_| !scenario.is_for_other_hosts));
+    let is_pointless = lowered.pointless.is_some() && systems::obstacle(&cell).is_none();
+    let skip = obstacle.or(lowered.pointless).map(|reason| Skip { reason, is_pointless });
     Ok(stages::with_restarts(Cell { skip, ..cell }))
 }
 

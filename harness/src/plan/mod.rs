@@ -23,7 +23,7 @@ mod systems;
 pub(crate) mod tests;
 
 pub(crate) use bisection::Bisection;
-pub(crate) use cell::{Action, Application, Cell, Delivery, NodePlan, Probe, Script, Software, Step};
+pub(crate) use cell::{Action, Application, Cell, Delivery, NodePlan, Probe, Script, Skip, Software, Step};
 pub(crate) use combination::Combination;
 pub(crate) use expand::Setting;
 pub(crate) use file::PlanFile;

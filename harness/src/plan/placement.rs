@@ -126,7 +126,7 @@ mod tests {
             "controller: {backend: qemu}",
             "backend: vagrant\nplatforms: {own: {packages: deb, image: x}}\nnodes: {web: {platform: own}}",
         ];
-        let reasons = bodies.map(|body| plan(body).skip.unwrap_or("runs".into()));
+        let reasons = bodies.map(|body| plan(body).skip.map(|skip| skip.reason).unwrap_or("runs".into()));
         insta::assert_snapshot!(reasons.join("\n"));
     }
 }

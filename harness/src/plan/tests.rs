@@ -158,7 +158,7 @@ fn a_fleet_goes_up_controller_first_and_down_controller_last() {
 
 #[test]
 fn a_cell_that_cannot_run_or_would_prove_nothing_is_skipped_with_the_reason() {
-    let skip = |matrix: &str| cells(&format!("matrix: {matrix}"), &[]).unwrap().remove(0).skip.unwrap();
+    let skip = |matrix: &str| cells(&format!("matrix: {matrix}"), &[]).unwrap().remove(0).skip.unwrap().reason;
     assert!(skip("{platform: windows-2022, path: 3006.28 -> 3006.99}").contains("cannot run in a container"));
     assert_eq!(skip("{platform: wine, path: 3006.28 -> 3006.29, via: state}"), "salt has no via state on Windows");
     assert!(

@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use indexmap::IndexMap;
 
-use super::{Format, Manager};
+use super::{Abilities, Format, Manager};
 use crate::command::Os;
 use crate::location::Location;
 use crate::yaml::{self, InputError, Located, record};
@@ -197,6 +197,15 @@ impl Platform {
 
     pub(crate) fn is_wine(&self) -> bool {
         self.os() == Os::Windows && self.has_image()
+    }
+
+    pub(crate) fn abilities(&self) -> Abilities {
+        match self.os() {
+            Os::Linux => Abilities::LINUX,
+            Os::MacOs => Abilities::MACOS,
+            Os::Windows if self.is_wine() => Abilities::WINE,
+            Os::Windows => Abilities::WINDOWS,
+        }
     }
 
     /// As a Mac's installers are named for it. Without a suffix, a Mac is one of Apple's own processors.

@@ -23,6 +23,8 @@ pub(crate) struct Facts {
     pub(crate) database: Probe<Vec<String>>,
     /// Files that differ from their package, configuration aside.
     pub(crate) altered: Probe<Vec<Alteration>>,
+    /// Before a change, every path of its packages, where the package manager verifies owners.
+    pub(crate) shipped: Probe<Vec<String>>,
     /// Configuration files that are as their package shipped them.
     pub(crate) pristine: Probe<Vec<String>>,
     pub(crate) transaction: Probe<Transaction>,
@@ -36,6 +38,8 @@ pub(crate) struct Facts {
     pub(crate) reboot: Probe<Vec<String>>,
     /// On Windows and macOS, the logs that exist.
     pub(crate) log_files: Probe<Vec<FileState>>,
+    /// Each log of the agent that could not be read whole, with the reason.
+    pub(crate) log_gaps: Probe<Vec<String>>,
     /// These four hold what is new since the logs were marked.
     pub(crate) journal: Probe<String>,
     pub(crate) agent_log: Probe<String>,
@@ -51,14 +55,14 @@ pub(crate) struct Package {
     pub(crate) trouble: Option<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Alteration {
     pub(crate) path: String,
     pub(crate) aspect: Aspect,
 }
 
 /// dpkg checks the first two only.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Aspect {
     Presence,
     Content,
@@ -112,6 +116,35 @@ pub(crate) struct FileState {
     pub(crate) mode: String,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
+pub(crate) enum InstallerState {
+    /// It has changed nothing yet and is not running.
+    Waiting,
+    Running,
+    Ended,
+}
+
+/// One look at an installer.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Look {
+    pub(crate) state: InstallerState,
+    /// Nothing on the node used the processor meanwhile.
+    pub(crate) is_idle: bool,
+}
+
+/// One look at a service that is settling.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Sample {
+    /// In the service manager's words. It is only compared with the sample before.
+    pub(crate) state: String,
+    pub(crate) main_pid: u32,
+    /// It is starting, stopping or reloading, or is about to.
+    pub(crate) is_changing: bool,
+    /// How often it was restarted automatically, where the service manager counts that.
+    pub(crate) restarts: Option<u32>,
+}
+
 /// How much to look at. What is left out comes back as an error.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Scope {
@@ -142,6 +175,7 @@ impl Facts {
             database: none(why),
             altered: none(why),
             pristine: none(why),
+            shipped: none(why),
             transaction: none(why),
             service: none(why),
             processes: none(why),
@@ -151,6 +185,7 @@ impl Facts {
             unit: none(why),
             reboot: none(why),
             log_files: none(why),
+            log_gaps: none(why),
             journal: none(why),
             agent_log: none(why),
             installer_output: none(why),

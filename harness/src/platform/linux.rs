@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::time::Duration;
 
+use super::facts::{InstallerState, Look, Sample};
 use crate::command::Command;
 
 use crate::transport::Upload;
@@ -157,57 +158,27 @@ pub(crate) fn parse_free_space(output: &str) -> Option<u64> {
     blocks.parse::<u64>().ok()?.checked_mul(size.parse().ok()?)
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Installer {
-    /// It has changed nothing yet and is not running.
-    Waiting,
-    Running,
-    Ended,
-}
-
-const INSTALLER_STATES: [(&str, Installer); 3] =
-    [("waiting", Installer::Waiting), ("running", Installer::Running), ("ended", Installer::Ended)];
-
 /// Returns as soon as the installer's state is not `last`, or after `seconds`.
-pub(crate) fn watch_installer(last: Installer, seconds: u32) -> Command {
-    script("watch", [INSTALLER_STATES[last as usize].0, &seconds.to_string()])
+pub(crate) fn watch_installer(last: InstallerState, seconds: u32) -> Command {
+    script("watch", [last.into(), seconds.to_string().as_str()])
 }
 
-/// The installer's state, and whether the whole node was idle.
-pub(crate) fn parse_watch(output: &str) -> Option<(Installer, bool)> {
+pub(crate) fn parse_look(output: &str) -> Option<Look> {
     let (state, activity) = output.trim().split_once(' ')?;
-    Some((INSTALLER_STATES.iter().find(|(name, _)| *name == state)?.1, activity == "idle"))
+    Some(Look { state: state.parse().ok()?, is_idle: activity == "idle" })
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Settling {
-    Settled,
-    Crashing,
-    /// Still changing at the deadline.
-    Unsettled,
+pub(crate) fn sample_service(service: &str) -> Command {
+    Command::argv(["systemctl", "show", service, "--property=ActiveState,SubState,MainPID,NRestarts,Job"])
 }
 
-#[derive(Debug, Clone)]
-pub(crate) struct Settled {
-    pub(crate) outcome: Settling,
-    /// In the last state seen.
-    pub(crate) main_pid: u32,
-}
-
-pub(crate) fn settle(service: &str, quiet: Duration, deadline: Duration) -> Command {
-    let limit = quiet + deadline;
-    script("settle", [service, &quiet.as_millis().to_string(), &limit.as_millis().to_string()])
-        .timeout(limit + Duration::from_secs(60))
-}
-
-pub(crate) fn parse_settled(output: &str) -> Option<Settled> {
-    let mut lines = output.lines().rev();
-    let outcome = match lines.next()? {
-        "settled" => Settling::Settled,
-        "crashing" => Settling::Crashing,
-        "unsettled" => Settling::Unsettled,
-        _ => return None,
-    };
-    let main_pid = lines.next()?.split(' ').find_map(|pair| pair.strip_prefix("MainPID="))?.parse().ok()?;
-    Some(Settled { outcome, main_pid })
+pub(crate) fn parse_sample(output: &str) -> Option<Sample> {
+    let value = |key: &str| output.lines().find_map(|line| line.strip_prefix(key));
+    let (active, has_job) = (value("ActiveState=")?, value("Job=").is_some_and(|job| !job.is_empty()));
+    Some(Sample {
+        state: output.into(),
+        main_pid: value("MainPID=")?.parse().ok()?,
+        is_changing: has_job || active.ends_with("activating") || active == "reloading",
+        restarts: value("NRestarts=").and_then(|count| count.parse().ok()),
+    })
 }

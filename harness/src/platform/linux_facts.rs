@@ -13,9 +13,9 @@ pub(super) fn command(subject: &Subject, scope: Scope, frame: &str) -> Command {
         Scope::Service => "service members",
         Scope::Reboot => "reboot",
         Scope::Path => "path",
-        Scope::Baseline => "packages files service processes config identity pristine unit",
+        Scope::Baseline => "packages files service processes config identity pristine shipped unit",
         Scope::All => {
-            "packages database files installer history service processes config identity unit installer_output package_log journal agent_log reboot"
+            "packages database files installer history service processes config identity unit installer_output package_log journal agent_log log_gaps reboot"
         }
     };
     linux::script("facts", sections.split(' '))
@@ -39,6 +39,7 @@ pub(super) fn parse(
         packages: text("packages").and_then(parse_packages),
         database: text("database").map(lines),
         altered: text("files").and_then(parse_verify),
+        shipped: text("shipped").map(lines),
         pristine: text("pristine").map(lines),
         transaction: text("installer")
             .and_then(|recorded| Ok(with_recorded_code(parse_history(text("history")?), recorded))),
@@ -49,6 +50,7 @@ pub(super) fn parse(
         path: text("path").and_then(parse_files),
         reboot: text("reboot").map(lines),
         log_files: Ok(Vec::new()),
+        log_gaps: text("log_gaps").map(lines),
         unit: text("unit").map(Into::into),
         journal: text("journal").map(Into::into),
         agent_log: text("agent_log").map(Into::into),
@@ -154,7 +156,7 @@ mod tests {
         });
         assert_eq!(facts.database, Ok(vec![]));
         assert!(facts.altered.unwrap_err().contains("is not installed"));
-        assert!(facts.agent_log.unwrap_err().contains("output limit"));
+        assert!(facts.agent_log.unwrap_err().contains("limit for output"));
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! Operating systems: the catalogue, and commands and parsers for their package and service managers.
 //! Nothing here does I/O or knows an agent.
 
+mod abilities;
 mod apt;
 mod catalogue;
 mod codes;
@@ -18,6 +19,7 @@ mod windows;
 use crate::command::Os;
 use crate::yaml::decode_variants;
 
+pub(crate) use abilities::{Abilities, Verification};
 pub(crate) use catalogue::{Catalogue, Entry, Platform};
 pub(crate) use codes::{Code, Codes, Meaning};
 pub(crate) use installer::{Installation, Installer};

@@ -1,10 +1,10 @@
 //! The results of several jobs as one run.
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::{fs, io};
 
-use super::{ReportError, log_files};
+use super::{OutputFolder, ReportError, log_files};
 use crate::results::{CellResult, Results, Stamp};
 
 /// The plan that the parts must add up to, and its cells' ids.
@@ -58,14 +58,15 @@ pub(crate) fn merge(parts: &[(PathBuf, Results)], planned: Option<Planned<'_>>) 
         scenario: first.scenario.clone(),
         plan,
         gaps,
+        warnings: Vec::from_iter(all().flat_map(|part| part.warnings.clone()).collect::<indexmap::IndexSet<_>>()),
         cells,
         ..Results::default()
     }
 }
 
-pub(crate) fn copy_logs(parts: &[(PathBuf, Results)], output: &Path) -> Result<(), ReportError> {
+pub(crate) fn copy_logs(parts: &[(PathBuf, Results)], claimed: &OutputFolder) -> Result<(), ReportError> {
+    let output = claimed.path();
     let copy = || {
-        fs::create_dir_all(output)?;
         for (folder, part) in parts {
             if fs::canonicalize(folder)? == fs::canonicalize(output)? {
                 continue;
@@ -78,5 +79,5 @@ pub(crate) fn copy_logs(parts: &[(PathBuf, Results)], output: &Path) -> Result<(
         }
         Ok(())
     };
-    copy().map_err(|cause| ReportError { folder: output.into(), cause })
+    copy().map_err(|cause| claimed.error(cause))
 }

@@ -1,10 +1,12 @@
 //! Turns a run's events into progress, a closing summary and the files of the output folder.
 
 pub(crate) mod compare;
+mod folder;
 pub(crate) mod github;
 mod html;
 mod junit;
 pub(crate) mod merge;
+mod present;
 mod progress;
 pub(crate) mod summary;
 #[cfg(test)]
@@ -15,20 +17,14 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use crate::event::{Event, Events};
+use crate::event::{Event, Events, Timed};
 use crate::results::{self, CellResult, Results};
 use crate::state::write_atomically;
 
+use present::present;
 use progress::Progress;
 
-pub(crate) const RESULTS_FILE: &str = "results.json";
-
-#[derive(Debug, thiserror::Error)]
-#[error("cannot write reports to {folder}: {cause}; free some space or choose another --output")]
-pub(crate) struct ReportError {
-    folder: PathBuf,
-    cause: io::Error,
-}
+pub(crate) use folder::{OutputFolder, RESULTS_FILE, ReportError};
 
 #[derive(Clone)]
 pub(crate) struct Reporter(Arc<Mutex<Inner>>);
@@ -40,7 +36,7 @@ struct Inner {
 
 struct Recording {
     results: Results,
-    folder: PathBuf,
+    folder: OutputFolder,
     started: Instant,
     next_save: Instant,
 }
@@ -56,9 +52,12 @@ impl Reporter {
 
     pub(crate) fn events(&self) -> Events {
         let reporter = self.clone();
-        Events::new(move |event| {
+        Events::new(move |Timed { at, mut event }| {
+            if let Event::Finished { result, .. } | Event::ShellOpens { so_far: result, .. } = &mut event {
+                present(result);
+            }
             let Inner { progress, recording } = &mut *reporter.inner();
-            progress.show(&event);
+            progress.show(at, &event);
             if let (Event::Finished { index, result }, Some(recording)) = (event, recording) {
                 recording.results.cells[index] = *result;
                 // An error here shows again when `finish` saves. The pause keeps a huge matrix from
@@ -75,18 +74,18 @@ impl Reporter {
 
     /// `planned` has a blank result for each cell. The files are written at once, so that those of an
     /// earlier run can never be taken for this one's.
-    pub(crate) fn begin(&self, planned: Results, folder: &Path) -> Result<(), ReportError> {
-        let results = Results {
+    pub(crate) fn begin(&self, planned: Results, folder: OutputFolder) -> Result<(), ReportError> {
+        let mut results = Results {
             format: results::FORMAT,
             harness: env!("CARGO_PKG_VERSION").into(),
             started: format!("{:.0}", jiff::Timestamp::now()),
             ..planned
         };
-        write(&results, folder)?;
+        results.cells.iter_mut().for_each(present);
+        write(&results, &folder)?;
         let mut inner = self.inner();
         inner.progress.begin(results.cells.len());
-        inner.recording =
-            Some(Recording { results, folder: folder.into(), started: Instant::now(), next_save: Instant::now() });
+        inner.recording = Some(Recording { results, folder, started: Instant::now(), next_save: Instant::now() });
         Ok(())
     }
 
@@ -94,7 +93,7 @@ impl Reporter {
         let mut inner = self.inner();
         inner.progress.finish();
         let mut recording = inner.recording.take().expect("`begin` comes before `finish`");
-        recording.results.gaps = gaps(&recording.results);
+        recording.results.gaps = gaps(&recording.results).iter().map(|gap| crate::secrets::mask(gap)).collect();
         recording.results.seconds = results::tenths(recording.started.elapsed());
         write(&recording.results, &recording.folder).map(|()| recording.results)
     }
@@ -103,25 +102,24 @@ impl Reporter {
 impl Recording {
     fn save(&mut self) -> Result<(), ReportError> {
         self.results.seconds = results::tenths(self.started.elapsed());
-        write_for_programs(&self.results, &self.folder)
-            .map_err(|cause| ReportError { folder: self.folder.clone(), cause })
+        write_for_programs(&self.results, self.folder.path()).map_err(|cause| self.folder.error(cause))
     }
 }
 
 fn write_for_programs(results: &Results, folder: &Path) -> io::Result<()> {
-    std::fs::create_dir_all(folder)?;
     write_atomically(&folder.join(RESULTS_FILE), &serde_json::to_vec_pretty(results)?)?;
     write_atomically(&folder.join("junit.xml"), junit::render(results).map_err(io::Error::other)?.as_bytes())
 }
 
 /// Every file of the output folder but the logs.
-pub(crate) fn write(results: &Results, folder: &Path) -> Result<(), ReportError> {
+pub(crate) fn write(results: &Results, output: &OutputFolder) -> Result<(), ReportError> {
+    let folder = output.path();
     let write = || {
         write_for_programs(results, folder)?;
         write_atomically(&folder.join("summary.md"), github::summary(results).as_bytes())?;
         write_atomically(&folder.join("report.html"), html::render(results, folder).as_bytes())
     };
-    write().map_err(|cause| ReportError { folder: folder.into(), cause })
+    write().map(|()| output.forget_previous()).map_err(|cause| output.error(cause))
 }
 
 /// A cell's log files. A `results.json` may come from anywhere, so nothing outside `logs` is read, and no link.
@@ -142,6 +140,7 @@ fn log_files(cell: &CellResult, folder: &Path) -> Vec<PathBuf> {
         .flatten()
         .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_file()))
         .map(|entry| entry.path())
+        .filter(|file| file.extension().is_some_and(|end| end == "log"))
         .collect();
     files.sort();
     files

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use super::{inert, summary};
-use crate::event::Event;
+use crate::event::{Event, Phase, Stage};
 use crate::results::Outcome;
 use crate::secrets::mask;
 
@@ -41,16 +41,19 @@ impl Progress {
         self.bars.drain().for_each(|(_, bar)| bar.finish_and_clear());
     }
 
-    pub(super) fn show(&mut self, event: &Event) {
+    pub(super) fn show(&mut self, at: Instant, event: &Event) {
         match event {
-            Event::Preparing(work) => self.line(&inert(&mask(work))),
-            Event::Phase { cell, phase } => match &self.live {
+            Event::Preparing(work) => self.line(at, &inert(&mask(work))),
+            Event::Phase { cell, nodes, phase } => match &self.live {
                 Some(live) => self
                     .bars
                     .entry(cell.clone())
                     .or_insert_with(|| live.add(spinner(cell)))
-                    .set_message(inert(&mask(phase))),
-                None => self.line(&format!("{cell}: {}", inert(&mask(phase)))),
+                    .set_message(inert(&mask(&format!("{phase} ({})", nodes.join(", "))))),
+                // A log of plain lines leaves out the phases that only pass by.
+                None if matches!(phase, Phase::SaveLogs | Phase::Step(_, Some(Stage::Baseline | Stage::Installer))) => {
+                }
+                None => self.line(at, &format!("{cell}: {}", inert(&mask(&phase.to_string())))),
             },
             Event::Finished { result, .. } => {
                 self.finished += 1;
@@ -61,7 +64,7 @@ impl Progress {
                 let outcome = summary::paint(result.outcome, &result.outcome.to_string()).for_stderr();
                 let time = if result.logs.is_some() { format!(" in {:.0} s", result.seconds) } else { String::new() };
                 if result.outcome != Outcome::Cancelled || result.logs.is_some() {
-                    self.line(&format!("{}/{} {}: {outcome}{time}", self.finished, self.total, result.title()));
+                    self.line(at, &format!("{}/{} {}: {outcome}{time}", self.finished, self.total, result.title()));
                 }
             }
             Event::ShellOpens { node, so_far } => {
@@ -78,8 +81,8 @@ impl Progress {
         }
     }
 
-    fn line(&self, text: &str) {
-        let seconds = self.started.elapsed().as_secs();
+    fn line(&self, at: Instant, text: &str) {
+        let seconds = (at - self.started).as_secs();
         let line = format!("[{:02}:{:02}] {text}", seconds / 60, seconds % 60);
         match &self.live {
             Some(live) => live.suspend(|| write_line(&line)),

@@ -89,8 +89,8 @@ record! {
         when: IndexMap<String, Located<Vec<Pattern>>>,
         /// The checks that fail. A step is `step:NAME`.
         checks: Vec<Located<String>>,
-        /// A regular expression that each of those failures must match.
-        observed: Option<Regex>,
+        /// A regular expression for the problems that it excuses.
+        observed: Observed,
         reason: String,
         reference: Option<String>,
         /// It does not always happen.
@@ -98,14 +98,37 @@ record! {
     }
 }
 
+/// The pattern of a known failure. Without one, the declaration would also excuse any new bug in its checks.
+#[derive(Debug, Clone)]
+pub(crate) struct Observed(pub(crate) Regex);
+
+impl Decode for Observed {
+    const IF_MISSING: Option<&str> =
+        Some("add the line `observed: TEXT`, with a part of what the failure shows as observed");
+
+    fn decode(node: &Node) -> Result<Self, InputError> {
+        match node.decode::<Regex>()? {
+            pattern if pattern.is_match("") && pattern.is_match("\0") => Err(node
+                .place
+                .error("this pattern matches any text, so it would excuse a new bug too")
+                .help("write a part of what the failure shows as observed")),
+            pattern => Ok(Self(pattern)),
+        }
+    }
+
+    fn schema() -> Value {
+        Regex::schema()
+    }
+}
+
 /// A definition's known failures. Also validates its rules: both name checks, which `agent` does not know.
 pub(super) fn races_of(agent: &Definition) -> Result<Vec<Located<KnownFailure>>, InputError> {
     validate_rules(&agent.diagnoses)?;
     let read = |node: &Node| match node.decode::<Located<KnownFailure>>()? {
-        known if known.intermittent && known.observed.is_some() => Ok(known),
+        known if known.intermittent => Ok(known),
         _ => Err(node
             .place
-            .error("a definition's known failure is `intermittent` and has `observed`")
+            .error("a definition's known failure is `intermittent`")
             .help("declare one that always happens in the scenario")),
     };
     agent.known_failures.iter().map(read).collect()

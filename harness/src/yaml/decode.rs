@@ -13,6 +13,9 @@ use crate::location::Location;
 use crate::version::Version;
 
 pub(crate) trait Decode: Sized {
+    /// The help for a required key of this type that was left out.
+    const IF_MISSING: Option<&str> = None;
+
     fn decode(node: &Node) -> Result<Self, InputError>;
 
     fn schema() -> Value;

@@ -70,7 +70,10 @@ impl<'a> Fields<'a> {
         match self.entries.iter().find(|(name, _)| *name == key) {
             Some((_, value)) => value.decode(),
             None => T::absent().ok_or_else(|| {
-                self.node.place.error(format!("the key `{key}` is missing")).help(format!("add `{key}:` here"))
+                self.node
+                    .place
+                    .error(format!("the key `{key}` is missing"))
+                    .help(T::IF_MISSING.map_or(format!("add `{key}:` here"), Into::into))
             }),
         }
     }

@@ -17,7 +17,7 @@ fn in_memory<'a>(folders: impl IntoIterator<Item = &'a str>) -> HashMap<String, 
     folders.into_iter().map(|folder| (folder.into(), "rw,exec,suid,mode=755".into())).collect()
 }
 
-pub(super) fn node(docker: &Docker, Group { id: group, is_open, .. }: &Group, spec: &NodeSpec) -> ContainerCreateBody {
+pub(super) fn node(Group { id: group, is_open, .. }: &Group, spec: &NodeSpec) -> ContainerCreateBody {
     let Origin::Image(image) = &spec.origin else { unreachable!("a container starts from an image") };
     let mut tmpfs = in_memory(spec.in_memory.iter().map(String::as_str).chain(["/run"]));
     tmpfs.insert("/run/lock".into(), "rw,mode=1777".into());
@@ -44,9 +44,8 @@ pub(super) fn node(docker: &Docker, Group { id: group, is_open, .. }: &Group, sp
             cgroupns_mode: Some(HostConfigCgroupnsModeEnum::PRIVATE),
             tmpfs: Some(tmpfs),
             network_mode: Some(network::name(group)),
-            // In a sealed group, other names go to the node's own loopback, where they fail at once. Before 4.4, Podman
-            // would send the nodes' own names there too.
-            dns: (!is_open && !docker.is_podman).then(|| vec!["127.0.0.1".into()]),
+            // In a sealed group, other names go to the node's own loopback, where they fail at once.
+            dns: (!is_open).then(|| vec!["127.0.0.1".into()]),
             dns_search: (!is_open).then(|| vec![".".into()]),
             port_bindings: Some(ports),
             memory,

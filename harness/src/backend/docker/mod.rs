@@ -139,14 +139,16 @@ impl Docker {
 #[async_trait]
 impl Backend for Docker {
     async fn availability(&self) -> Result<Availability, String> {
-        Ok(Availability { description: "containers".into(), slowdown: 1 })
+        let cannot_seal =
+            self.is_podman.then(|| "under Podman, a node can always reach the host and its resolver".into());
+        Ok(Availability { description: "containers".into(), slowdown: 1, cannot_seal })
     }
 
     async fn create_group(&self, group: &Group) -> Result<(), BackendError> {
         network::create_network(self, &group.id, group.is_open).await.map_err(failed("create a network"))?;
         let start = async |spec: &NodeSpec| {
             let started =
-                containers::start(self, &self.handle(&group.id, &spec.name), containers::node(self, group, spec)).await;
+                containers::start(self, &self.handle(&group.id, &spec.name), containers::node(group, spec)).await;
             started.map_err(failed(format!("start the node {}", spec.name)))
         };
         try_join_all(group.nodes.iter().map(start)).await.map(drop)

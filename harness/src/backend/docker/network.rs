@@ -80,7 +80,7 @@ mod tests {
     use super::*;
     use crate::backend::{Backend, Group, NodeSpec, Origin};
     use crate::platform::Platform;
-    use crate::run::transport_tests::begin_real_run;
+    use crate::session::transport_tests::begin_real_run;
 
     #[tokio::test]
     async fn a_network_is_removed_while_the_engine_is_still_letting_go_of_a_guest() {

@@ -148,12 +148,15 @@ impl Backend for Qemu {
             return Err(format!("{program} is version {version}; install QEMU 7.2 or newer"));
         }
         Ok(match self.machine().await.accelerator {
-            Some(name) => Availability { description: format!("QEMU {version} with {name}"), slowdown: 1 },
+            Some(name) => {
+                Availability { description: format!("QEMU {version} with {name}"), slowdown: 1, cannot_seal: None }
+            }
             None => Availability {
                 description: format!(
                     "QEMU {version} in software emulation, with {EMULATED_SLOWDOWN} times the usual deadlines"
                 ),
                 slowdown: EMULATED_SLOWDOWN,
+                cannot_seal: None,
             },
         })
     }

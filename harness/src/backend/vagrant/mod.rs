@@ -31,6 +31,9 @@ const RESUME: Duration = Duration::from_secs(180);
 /// The classes of error by which Vagrant says that a box or a provider cannot be had.
 const UNAVAILABLE: [&str; 5] = ["BoxAdd", "BoxNotFound", "DownloaderError", "NoDefaultProvider", "ProviderNot"];
 
+/// The one provider whose networks the Vagrantfile can close.
+const SEALING: &str = "libvirt";
+
 pub(super) struct Vagrant {
     folders: Folders,
     /// Vagrant refuses a second command while one is at work on a machine, or is adding a box.
@@ -76,8 +79,8 @@ impl Vagrant {
     }
 
     /// Brings up the named machines, or all, and stores how each is reached now.
-    async fn up(&self, group: &str, nodes: &[&str]) -> Result<(), BackendError> {
-        self.run(group, &[&["up", "--no-provision"], nodes].concat()).await?;
+    async fn up(&self, group: &str, nodes: &[&str], flags: &[&str]) -> Result<(), BackendError> {
+        self.run(group, &[&["up", "--no-provision"], flags, nodes].concat()).await?;
         for (node, config) in self.run(group, &[&["ssh-config"], nodes].concat()).await?.records("ssh-config") {
             let folder = self.folders.of(group).join(node);
             let save = || {
@@ -96,8 +99,14 @@ impl Backend for Vagrant {
         let version = host::run(Command::new("vagrant").envs(ENV).arg("--version")).await;
         let version = version.map_err(|cause| format!("{cause}; install Vagrant and a provider"))?;
         borrowed::require_ssh().await?;
-        let provider = std::env::var("VAGRANT_DEFAULT_PROVIDER").unwrap_or("the provider that it picks".into());
-        Ok(Availability { description: format!("{} with {provider}", version.trim()), slowdown: 1 })
+        let provider = std::env::var("VAGRANT_DEFAULT_PROVIDER").ok();
+        let cannot_seal = provider
+            .as_ref()
+            .filter(|name| *name != SEALING)
+            .map(|name| format!("Vagrant can seal machines with {SEALING} only, and its provider is {name}"));
+        let description =
+            format!("{} with {}", version.trim(), provider.as_deref().unwrap_or("the provider that it picks"));
+        Ok(Availability { description, slowdown: 1, cannot_seal })
     }
 
     async fn create_group(&self, group: &Group) -> Result<(), BackendError> {
@@ -107,12 +116,20 @@ impl Backend for Vagrant {
                 .and_then(|()| fs::write(self.folders.of(&group.id).join("Vagrantfile"), render(group)))
         };
         write().map_err(failed("write a Vagrantfile"))?;
-        self.up(&group.id, &[]).await
+        if group.is_open {
+            return self.up(&group.id, &[], &[]).await;
+        }
+        self.up(&group.id, &[], &["--provider", SEALING]).await.map_err(|mut error| {
+            if error.is_unavailable {
+                error.cause += &format!("\nA sealed cell needs {SEALING}; for another provider, add `network: open`.");
+            }
+            error
+        })
     }
 
     async fn start_node(&self, handle: &str) -> Result<(), BackendError> {
         let (group, node) = split(handle);
-        self.up(group, &[node]).await
+        self.up(group, &[node], &[]).await
     }
 
     fn transport(&self, handle: &str, os: Os) -> Arc<dyn Transport> {

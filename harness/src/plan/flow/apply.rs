@@ -2,7 +2,7 @@
 
 use super::Flow;
 use crate::plan::{Action, Application, Delivery};
-use crate::scenario::{self, Apply, Start};
+use crate::scenario::{self, Apply, Effect, Start};
 use crate::tree::Root;
 use crate::yaml::{InputError, Located, Place};
 
@@ -91,4 +91,20 @@ fn delivery(roots: &[Located<scenario::Root>], rev: &Option<String>, to: &str) -
         root.place.holds(Root { folder: root.place.resolve(&root.folder), rev: root.rev.clone().or(rev.clone()) })
     };
     Delivery { roots: roots.iter().map(root).collect(), to: to.trim_end_matches('/').into() }
+}
+
+/// Adds a last look at a controller that a tree has managed, unless the scenario has since stopped it on purpose.
+pub(super) fn confirm_controller(flow: &mut Flow<'_>) {
+    let Some((controller, twin)) = flow.controller().and_then(|node| Some((node, flow.members[node].plan.twin?)))
+    else {
+        return;
+    };
+    let last = flow.out.steps.iter().rfind(|step| match &step.action {
+        Action::Apply(application) => !application.masterless && step.nodes.contains(&twin),
+        Action::Fault(fault) => matches!(fault.effect, Effect::Stop(_)) && step.nodes.contains(&controller),
+        _ => false,
+    });
+    if let Some(place) = last.filter(|step| matches!(step.action, Action::Apply(_))).map(|step| step.place.clone()) {
+        flow.push(("the controller still serves".into(), Action::ConfirmController), vec![controller], &place);
+    }
 }

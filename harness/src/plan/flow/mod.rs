@@ -286,6 +286,7 @@ impl<'a> Flow<'a> {
                 .error(format!("no step upgrades to {}", unused.version))
                 .help("add the step `upgrade: next`"));
         }
+        apply::confirm_controller(&mut self);
         install::install_controller_unasked(&mut self)?;
         upgrade::warn_of_agents_ahead(&mut self);
         order::add_enrolments(&mut self)?;

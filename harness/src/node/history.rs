@@ -1,0 +1,81 @@
+//! What the steps so far have done to a node.
+
+use crate::check::{Baseline, Expected};
+use crate::packages::{Offer, Release};
+use crate::platform::facts::{Facts, Transaction};
+use crate::platform::{Codes, Meaning};
+use crate::scenario::Fault;
+use crate::version::Version;
+
+#[derive(Default)]
+pub(crate) struct History {
+    pub(crate) installed: Option<Installed>,
+    pub(crate) stages: Stages,
+    pub(crate) is_enrolled: bool,
+    pub(crate) baseline: Option<Baseline>,
+    pub(crate) upgraded_since_baseline: bool,
+    /// Faults that wait for the next upgrade.
+    pub(crate) armed: Vec<Fault>,
+    /// It did not come back from a reboot or a power cut.
+    pub(crate) failed_to_boot: bool,
+    /// What an installer's exit code has said since the last boot.
+    asked_for_reboot: Option<String>,
+    /// The system's own signs of a due reboot, when it was last looked at.
+    pub(crate) reboot_signs: Vec<String>,
+}
+
+/// The agent that the node should have.
+#[derive(Clone)]
+pub(crate) struct Installed {
+    /// As the scenario calls it. Only for `dev` is that not the expected version.
+    pub(crate) name: Version,
+    pub(crate) expected: Expected,
+}
+
+/// How far a machine is along its set-up stages.
+#[derive(Default)]
+pub(crate) struct Stages {
+    /// For each stage that may be saved, a key made of all that has happened by its end.
+    pub(crate) keys: Vec<String>,
+    /// The snapshot that the machine starts from.
+    pub(crate) image: Option<String>,
+    /// How many stages that snapshot holds.
+    pub(crate) in_image: usize,
+    pub(crate) passed: usize,
+}
+
+impl Installed {
+    pub(crate) fn new(release: &Release, offer: &Offer) -> Self {
+        Self {
+            name: release.version.clone(),
+            expected: Expected { version: offer.version.clone(), pins: offer.pins.clone(), is_running: true },
+        }
+    }
+}
+
+impl History {
+    /// Empty if none is due.
+    pub(crate) fn why_reboot(&self) -> Vec<String> {
+        self.asked_for_reboot.iter().chain(&self.reboot_signs).cloned().collect()
+    }
+
+    pub(crate) fn note_exit(&mut self, code: u32, codes: &Codes) {
+        if codes.meaning(code) == Meaning::RebootDue {
+            self.asked_for_reboot = Some(format!("an installer ended with {}", codes.describe(code)));
+        }
+    }
+
+    /// Call with a survey of all of the node. `installer` has the codes of one that has just run.
+    pub(crate) fn note_survey(&mut self, facts: &Facts, installer: Option<&Codes>) {
+        if let (Ok(Transaction::Exited { code, .. }), Some(codes)) = (&facts.transaction, installer) {
+            self.note_exit(*code, codes);
+        }
+        if let Ok(signs) = &facts.reboot {
+            self.reboot_signs.clone_from(signs);
+        }
+    }
+
+    pub(crate) fn note_boot(&mut self) {
+        (self.upgraded_since_baseline, self.asked_for_reboot, self.reboot_signs) = (false, None, Vec::new());
+    }
+}

@@ -1,0 +1,98 @@
+//! What a step may touch.
+
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+
+use tokio::task::JoinSet;
+
+use super::findings::Findings;
+use crate::cores::Core;
+use crate::event::{Phase, Stage};
+use crate::node::Node;
+use crate::outcome::{Abort, Aftermath};
+use crate::plan::{Cell, Step};
+use crate::results::{CheckResult, Verdict};
+use crate::scenario::CheckId;
+use crate::testbed::Testbed;
+use crate::testbed::snapshot::Claims;
+
+/// What the steps of one cell share.
+pub(crate) struct Steps<'a> {
+    pub(crate) testbed: &'a Testbed<'a>,
+    pub(crate) findings: &'a Findings,
+    pub(super) claims: Claims,
+    /// Faults that lift themselves after a time.
+    pub(super) lifts: Mutex<JoinSet<Result<(), Abort>>>,
+}
+
+impl<'a> Steps<'a> {
+    pub(crate) fn new(testbed: &'a Testbed<'a>, findings: &'a Findings, claims: Claims) -> Self {
+        Self { testbed, findings, claims, lifts: Mutex::default() }
+    }
+}
+
+/// What the nodes of one step share.
+#[derive(Default)]
+pub(super) struct Progress {
+    /// Its position among the cell's steps.
+    pub(super) index: usize,
+    pub(super) aftermath: Mutex<Aftermath>,
+    pub(super) core: tokio::sync::Mutex<Weak<Core>>,
+}
+
+/// One step on one node.
+#[derive(Clone, Copy)]
+pub(super) struct Context<'a> {
+    pub(super) testbed: &'a Testbed<'a>,
+    pub(super) cell: &'a Cell,
+    pub(super) step: &'a Step,
+    pub(super) node: &'a Arc<Node>,
+    pub(super) steps: &'a Steps<'a>,
+    pub(super) progress: &'a Progress,
+}
+
+impl<'a> Context<'a> {
+    /// The same step on another node.
+    pub(super) fn on(self, node: &'a Arc<Node>) -> Self {
+        Self { node, ..self }
+    }
+
+    pub(super) fn enter(self, stage: Stage) {
+        self.testbed
+            .timeline
+            .enter(Phase::Step(self.step.name.clone(), Some(stage)), vec![self.node.plan.name.clone()]);
+    }
+
+    /// One core for all the step's nodes, for work in which one node may wait for another.
+    pub(super) async fn shared_core(self) -> Arc<Core> {
+        let mut held = self.progress.core.lock().await;
+        let core = match held.upgrade() {
+            Some(core) => core,
+            None => Arc::new(self.testbed.core().await),
+        };
+        *held = Arc::downgrade(&core);
+        core
+    }
+
+    pub(super) fn result(self, id: impl ToString, verdict: Verdict) -> CheckResult {
+        CheckResult::new(id.to_string(), &self.node.plan.name, &self.step.name, verdict)
+    }
+
+    pub(super) fn record_check(self, check: CheckResult) {
+        self.steps.findings.lock().steps[self.progress.index].checks.push(check);
+    }
+
+    /// Records verdicts on the step itself.
+    pub(super) fn record(self, verdicts: impl IntoIterator<Item = Verdict>) {
+        for verdict in verdicts {
+            self.record_check(
+                self.result(format!("{}{}", CheckId::STEP, self.step.name), verdict.at(&self.step.place)),
+            );
+        }
+    }
+
+    /// Says what the step leaves for later ones. The gravest of its nodes' reports counts.
+    pub(super) fn leaves(self, aftermath: Aftermath) {
+        let mut gravest = self.progress.aftermath.lock().unwrap_or_else(PoisonError::into_inner);
+        *gravest = aftermath.max(*gravest);
+    }
+}

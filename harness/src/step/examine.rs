@@ -1,0 +1,189 @@
+//! Looks at a node before and after a change, and hands what it sees to the checks.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use futures_util::future::join_all;
+
+use super::ask;
+use super::context::Context;
+use crate::check::loader::{self, Explanations, Inventory, Loaded};
+use crate::check::{self, Answer, Baseline, Observation, Trigger, baseline, diagnosis, differences};
+use crate::observe::{Settle, Settled, Settling};
+use crate::outcome::{Abort, Aftermath};
+use crate::platform::facts::{Probe, Scope};
+use crate::results::{CheckResult, Diagnosis, Difference, Hop, Verdict};
+use crate::scenario::CheckId;
+
+const BETWEEN_SAMPLES: Duration = Duration::from_millis(250);
+
+/// Confirms that the node is where the steps so far should have left it, and records it.
+pub(super) async fn take_baseline(cx: Context<'_>) -> Result<(), Abort> {
+    let (node, expected) = (cx.node, cx.node.installed()?.expected);
+    let unusable = |cause: &str| node.broken("take the baseline", cause);
+    if let Some(verdict) = baseline::of_answer(&expected, &ask::version(cx).await?) {
+        return Err(verdict.into());
+    }
+    let loaded = match ask::loaded(cx).await? {
+        Loaded::Listed(loaded) => loaded,
+        Loaded::NotAsked(_) => Inventory::new(),
+        Loaded::Refused(cause) | Loaded::Unknown(cause) => return Err(unusable(&cause)),
+    };
+    let may_be_empty =
+        |kind: &str| node.plan.agent.loader.as_ref().is_some_and(|loader| loader.lists[kind].may_be_empty);
+    if let Some((kind, _)) = loaded.iter().find(|(kind, names)| names.is_empty() && !may_be_empty(kind)) {
+        return Err(unusable(&format!("the agent lists no {kind} at all")));
+    }
+    let trusted_key = ask::trusted_key(cx).await?.transpose().map_err(|cause| unusable(&cause))?;
+    if trusted_key.as_deref() == Some("") {
+        return Err(unusable("the controller shows no key for it"));
+    }
+    let facts = node.survey(Scope::Baseline).await?;
+    if let Some(verdict) = baseline::of_facts(&expected, &facts).map_err(|cause| unusable(&cause))? {
+        return Err(verdict.into());
+    }
+    cx.testbed.mark_logs(node, &node.subject()).await?;
+    let mut history = node.history();
+    history.baseline = Some(Baseline { expected, facts, trusted_key: trusted_key.unwrap_or_default(), loaded });
+    history.upgraded_since_baseline = false;
+    Ok(())
+}
+
+/// Waits until the service has kept one state for the settling time.
+pub(super) async fn settle(Context { cell, node, .. }: Context<'_>) -> Result<Probe<Settled>, Abort> {
+    let (mut settle, started, mut last) =
+        (Settle::new(cell.timeouts.settle, cell.timeouts.answer), Instant::now(), None);
+    loop {
+        let sample = match node.guest.sample_service(&node.subject()).await? {
+            Ok(sample) => sample,
+            Err(cause) => return Ok(Err(cause)),
+        };
+        if last.replace(sample.clone()).as_ref() != Some(&sample) {
+            node.note(&format!("the service of {}: {}", node.plan.name, sample.state.replace('\n', " ")))?;
+        }
+        if let Some(settled) = settle.saw(started.elapsed(), sample) {
+            if settled.outcome == Settling::Unsettled {
+                node.rule_out_starvation("the service to settle").await?;
+            }
+            return Ok(Ok(settled));
+        }
+        tokio::time::sleep((BETWEEN_SAMPLES * node.slowdown()).min(cell.timeouts.settle)).await;
+    }
+}
+
+/// Runs the checks `ids` and records their verdicts. `trigger` is how this step's upgrade of this node went.
+/// Returns what the node's state would mean for later steps.
+pub(super) async fn examine(
+    cx: Context<'_>,
+    ids: &[CheckId],
+    trigger: Option<Trigger>,
+    hop: Option<&Hop>,
+) -> Result<Aftermath, Abort> {
+    let (node, settled) = (cx.node, settle(cx).await?);
+    let questions = async {
+        let answer = ask::version(cx).await?;
+        let (loaded, audit) = match ids.contains(&CheckId::Loader) && !answer.is_failure() {
+            true => (ask::loaded(cx).await?, ask::audit(cx).await?),
+            false => (Loaded::Unknown("the agent was not asked".into()), None),
+        };
+        Ok::<_, Abort>((answer, loaded, audit, ask::trusted_key(cx).await?))
+    };
+    // If the questions cannot be put, the checks that do not need them still have a verdict.
+    let asked = questions.await;
+    let (answer, loaded, audit, trusted_key) = asked.clone().unwrap_or_else(|abort| {
+        let cause = abort.to_string();
+        (Answer::Unknown(cause.clone()), Loaded::Unknown(cause.clone()), None, Some(Err(cause)))
+    });
+    // Last, so that it also shows what the questions above did to the agent.
+    let facts = node.survey(Scope::All).await?;
+    let (codes, expected) = (node.codes(), node.installed()?.expected);
+    let (before, upgraded) = {
+        let mut history = node.history();
+        history.note_survey(&facts, trigger.as_ref().map(|_| &codes));
+        (history.baseline.clone(), history.upgraded_since_baseline)
+    };
+    let (role, abilities, explanations) = (node.plan.role, node.plan.platform.abilities(), Ok(BTreeMap::new()));
+    let mut seen = Observation {
+        role,
+        abilities,
+        codes,
+        before,
+        trigger,
+        upgraded,
+        expected,
+        settled,
+        answer,
+        trusted_key,
+        loaded,
+        explanations,
+        audit,
+        facts,
+    };
+    seen.explanations = explain_losses(cx, &seen).await;
+    record(cx, ids, &seen, hop);
+    asked.map(|_| if seen.is_beyond_testing() { Aftermath::NodeUnfit } else { Aftermath::Harmless })
+}
+
+async fn explain_losses(Context { testbed, cell, node, .. }: Context<'_>, seen: &Observation) -> Explanations {
+    let question = node.plan.agent.loader.as_ref().and_then(|loader| {
+        let lost = loader::losses(seen, loader, &cell.checks.loader).unexplained;
+        let script = loader.explain.as_ref().filter(|_| !lost.is_empty())?;
+        Some(node.own_command(script).stdin(serde_json::json!(lost).to_string()))
+    });
+    let Some(question) = question else { return Ok(BTreeMap::new()) };
+    let _core = testbed.core().await;
+    let output = node.run(&question).await.map_err(|abort| abort.to_string())?;
+    serde_json::from_str(&output.stdout).map_err(|_| output.describe_failure())
+}
+
+fn record(cx: Context<'_>, ids: &[CheckId], seen: &Observation, hop: Option<&Hop>) {
+    let (agent, node, step) = (&cx.node.plan.agent, &cx.node.plan.name, &cx.step.name);
+    let verdicts = check::judge(ids, seen, agent, &cx.cell.checks);
+    let diagnoses = diagnosis::diagnose(&agent.diagnoses, seen, &verdicts);
+    verdicts
+        .into_iter()
+        .for_each(|(id, verdict)| cx.record_check(CheckResult { hop: hop.cloned(), ..cx.result(id, verdict) }));
+    let mut found = cx.steps.findings.lock();
+    found.diagnoses.extend(diagnoses.into_iter().map(|(says, evidence)| Diagnosis {
+        node: node.clone(),
+        step: step.clone(),
+        says,
+        evidence,
+    }));
+    let difference =
+        |[what, before, after]: [String; 3]| Difference { node: node.clone(), step: step.clone(), what, before, after };
+    found.differences.extend(differences::between(seen).into_iter().map(difference));
+}
+
+/// The agents that a change to this node bears on. There are none unless it is the controller.
+pub(super) fn served(cx: Context<'_>) -> Vec<Context<'_>> {
+    let agents = cx
+        .testbed
+        .nodes
+        .iter()
+        .filter(|node| !cx.node.is_agent() && node.is_agent() && node.history().installed.is_some());
+    agents.map(|node| cx.on(node)).collect()
+}
+
+/// Examines a node after its upgrade or boot, and after a controller's, its agents too.
+pub(super) async fn after_change(
+    cx: Context<'_>,
+    ids: &[CheckId],
+    trigger: Option<Trigger>,
+    hop: Option<&Hop>,
+) -> Result<Aftermath, Abort> {
+    let mut aftermath = examine(cx, ids, trigger, hop).await?;
+    if !cx.node.is_agent() {
+        if let Some(observed) = cx.testbed.channel().why_not_serving().await? {
+            let change = if hop.is_some() { "upgrade" } else { "boot" };
+            cx.record([Verdict::failed("not-serving", format!("the controller serves after its {change}"), observed)]);
+            aftermath = Aftermath::NodeUnfit;
+        } else {
+            for of_agent in join_all(served(cx).into_iter().map(|cx| examine(cx, ids, None, hop))).await {
+                aftermath = aftermath.max(of_agent?);
+            }
+        }
+    }
+    cx.leaves(aftermath);
+    Ok(aftermath)
+}

@@ -1,0 +1,45 @@
+//! One hop: baseline, offer, one trigger, and the checks. Nothing here retries or repairs.
+
+use futures_util::future::join_all;
+
+use super::context::Context;
+use super::{examine, installer, serve};
+use crate::agent::{Via, upgrade_variables};
+use crate::event::Stage;
+use crate::node::Installed;
+use crate::outcome::{Abort, Aftermath};
+use crate::packages::Release;
+use crate::results::Hop;
+use crate::scenario::CheckId;
+use crate::testbed::settings;
+
+pub(super) async fn upgrade(cx: Context<'_>, to: &Release, via: &Via) -> Result<(), Abort> {
+    let Context { testbed, node, .. } = cx;
+    cx.enter(Stage::Baseline);
+    let (from, offer) = (node.installed()?.name, testbed.given.artifacts.offer(node.index, to));
+    let core = testbed.core().await;
+    serve::packages(cx, offer).await?;
+    drop(core);
+    let (target, installation) = (Installed::new(to, offer), settings::installation(testbed, node, offer)?);
+    // The agents first: one may share the controller's machine, and so its marks.
+    join_all(examine::served(cx).into_iter().map(examine::take_baseline))
+        .await
+        .into_iter()
+        .collect::<Result<(), _>>()?;
+    examine::take_baseline(cx).await?;
+
+    cx.enter(Stage::Installer);
+    let hop = Hop { from: from.to_string(), to: to.version.to_string(), via: via.name.value.clone() };
+    let variables = upgrade_variables(&node.plan.id, &hop.from, target.expected.version.as_str(), &installation);
+    let trigger = installer::trigger(cx, &node.plan.agent.route(via, &variables)?, &installation, None).await?;
+    for node in testbed.with_twin(node) {
+        let mut history = node.history();
+        (history.installed, history.upgraded_since_baseline) = (Some(target.clone()), true);
+    }
+
+    cx.enter(Stage::Checks);
+    match examine::after_change(cx, &Vec::from_iter(CheckId::all()), Some(trigger), Some(&hop)).await? {
+        Aftermath::NodeUnfit => Ok(()),
+        _ => serve::wheels(cx).await,
+    }
+}
