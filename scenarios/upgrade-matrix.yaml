@@ -12,6 +12,8 @@ matrix:
     - {platform: debian-13, path: 3006.29 -> 3008.1, via: detached}
     - {platform: macos-15, path: 3006.28 -> 3006.29, via: pkg.install, packages: official}
     - {platform: windows-2022, path: 3006.28 -> 3006.29, via: pkg.install, packages: official}
+# These need an image registry, or a machine of your own.
+optional: [ubuntu-*, rocky-*, macos-*, windows-*]
 known_failures:
   - when: {platform: [debian-12, debian-13, ubuntu-*], via: pkg.install}
     checks: [job-returned, service-state]

@@ -114,6 +114,16 @@ impl Location {
         Ok(bytes)
     }
 
+    /// For a file that a POSIX guest may run. Its shell would only say that something is "not found".
+    pub(crate) fn read_script(&self) -> io::Result<Vec<u8>> {
+        let bytes = self.read()?;
+        let first_line = bytes.split(|byte| *byte == b'\n').next().unwrap_or_default();
+        if first_line.ends_with(b"\r") && (first_line.starts_with(b"#!") || self.name().ends_with(".sh")) {
+            return Err(io::Error::other("it has CRLF line ends, which a script cannot run with; save it with LF"));
+        }
+        Ok(bytes)
+    }
+
     pub(crate) fn size(&self) -> io::Result<u64> {
         match self {
             Self::Disk(path) => Ok(path.metadata()?.len()),

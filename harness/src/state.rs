@@ -104,6 +104,8 @@ pub(crate) struct LongLived {
     pub(crate) axes: Vec<(String, String)>,
     /// A digest of what only a new `up` can change.
     pub(crate) shape: String,
+    /// A digest of each part of that, by its name, so that a message can say which has changed.
+    pub(crate) parts: Vec<(String, String)>,
     /// Every node got its agent and was enrolled.
     pub(crate) is_enrolled: bool,
     /// The last run of its steps was.

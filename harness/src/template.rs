@@ -5,7 +5,10 @@ use std::marker::PhantomData;
 use indexmap::IndexMap;
 use serde_json::Value;
 
+use crate::yaml::Errors;
 use crate::yaml::{Decode, InputError, Kind, Node, Place};
+
+const MAX_FILLED: usize = 4 << 20;
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Variables {
@@ -25,29 +28,30 @@ impl Variables {
     }
 
     pub(crate) fn fill(&self, node: &Node) -> Result<Node, InputError> {
+        self.fill_within(node, &mut { MAX_FILLED })
+    }
+
+    /// `room` is how many more bytes look-ups may add.
+    fn fill_within(&self, node: &Node, room: &mut usize) -> Result<Node, InputError> {
         let kind = match &node.kind {
             Kind::Text(text) | Kind::Pending(text) if text.contains("${{") => {
                 // A value that is one look-up and nothing else keeps its shape: a list stays a list.
                 let whole = text.strip_prefix("${{").and_then(|rest| rest.strip_suffix("}}"));
                 if let Some(value) = whole.and_then(|name| self.values.get(name.trim())) {
-                    return Ok(Node::from_json(value, &node.place));
+                    return spend(room, &as_text(value), &node.place).map(|()| Node::from_json(value, &node.place));
                 }
-                self.fill_text(text, &node.place)?
+                self.fill_text(text, &node.place, room)?
             }
-            Kind::List(items) => Kind::List(items.iter().map(|item| self.fill(item)).collect::<Result<_, _>>()?),
-            Kind::Map(entries) => {
-                Kind::Map(entries.iter().map(|(key, value)| Ok((key.clone(), self.fill(value)?))).collect::<Result<
-                    _,
-                    InputError,
-                >>(
-                )?)
-            }
+            Kind::List(items) => Kind::List(Errors::collect(items.iter().map(|item| self.fill_within(item, room)))?),
+            Kind::Map(entries) => Kind::Map(Errors::collect(
+                entries.iter().map(|(key, value)| Ok((key.clone(), self.fill_within(value, room)?))),
+            )?),
             other => other.clone(),
         };
         Ok(Node { kind, place: node.place.clone() })
     }
 
-    fn fill_text(&self, text: &str, place: &Place) -> Result<Kind, InputError> {
+    fn fill_text(&self, text: &str, place: &Place, room: &mut usize) -> Result<Kind, InputError> {
         let (mut filled, mut rest, mut pending) = (String::new(), text, false);
         while let Some((before, opened)) = rest.split_once("${{") {
             let (name, after) =
@@ -55,7 +59,9 @@ impl Variables {
             let name = name.trim();
             filled.push_str(before);
             if let Some(value) = self.values.get(name) {
-                filled.push_str(&as_text(value));
+                let value = as_text(value);
+                spend(room, &value, place)?;
+                filled.push_str(&value);
             } else if let Some(literal) = name.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\'')) {
                 filled.push_str(literal);
             } else if self.deferred.iter().any(|prefix| name.starts_with(prefix)) {
@@ -68,6 +74,24 @@ impl Variables {
         }
         filled.push_str(rest);
         Ok(if pending { Kind::Pending(filled.into()) } else { Kind::Text(filled.into()) })
+    }
+}
+
+fn spend(room: &mut usize, text: &str, place: &Place) -> Result<(), InputError> {
+    let too_much =
+        || place.error(format!("`${{{{ }}}}` adds more than the limit of {} MiB to this key", MAX_FILLED >> 20));
+    room.checked_sub(text.len()).map(|left| *room = left).ok_or_else(too_much)
+}
+
+/// The names that the document looks up, such as `matrix.log`.
+pub(crate) fn names_in(node: &Node) -> Vec<String> {
+    match &node.kind {
+        Kind::Text(text) => {
+            text.split("${{").skip(1).filter_map(|rest| Some(rest.split_once("}}")?.0.trim().into())).collect()
+        }
+        Kind::List(items) => items.iter().flat_map(names_in).collect(),
+        Kind::Map(entries) => entries.iter().flat_map(|(_, value)| names_in(value)).collect(),
+        _ => Vec::new(),
     }
 }
 

@@ -14,7 +14,7 @@ matrix:
 known_failures:
   - when: {packages: as-shipped, via: [pkg.install, pkg.upgrade, cmd.run]}
     checks: [job-returned, exit-code, package-db, installed-version, service-state, agent-answers]
-    observed: (service|it) is inactive$|the installer was killed|dpkg was interrupted|salt-minion is at 2015.8.3
+    observed: (service|it) is inactive$|the installer was killed|dpkg was interrupted|^salt-minion 2015.8.3 is half-configured|^salt-(minion|common) is at 2015.8.3
     reason: >-
       The old package's prerm stops the service. Its unit has no KillMode=process, so systemd also kills
       the job and the apt that it started.

@@ -8,6 +8,6 @@ matrix:
 known_failures:
   - when: {to: 3.4}
     checks: [job-returned, exit-code, package-db, installed-version, service-state, agent-answers]
-    observed: '^it reported a failure|^exit 1603 |^tiny-agent 3.0 is gone|^tiny-agent is not installed|^it is inactive|^no answer: its service'
+    observed: '^it reported a failure|^exit 1603 |^tiny-agent 3.0 is gone|^tiny-agent is not installed|^it is (inactive|not-found)$|^no answer: its service'
     reason: The old product is removed before the new one's install begins, so a failure has nothing to roll back to.
     reference: https://github.com/saltstack/salt/issues/69219

@@ -15,5 +15,5 @@ known_failures:
     reference: https://github.com/saltstack/salt/issues/63459
   - when: {via: cmd.run}
     checks: [exit-code, package-db]
-    observed: the installer was killed|salt-minion \S+ is half-configured
+    observed: the installer was killed|salt-minion \S+ is half-configured|^dpkg was interrupted
     reason: Unlike the pkg functions, cmd.run gives apt no scope of its own, so apt is killed with the job.

@@ -41,19 +41,18 @@ def audit
 
   report = File.exist?(LAST_APPLY) ? read_report(LAST_APPLY) : {}
   offers = File.exist?(OFFERS) ? JSON.parse(File.read(OFFERS)) : [{}]
-  notes = []
   begin
     offers << ask_server(report.fetch('environment', 'production'))
   rescue SystemCallError, SocketError, Timeout::Error, Net::ProtocolError => e
-    notes << "the server does not say what it offers (#{e.message}), so its earlier offers are used"
+    abort "the server does not say what it offers: #{e.message}"
   end
   File.write(OFFERS, JSON.generate(offers))
   have = libdir
   is_fresh = report['catalog_uuid'] && report['cached_catalog_status'] == 'not_used'
-  return { problems: [], notes: notes << "the libdir has the #{have.size} plugins on offer" } if have == offers.last
-  return { problems: [], notes: notes << 'the libdir is wholly as the server once offered it' } if !is_fresh && offers.include?(have)
+  return { problems: [], notes: ["the libdir has the #{have.size} plugins on offer"] } if have == offers.last
+  return { problems: [], notes: ['the libdir is wholly as the server once offered it'] } if !is_fresh && offers.include?(have)
 
-  { problems: ["the libdir is not what the server offers: #{difference(have, offers.last)}"], notes: notes }
+  { problems: ["the libdir is not what the server offers: #{difference(have, offers.last)}"] }
 end
 
 Puppet.initialize_settings

@@ -32,6 +32,9 @@ pub(super) fn checked(node: &Node) -> Result<Definition, InputError> {
     if definition.agent.shared || definition.agent.own_versions || !definition.agent.ports.is_empty() {
         return Err(definition.place.error("`shared`, `own_versions` and `ports` are for the controller"));
     }
+    for file in &definition.files {
+        file.read_script().map_err(|cause| InputError::new(format!("cannot use {file}: {cause}")))?;
+    }
     let definition = definition.value;
     definition.controller.iter().chain([&definition.agent]).try_for_each(Role::validate)?;
     definition.apply.iter().try_for_each(apply::validate)?;
@@ -71,6 +74,7 @@ fn read(name: &Located<String>, depth: usize) -> Result<Node, InputError> {
         return Err(name.place.unknown("agent", name, Location::builtin("agents").names().unwrap_or_default()));
     };
     let own = yaml::load(&location)?;
+    yaml::refuse_curly_quotes(&own)?;
     match own.entries()?.iter().find(|(key, _)| key.value == EXTENDS) {
         None => Ok(own),
         Some((key, _)) if depth == MAX_DEPTH => {

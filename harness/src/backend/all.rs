@@ -20,7 +20,7 @@ use crate::command::Os;
 pub(crate) struct Backends {
     pub(crate) docker: Docker,
     pub(crate) engine: EngineInfo,
-    has_engine: bool,
+    pub(crate) has_engine: bool,
     state: PathBuf,
     all: BTreeMap<Kind, Arc<dyn Backend>>,
     availabilities: Once<Result<Availability, String>>,

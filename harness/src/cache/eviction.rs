@@ -46,7 +46,7 @@ impl Cache {
             .collect()
     }
 
-    fn last_use(&self, name: &str) -> SystemTime {
+    pub(crate) fn last_use(&self, name: &str) -> SystemTime {
         self.root.join("locks").join(name).metadata().and_then(|lock| lock.modified()).unwrap_or(SystemTime::UNIX_EPOCH)
     }
 

@@ -1,6 +1,7 @@
 //! The user's cache folder. An entry is a folder that appears whole, by one rename, or not at all.
 
 mod eviction;
+mod seal;
 
 use std::collections::HashMap;
 use std::fs::{self, File, TryLockError};
@@ -12,6 +13,8 @@ use std::time::{Duration, SystemTime};
 use etcetera::BaseStrategy;
 use sha2::{Digest, Sha256};
 use tokio::sync::OnceCell;
+
+pub(crate) use seal::{Condition, MAX_AGE, SEAL, is_old};
 
 const FOLDERS: [&str; 3] = ["entries", "partial", "locks"];
 
@@ -133,8 +136,23 @@ impl Claim {
         Ok(folder)
     }
 
+    /// Seals what is in the scratch folder, and puts it in place of any entry of that name.
     pub(crate) fn publish(self) -> Result<(), CacheError> {
-        fs::rename(self.partial(), self.cache.entry(&self.name)).map_err(|cause| self.cache.error(cause))
+        let entry = self.cache.entry(&self.name);
+        let publish = || {
+            seal::write(&self.partial())?;
+            if entry.exists() {
+                fs::remove_dir_all(&entry)?;
+            }
+            fs::rename(self.partial(), &entry)
+        };
+        publish().map_err(|cause| self.cache.error(cause))
+    }
+
+    /// It reads the whole entry.
+    pub(crate) async fn condition(&self) -> Condition {
+        let entry = self.cache.entry(&self.name);
+        tokio::task::spawn_blocking(move || seal::condition(&entry)).await.unwrap_or(Condition::Damaged)
     }
 
     fn partial(&self) -> PathBuf {

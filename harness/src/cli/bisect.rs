@@ -181,8 +181,8 @@ impl Search<'_> {
     }
 
     fn command(&self, (combination, cell): &(Combination, Cell)) -> String {
-        let settings: Vec<_> =
-            combination.0.iter().map(|(axis, value)| (axis.as_str(), value.label.as_str())).collect();
+        let settings = combination.0.iter().filter(|(axis, value)| cell.axes.get(*axis) == Some(&value.label));
+        let settings: Vec<_> = settings.map(|(axis, value)| (axis.as_str(), value.label.as_str())).collect();
         self.selection.rerun(&settings, cell)
     }
 
@@ -215,10 +215,9 @@ impl Search<'_> {
 
 fn is_good(result: &CellResult, check: Option<&str>) -> Result<bool, String> {
     let unclear = || {
-        result
-            .reason
-            .clone()
-            .unwrap_or_else(|| format!("`{}` was hidden by another failure, or never ran", check.unwrap_or_default()))
+        result.reason.clone().unwrap_or_else(|| {
+            format!("`{}` did not apply, was hidden by another failure, or never ran", check.unwrap_or_default())
+        })
     };
     let Some(id) = check else {
         return [Outcome::Passed, Outcome::Failed]
@@ -231,7 +230,26 @@ fn is_good(result: &CellResult, check: Option<&str>) -> Result<bool, String> {
     if statuses.contains(&Status::Failed) {
         return Ok(false);
     }
-    let held =
-        !statuses.is_empty() && statuses.iter().all(|status| matches!(status, Status::Passed | Status::NotApplicable));
-    if held && result.not_run.is_empty() { Ok(true) } else { Err(unclear()) }
+    let held = statuses.contains(&Status::Passed)
+        && statuses.iter().all(|status| matches!(status, Status::Passed | Status::NotApplicable));
+    if held && result.not_run.is_empty() && result.outcome != Outcome::Error { Ok(true) } else { Err(unclear()) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_release_is_good_only_where_the_check_ran_and_passed() {
+        use crate::results::{CheckResult, Verdict};
+        let judged = |verdicts: &[Verdict]| {
+            let checks =
+                verdicts.iter().map(|verdict| CheckResult::new("logs".into(), "", "", verdict.clone())).collect();
+            is_good(&CellResult { checks, outcome: Outcome::Passed, ..CellResult::default() }, Some("logs")).ok()
+        };
+        let (passed, idle) = (Verdict::passed(""), Verdict::not_applicable(""));
+        assert_eq!([judged(&[passed.clone(), idle.clone()]), judged(&[idle]), judged(&[])], [Some(true), None, None]);
+        assert_eq!(judged(&[passed.clone(), Verdict::blocked("x")]), None);
+        assert_eq!(judged(&[passed, Verdict::failed("", "", "")]), Some(false));
+    }
 }

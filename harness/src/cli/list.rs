@@ -1,5 +1,9 @@
 //! `harness list`
 
+use std::collections::HashSet;
+use std::rc::Rc;
+
+use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use super::engine;
@@ -7,9 +11,10 @@ use super::exit::{Exit, Failure};
 use super::selection::{Overrides, Selection};
 use super::subset::Subset;
 use crate::cache::Cache;
-use crate::plan::{Cell, Plan, Releases};
+use crate::plan::{self, Cell, NodePlan, Plan, PlanFile, Releases, Step};
 use crate::report::inert;
-use crate::scenario::{self, Scenario};
+use crate::scenario::{self, Found, Scenario};
+use crate::secrets::mask;
 use crate::session::resolve;
 use crate::yaml::InputError;
 
@@ -44,78 +49,135 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
     let mut selection = Selection::load(name, &arguments.overrides)?;
     selection.scenario.is_for_other_hosts = matches!(arguments.format, Format::Github);
     let record = arguments.subset.record(&selection)?;
-    let plan = |releases: &Releases| {
-        resolve::from_file(record.as_ref(), releases, |releases: &Releases| {
-            selection.plan(&arguments.filters, releases)
-        })
-    };
-    let show = |mut plan: Plan| {
-        arguments.subset.shard.into_iter().for_each(|shard| plan.keep_shard(shard));
-        cells(&plan, &arguments)
-    };
-    let first = plan(&Releases::default())?;
-    if first.matrix_wants.is_empty() {
-        return show(first);
+    let listing = Listing { selection: &selection, arguments: &arguments, file: record.as_ref() };
+    let first = listing.outline(Releases::default())?;
+    if first.plan.matrix_wants.iter().all(|want| first.releases.0.contains_key(&want.listing)) {
+        return listing.show(first);
     }
     // Only a matrix with ranges needs the lists of releases, and only without a recent one, the engine.
-    match resolve::recent_lists(&first, &Cache::open()?) {
-        Some(lists) => show(plan(&lists)?),
-        None => {
-            engine::in_session(arguments.overrides.offline, async |session| {
-                show(resolve::from_sources(session, plan).await?.0)
-            })
-            .await
+    if let Some(lists) = resolve::recent_lists(&first.plan, &Cache::open()?) {
+        return listing.show(listing.outline(lists)?);
+    }
+    engine::in_session(arguments.overrides.offline, async |session| {
+        let matrix = |releases: &Releases| selection.each_cell(&arguments.filters, releases, drop);
+        listing.show(listing.outline(resolve::from_sources(session, matrix).await?.1)?)
+    })
+    .await
+}
+
+struct Listing<'a> {
+    selection: &'a Selection,
+    arguments: &'a Arguments,
+    file: Option<&'a PlanFile>,
+}
+
+/// What is kept of each cell. A matrix may have too many for their whole plans to be held.
+struct Row {
+    id: String,
+    /// Cells with the same one stay in one shard.
+    start: Rc<[String]>,
+    /// A cell with Windows or macOS takes a whole CI runner of that kind.
+    runner: Option<String>,
+}
+
+struct Outline {
+    rows: Vec<Row>,
+    plan: Plan,
+    releases: Releases,
+}
+
+impl Listing<'_> {
+    /// With these lists of releases, and those of the plan file that the cells ask for.
+    fn outline(&self, mut releases: Releases) -> Result<Outline, InputError> {
+        loop {
+            let (mut rows, mut wanted, mut starts) = (Vec::new(), HashSet::new(), HashSet::<Rc<[String]>>::new());
+            let plan = self.selection.each_cell(&self.arguments.filters, &releases, |cell| {
+                wanted.extend(cell.wants.iter().map(|want| want.listing.clone()));
+                let start: Rc<[String]> = plan::starting_point(&cell).into_iter().map(Into::into).collect();
+                starts.insert(start.clone());
+                let (start, runner) = (
+                    starts.get(&start).cloned().unwrap_or(start),
+                    cell.nodes.iter().find_map(|node| node.platform.entry.runner.clone()),
+                );
+                if self.file.is_none_or(|file| file.cells.contains_key(&cell.id)) {
+                    rows.push(Row { id: cell.id, start, runner });
+                }
+            })?;
+            wanted.extend(plan.matrix_wants.iter().map(|want| want.listing.clone()));
+            if !resolve::add_stored_lists(self.file, wanted, &mut releases) {
+                return Ok(Outline { rows, plan, releases });
+            }
         }
+    }
+
+    fn show(&self, Outline { mut rows, releases, .. }: Outline) -> Result<Exit, Failure> {
+        if let Some(shard) = self.arguments.subset.shard {
+            let mut dealt =
+                plan::deal(&rows.iter().map(|row| (&row.start, row.id.as_str())).collect::<Vec<_>>(), shard.of)
+                    .into_iter();
+            rows.retain(|_| dealt.next() == Some(shard.index - 1));
+        }
+        match self.arguments.format {
+            Format::Github => super::print(&jobs(&rows, self.arguments).to_string())?,
+            Format::Text => rows.iter().try_for_each(|row| super::print(&row.id))?,
+            Format::Json => {
+                let (mut left, mut printed): (HashSet<_>, _) =
+                    (rows.iter().map(|row| &row.id).collect(), super::print("["));
+                self.selection.each_cell(&self.arguments.filters, &releases, |cell| {
+                    if printed.is_ok() && left.remove(&cell.id) {
+                        let text = format!("  {:#}{}", describe(&cell), if left.is_empty() { "" } else { "," });
+                        printed = super::print(&text.replace('\n', "\n  "));
+                    }
+                })?;
+                printed.and_then(|()| super::print("]"))?;
+            }
+        }
+        Ok(Exit::SUCCESS)
     }
 }
 
-/// A cell with Windows or macOS takes a whole runner of that kind, and the others are dealt out to shards.
-fn jobs(plan: &Plan, arguments: &Arguments) -> Value {
-    let runner = |cell: &Cell| cell.nodes.iter().find_map(|node| node.platform.entry.runner.clone());
-    let own: Vec<_> = plan.cells.iter().filter_map(|(_, cell)| Some((&cell.id, runner(cell)?))).collect();
-    let shards = usize::from(arguments.shards).min(plan.cells.len() - own.len());
-    let filters: String = arguments
-        .filters
-        .iter()
-        .cloned()
-        .chain(own.iter().map(|(id, _)| format!("!{id}")))
-        .map(|filter| format!(" {filter}"))
-        .collect();
+/// The cells without a runner of their own are dealt out to shards.
+fn jobs(rows: &[Row], arguments: &Arguments) -> Value {
+    let own: Vec<_> = rows.iter().filter_map(|row| Some((&row.id, row.runner.as_deref()?))).collect();
+    let shards = usize::from(arguments.shards).min(rows.len() - own.len());
+    let filters = arguments.filters.iter().cloned().chain(own.iter().map(|(id, _)| format!("!{id}")));
+    let filters: String = filters.map(|filter| format!(" {filter}")).collect();
+    let job =
+        |name: String, runner: &str, arguments: String| json!({"name": name, "runner": runner, "arguments": arguments});
     let sharded = (1..=shards)
-        .map(|index| (format!("linux-{index}"), "ubuntu-24.04".into(), format!("--shard {index}/{shards}{filters}")));
+        .map(|index| job(format!("linux-{index}"), "ubuntu-24.04", format!("--shard {index}/{shards}{filters}")));
     let alone = own.iter().zip(1..).map(|((id, runner), number)| {
-        (format!("{runner}-{number}"), runner.clone(), format!("--backend local --allow-local {id}"))
+        job(format!("{runner}-{number}"), runner, format!("--backend local --allow-local {id}"))
     });
-    json!({"include": sharded.chain(alone).map(|(name, runner, arguments): (_, String, _)| json!({"name": name, "runner": runner, "arguments": arguments})).collect::<Value>()})
+    json!({"include": sharded.chain(alone).collect::<Value>()})
 }
 
-fn cells(plan: &Plan, arguments: &Arguments) -> Result<Exit, Failure> {
-    let cells = plan.cells.iter().map(|(_, cell)| cell);
-    let text = match arguments.format {
-        Format::Github => jobs(plan, arguments).to_string(),
-        Format::Text => cells.map(|cell| format!("{}\n", cell.id)).collect(),
-        Format::Json => {
-            let describe = cells.map(|cell| {
-                let steps = cell.steps.iter().map(|step| json!({"name": crate::secrets::mask(&step.name), "nodes": step.nodes.iter().map(|node| &*cell.nodes[*node].name).collect::<Value>()}));
-                let nodes = cell.nodes.iter().map(|node| json!({"name": node.name, "platform": node.platform.name, "backend": node.backend.to_string()}));
-                json!({"id": cell.id, "axes": cell.axes, "skipped": cell.skip.as_ref().map(|skip| &skip.reason), "nodes": nodes.collect::<Value>(), "steps": steps.collect::<Value>()})
-            });
-            format!("{:#}", describe.collect::<Value>())
-        }
-    };
-    super::print(&text).map(|()| Exit::SUCCESS)
+fn describe(cell: &Cell) -> Value {
+    let names = |step: &Step| step.nodes.iter().map(|node| &*cell.nodes[*node].name).collect::<Value>();
+    let steps: Value = cell.steps.iter().map(|step| json!({"name": mask(&step.name), "nodes": names(step)})).collect();
+    let node = |node: &NodePlan| json!({"name": node.name, "platform": node.platform.name, "backend": node.backend.to_string()});
+    let (nodes, skipped): (Value, _) =
+        (cell.nodes.iter().map(node).collect(), cell.skip.as_ref().map(|skip| &skip.reason));
+    let axes: IndexMap<_, _> = cell.axes.iter().map(|(axis, value)| (axis, mask(value))).collect();
+    json!({"id": cell.id, "axes": axes, "skipped": skipped, "nodes": nodes, "steps": steps})
 }
 
 fn scenarios(format: Format) -> Result<Exit, Failure> {
     let all = scenario::available();
-    let describe = |found| {
+    let about = |found: &Found| {
         Scenario::load(found).map_or("(has a mistake; see `harness validate`)".into(), |scenario| {
             scenario.file.description.unwrap_or_default()
         })
     };
-    let width = all.iter().map(|found| found.name.len()).max().unwrap_or_default();
-    let text = match format { Format::Github => return Err(InputError::new("`--format github` needs a scenario").into()), Format::Text => all.iter().map(|found| inert(format!("{:width$}  {}", found.name, describe(found).replace('\n', " ")).trim_end()) + "\n").collect(),
-        Format::Json => format!("{:#}", all.iter().map(|found| json!({"name": found.name, "file": found.location.to_string(), "description": describe(found)})).collect::<Value>()),
+    let width = all.iter().map(|found: &Found| found.name.len()).max().unwrap_or_default();
+    let line =
+        |found: &Found| inert(format!("{:width$}  {}", found.name, about(found).replace('\n', " ")).trim_end()) + "\n";
+    let entry =
+        |found: &Found| json!({"name": found.name, "file": found.location.to_string(), "description": about(found)});
+    let text = match format {
+        Format::Github => return Err(InputError::new("`--format github` needs a scenario").into()),
+        Format::Text => all.iter().map(line).collect(),
+        Format::Json => format!("{:#}", all.iter().map(entry).collect::<Value>()),
     };
     super::print(&text).map(|()| Exit::SUCCESS)
 }

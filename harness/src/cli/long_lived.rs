@@ -5,6 +5,7 @@ use std::path::Path;
 use super::exit::{Exit, Failure};
 use super::kept;
 use super::selection::{Overrides, Selection};
+use crate::plan::long_lived::{changed_parts, shape};
 use crate::plan::{Cell, Plan, Releases};
 use crate::report::summary;
 use crate::schedule::{Keep, Options, Task};
@@ -54,22 +55,28 @@ impl Fleet {
             return Err(InputError::new(format!("{id} never came up whole")).help(START_AGAIN));
         }
         let combination = selection.combination(id, &self.record.axes)?;
-        let cell = Plan::of_one(&selection.scenario, combination, &Releases::default())?.cells.remove(0).1;
+        let mut cell = Plan::of_one(&selection.scenario, combination, &Releases::default())?.cells.remove(0).1;
         let planned = cell.machines().map(|(_, node)| (&node.name, Some(node.backend)));
         if !planned.eq(self.kept.nodes.iter().map(|node| (&node.name, kept::kind_of(node).ok()))) {
             return Err(InputError::new(format!("{id} now has other nodes than those that are up")).help(START_AGAIN));
         }
-        if crate::plan::long_lived::shape(&cell) != self.record.shape {
+        if shape(&cell) != self.record.shape {
             let changed =
                 "the nodes' settings, versions or served packages have changed in the scenario, and not on the nodes";
-            super::tell("warning", &InputError::new(changed).help(START_AGAIN));
+            let parts = changed_parts(&self.record.parts, &cell);
+            return Err(InputError::new(if parts.is_empty() {
+                changed.into()
+            } else {
+                format!("{changed}: {}", parts.join(", "))
+            })
+            .help(START_AGAIN));
         }
         if !self.record.never_run.is_empty() {
-            let steps = self.record.never_run.join(", ");
-            super::tell(
-                "warning",
-                &InputError::new(format!("`up` ended before these steps: {steps}")).help(START_AGAIN),
-            );
+            let warning =
+                InputError::new(format!("`up` ended before these steps: {}", self.record.never_run.join(", ")))
+                    .help(START_AGAIN);
+            super::tell("warning", &warning);
+            cell.warnings.push(warning);
         }
         Ok(cell)
     }
@@ -94,5 +101,7 @@ pub(super) async fn execute(
         .execute(&selection.scenario, &[task], options, crate::results::Results::default(), |_| Vec::new())
         .await?;
     super::print(&summary::render(&results, output))?;
-    Ok(Exit::of_run(&results.cells, session.interrupt.is_cancelled(), false))
+    let is_skipped = results.cells[0].outcome == crate::results::Outcome::Skipped
+        && !cell.skip.as_ref().is_some_and(|skip| skip.is_pointless);
+    Ok(Exit::of_run(&results.cells, session.interrupt.is_cancelled(), is_skipped))
 }

@@ -29,8 +29,10 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use tracing_subscriber::EnvFilter;
+use tracing_subscriber::fmt::format::FmtSpan;
 
 use crate::backend::relay;
+use crate::secrets;
 use exit::{Exit, Failure};
 
 const EXAMPLES: &str = "\
@@ -115,7 +117,10 @@ enum Verb {
 /// Runs the command line of this process, and returns its exit code.
 pub fn main() -> ExitCode {
     let arguments = Arguments::parse();
-    tracing_subscriber::fmt().with_env_filter(EnvFilter::from_env("HARNESS_LOG")).with_writer(std::io::stderr).init();
+    let given = std::env::args_os().chain(std::env::vars_os().map(|(_, value)| value));
+    given.for_each(|text| secrets::remember_logins(&text.to_string_lossy()));
+    let diagnostics = tracing_subscriber::fmt().with_env_filter(EnvFilter::from_env("HARNESS_LOG")).with_ansi(false);
+    diagnostics.with_span_events(FmtSpan::CLOSE).with_writer(|| Masked).init();
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
     let outcome = runtime.map_err(Failure::testbed).and_then(|runtime| runtime.block_on(dispatch(arguments.verb)));
     outcome.unwrap_or_else(|failure| failure.report()).into()
@@ -160,6 +165,19 @@ fn print(text: &str) -> Result<(), Failure> {
 
 /// Writes a message for the user to standard error, under a word such as "warning".
 fn tell(kind: &str, message: &impl std::fmt::Display) {
-    let lines: Vec<_> = crate::secrets::mask(&message.to_string()).lines().map(crate::report::inert).collect();
+    let lines: Vec<_> = secrets::mask(&message.to_string()).lines().map(crate::report::inert).collect();
     writeln!(std::io::stderr(), "{kind}: {}", lines.join("\n")).ok();
+}
+
+/// Standard error without secrets. Each record of the diagnostic log is written in one piece.
+struct Masked;
+
+impl Write for Masked {
+    fn write(&mut self, record: &[u8]) -> std::io::Result<usize> {
+        std::io::stderr().write_all(secrets::mask(&String::from_utf8_lossy(record)).as_bytes()).map(|()| record.len())
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        std::io::stderr().flush()
+    }
 }

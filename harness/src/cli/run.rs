@@ -2,21 +2,26 @@
 
 use std::collections::HashSet;
 use std::io::IsTerminal;
-use std::num::NonZero;
 use std::path::{Path, PathBuf};
+
+use indexmap::{IndexMap, IndexSet};
 
 use super::conclusion::Conclusion;
 use super::engine;
 use super::exit::{Exit, Failure};
 use super::selection::Target;
 use super::subset::Subset;
+use crate::agent::RoleName;
+use crate::plan::Plan;
 use crate::plan::{PlanFile, Releases};
 use crate::report::OutputFolder;
 use crate::results::{Outcome, Results};
+use crate::scenario::Scenario;
 use crate::schedule::{Keep, Options, Task};
 use crate::session::resolve;
 use crate::yaml::InputError;
 
+const MAX_TASKS: usize = 100_000;
 pub(super) const DEFAULT_OUTPUT: &str = "harness-results";
 
 #[derive(clap::Args, Debug)]
@@ -26,8 +31,8 @@ pub(super) struct Arguments {
     #[command(flatten)]
     subset: Subset,
     /// How many cells may run at once [default: four a core, as memory allows]
-    #[arg(long, short)]
-    jobs: Option<NonZero<usize>>,
+    #[arg(long, short, value_parser = clap::value_parser!(u16).range(1..=10_000))]
+    jobs: Option<u16>,
     /// The folder for results, reports and logs
     #[arg(long, short, value_name = "DIR", default_value = DEFAULT_OUTPUT)]
     output: PathBuf,
@@ -43,6 +48,9 @@ pub(super) struct Arguments {
     /// Cancel the other cells at the first that is failed, an unexpected pass or an error
     #[arg(long)]
     fail_fast: bool,
+    /// Exit with 0 though cells were skipped that the scenario does not list under `optional`
+    #[arg(long)]
+    allow_skipped: bool,
     /// Only the cells that were red or cancelled in the output folder's last run
     #[arg(long, conflicts_with = "shard")]
     failed: bool,
@@ -91,11 +99,17 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
         let heading = Results {
             plan: Some(record.as_ref().unwrap_or(&whole).stamp()),
             shard: arguments.subset.shard,
+            warnings: plan.matrix_warnings(),
             ..Results::default()
         };
         arguments.subset.shard.into_iter().for_each(|shard| plan.keep_shard(shard));
         plan.warnings().iter().for_each(|warning| super::tell("warning", warning));
         let attempts: Vec<_> = arguments.repeat.map_or(vec![None], |count| (1..=count).map(Some).collect());
+        if plan.cells.len() * attempts.len() > MAX_TASKS {
+            return Err(
+                InputError::new(format!("with --repeat, the run is past the limit of {MAX_TASKS} cells")).into()
+            );
+        }
         let tasks = plan.cells.iter().flat_map(|(_, cell)| {
             // A range may have moved on by the time that somebody runs it.
             let path = cell.axes.get("path").filter(|_| plan.has_ranges).map(|path| ("path", path.as_str()));
@@ -106,7 +120,7 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
             jobs: if arguments.shell_on_failure {
                 1
             } else {
-                arguments.jobs.map_or_else(|| session.default_jobs(), NonZero::get)
+                arguments.jobs.map_or_else(|| session.default_jobs(), usize::from)
             },
             keep: arguments.keep,
             shell_on_failure: arguments.shell_on_failure,
@@ -117,7 +131,10 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
         };
         tracing::debug!(?options, "the run starts");
         let gaps = |results: &Results| {
-            arguments.conclusion.gaps(results, &whole.cells.keys().map(String::as_str).collect::<Vec<_>>())
+            let required =
+                arguments.conclusion.gaps(results, &whole.cells.keys().map(String::as_str).collect::<Vec<_>>());
+            [required, if arguments.allow_skipped { Vec::new() } else { untested_platforms(scenario, &plan, results) }]
+                .concat()
         };
         let results = session.execute(scenario, &tasks.collect::<Vec<_>>(), options, heading, gaps).await?;
         let interrupted = session.interrupt.is_cancelled();
@@ -132,6 +149,34 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
         })
     })
     .await
+}
+
+/// A line for each platform with a skipped cell that would have tested something, unless the scenario allows that.
+fn untested_platforms(scenario: &Scenario, plan: &Plan, results: &Results) -> Vec<String> {
+    let skipped: HashSet<_> =
+        results.cells.iter().filter(|cell| cell.outcome == Outcome::Skipped).map(|cell| &cell.id).collect();
+    let mut counts = IndexMap::<String, usize>::new();
+    for (_, cell) in plan
+        .cells
+        .iter()
+        .filter(|(_, cell)| skipped.contains(&cell.id) && !cell.skip.as_ref().is_some_and(|skip| skip.is_pointless))
+    {
+        let platforms: IndexSet<_> = cell
+            .nodes
+            .iter()
+            .filter(|node| node.role == RoleName::Agent)
+            .map(|node| node.platform.name.as_str())
+            .collect();
+        if !platforms.iter().any(|name| scenario.file.optional.iter().any(|pattern| pattern.matches(name))) {
+            *counts.entry(Vec::from_iter(platforms).join(" and ")).or_default() += 1;
+        }
+    }
+    let gap = |(platform, count)| {
+        format!(
+            "{count} cell(s) on {platform} did not run; to allow that, list the platform under `optional`, or add --allow-skipped"
+        )
+    };
+    counts.into_iter().map(gap).collect()
 }
 
 fn unfinished_cells(output: &Path, scenario: &str) -> Result<HashSet<String>, InputError> {

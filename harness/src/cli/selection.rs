@@ -2,8 +2,10 @@
 
 use crate::location::Location;
 use crate::plan::{self, Cell, Combination, Plan, Releases, Setting};
+use crate::scenario::Flag;
 use crate::scenario::{self, Host, Scenario};
 use crate::template::Template;
+use crate::version::Wanted;
 use crate::yaml::{self, InputError, Node, Place};
 
 #[derive(clap::Args, Debug, Clone)]
@@ -70,11 +72,12 @@ pub(super) struct Selection {
 
 /// A list or mapping is read as YAML. Anything else is text as typed, so `>=3006.20` needs no inner quotes.
 pub(super) fn value(flag: &str, text: &str) -> Result<Node, InputError> {
-    if text.starts_with(['[', '{', '\'', '"']) {
-        yaml::parse(flag, Location::Disk("argument".into()), text.into())
+    let node = if text.starts_with(['[', '{', '\'', '"']) {
+        yaml::parse(flag, Location::Disk("argument".into()), text.into())?
     } else {
-        Ok(Node::text(text, Place::argument(flag, text)))
-    }
+        Node::text(text, Place::argument(flag, text))
+    };
+    yaml::refuse_curly_quotes(&node).map(|()| node)
 }
 
 fn pair(flag: &str, text: &str) -> Result<(String, Node), InputError> {
@@ -97,10 +100,13 @@ impl Selection {
         }
         for text in &overrides.pins {
             let (name, version) = pair("--pin", text)?;
-            scenario.pins.push((name.parse().map_err(|problem| version.place.error(problem))?, version.decode()?));
+            let name: Wanted = name.parse().map_err(|problem| version.place.error(problem))?;
+            scenario.flags.push(Place::argument("--pin", text).holds(Flag::Pin(name.clone())));
+            scenario.pins.push((name, version.decode()?));
         }
         for text in &overrides.boxes {
             let (platform, name) = pair("--box", text)?;
+            scenario.flags.push(Place::argument("--box", text).holds(Flag::Box(platform.to_lowercase())));
             scenario.platforms.set_box(&name.place.holds(platform), &name.decode::<String>()?)?;
         }
         let mut moves_agents = false;
@@ -114,7 +120,9 @@ impl Selection {
                 .find(&spec.place.holds(name.clone()))
                 .ok()
                 .is_none_or(|platform| platform.has_image());
-            scenario.hosts.insert(name, spec.decode()?);
+            let decoded: Host = spec.decode()?;
+            scenario.flags.push(Place::argument("--host", host).holds(Flag::Host(decoded.address.machine())));
+            scenario.hosts.insert(name, decoded);
         }
         // Where the key is also an axis, the flag replaces that too.
         let mut replace = |key: &str, text: &str| {
@@ -135,12 +143,33 @@ impl Selection {
             scenario.file.reset = Some(Template::new(Node::text(reset, Place::argument("--reset", reset))));
             scenario.hosts.values_mut().for_each(|host| host.reset = None);
         }
+        for text in &overrides.sources {
+            let place = Place::argument("--source", text);
+            let source = scenario.named_source(&pair("--source", text)?.0, &place)?;
+            scenario.flags.push(place.holds(Flag::Source(source)));
+        }
+        if let Some(packages) = overrides.packages.as_deref().map(|text| value("--packages", text)).transpose()?
+            && let Ok(source) = packages.decode().and_then(|spec| scenario.source(&spec, &packages.place))
+            && !overrides.packages.iter().any(|text| text.contains("${{"))
+        {
+            scenario.flags.push(packages.place.holds(Flag::Source(source)));
+        }
         scenario.allows_local = overrides.allow_local;
         Ok(Self { scenario, settings, argument: argument.into(), overrides: overrides.clone() })
     }
 
     pub(super) fn plan(&self, filters: &[String], releases: &Releases) -> Result<Plan, InputError> {
         plan::plan(&self.scenario, &self.settings, filters, releases)
+    }
+
+    /// As [`Self::plan`], without holding the cells.
+    pub(super) fn each_cell(
+        &self,
+        filters: &[String],
+        releases: &Releases,
+        mut take: impl FnMut(Cell),
+    ) -> Result<Plan, InputError> {
+        plan::each_cell(&self.scenario, &self.settings, filters, releases, |_, cell| take(cell))
     }
 
     /// The matrix's own entry for a cell, or where a range has hidden or dropped it, one made of its `axes`.
@@ -164,6 +193,7 @@ impl Selection {
     pub(super) fn rerun(&self, settings: &[(&str, &str)], cell: &Cell) -> String {
         let is_replaced = |axis: &str| {
             settings.iter().any(|(new, _)| *new == axis || *new == "path" && ["from", "to"].contains(&axis))
+                || axis == "via" && !cell.axes.contains_key("via")
         };
         let kept = self
             .overrides
@@ -188,7 +218,14 @@ impl Selection {
             ("--reset", reset.as_slice()),
         ];
         for (flag, values) in flags {
-            words.extend(values.iter().flat_map(|value| [flag.into(), value.clone()]));
+            // The narrower matrix of this command may have no use for what other cells needed.
+            let is_idle = |text: &&String| {
+                self.scenario
+                    .flags
+                    .iter()
+                    .any(|given| given.place.is_argument(flag, text) && !plan::is_heeded(given, cell))
+            };
+            words.extend(values.iter().filter(|text| !is_idle(text)).flat_map(|value| [flag.into(), value.clone()]));
         }
         words.extend(cell.pins().into_iter().flat_map(|pin| ["--pin".into(), pin]));
         words.push(cell.id.clone());

@@ -7,8 +7,10 @@ use super::exit::{Exit, Failure};
 use super::long_lived::{self, Fleet};
 use super::run::DEFAULT_OUTPUT;
 use super::selection::{Overrides, Selection, Target};
-use crate::plan::long_lived::{for_restart, shape};
+use crate::plan::long_lived::{for_restart, parts, shape};
 use crate::plan::{Plan, Releases};
+use crate::report::OutputFolder;
+use crate::secrets::mask_logins;
 use crate::session::{Session, resolve};
 use crate::state::LongLived;
 
@@ -22,6 +24,16 @@ pub(super) struct Arguments {
 }
 
 pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
+    let results = || std::fs::read(OutputFolder::last_results(&arguments.output)).ok();
+    let (earlier, exit) = (results(), bring_up(&arguments).await.unwrap_or_else(Failure::report));
+    // Nodes that are up already keep their last results. A command that broke off leaves none.
+    if ![Exit::SUCCESS, Exit::FAILED].contains(&exit) && results() == earlier {
+        OutputFolder::retire(&arguments.output).ok();
+    }
+    Ok(exit)
+}
+
+async fn bring_up(arguments: &Arguments) -> Result<Exit, Failure> {
     let selection = arguments.target.load()?;
     selection.scenario.secrets.require_all()?;
     let plan = |releases: &Releases| selection.plan(&arguments.target.filters, releases);
@@ -32,7 +44,7 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
         let mut cells = resolve::from_sources(session, plan).await?.0.cells;
         let is_picked = |fleet: &Fleet| cells.iter().any(|(_, cell)| cell.id == fleet.kept.cell);
         if let Some(fleet) = long_lived::fleets(&session.state)?.into_iter().find(is_picked) {
-            return again(session, &selection, &fleet, &arguments).await;
+            return again(session, &selection, &fleet, arguments).await;
         }
         let count = cells.len();
         if count == 0 {
@@ -48,17 +60,20 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
         }
         let Overrides { settings, packages, sources, backend, hosts, boxes, reset, allow_local, .. } =
             arguments.target.overrides.clone();
+        // Later commands fetch nothing, so they can do without the logins of the addresses.
+        let hide = |texts: Vec<String>| texts.iter().map(|text| mask_logins(text)).collect();
         let record = LongLived {
             scenario: arguments.target.scenario.clone(),
-            settings,
-            packages,
-            sources,
+            settings: hide(settings),
+            packages: packages.as_deref().map(mask_logins),
+            sources: hide(sources),
             backend,
             hosts,
             boxes,
             reset,
             allow_local,
-            axes: combination.0.iter().map(|(axis, value)| (axis.clone(), value.label.clone())).collect(),
+            axes: combination.0.iter().map(|(axis, value)| (axis.clone(), mask_logins(&value.label))).collect(),
+            parts: parts(&as_written.cells[0].1),
             shape: shape(&as_written.cells[0].1),
             ..LongLived::default()
         };

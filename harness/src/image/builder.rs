@@ -105,13 +105,22 @@ impl<'a> Builder<'a> {
     }
 
     /// Returns the standard output of a command that must succeed.
-    pub(crate) async fn run(&self, mut command: Command) -> Result<String, BuildError> {
+    pub(crate) async fn run(&self, command: Command) -> Result<String, BuildError> {
+        self.run_script(command, false).await
+    }
+
+    /// For a recipe's `build.sh`, which alone may say that a release cannot be built.
+    pub(crate) async fn build(&self, command: Command) -> Result<(), BuildError> {
+        self.run_script(command, true).await.map(drop)
+    }
+
+    async fn run_script(&self, mut command: Command, may_decline: bool) -> Result<String, BuildError> {
         command.env.extend(self.env.iter().cloned());
         let output = self.transport.run(&command.folder("/build")).await?;
         let work = &self.work;
         match output.exit {
             Exit::Code(0) => Ok(output.stdout),
-            CANNOT_BE_BUILT => {
+            CANNOT_BE_BUILT if may_decline => {
                 Err(BuildError::Unavailable(format!("cannot {work}: {}", tail(&output.stderr, 1).concat())))
             }
             _ => Err(BuildError::Failed(format!(

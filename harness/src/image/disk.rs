@@ -1,9 +1,10 @@
 //! A disk for QEMU, made of a platform's container image with a kernel and sshd added.
 
 use std::fs::{self, File};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::ShelfLife;
 use super::{BuildContext, BuildError, Builder, Image};
 use crate::cache;
 use crate::command::Command;
@@ -15,14 +16,10 @@ use crate::transport::Upload;
 pub(crate) async fn disk(builds: &BuildContext, platform: &str, image: &Image) -> Result<PathBuf, BuildError> {
     let script = Location::builtin("guest/disk/build.sh").read().expect("it is embedded");
     let name = format!("disk-{}", cache::key([&script, image.id.as_bytes()]));
-    let get = async {
-        let claim = builds.cache.claim(&name).await?;
-        if builds.cache.entry(&name).exists() {
-            return Ok(builds.cache.entry(&name));
-        }
+    let fill = async |folder: &Path| {
         let work = format!("build a disk of {platform}");
         builds.require_network(&work)?;
-        let (folder, builder) = (claim.scratch()?, Builder::start(builds, image, Manager::Apt, work).await?);
+        let (folder, builder) = (folder.to_owned(), Builder::start(builds, image, Manager::Apt, work).await?);
         let archive = folder.join("disk.tar");
         let build = async {
             builder.put(&[Upload::bytes("/build/disk.sh", script)]).await?;
@@ -32,9 +29,7 @@ pub(crate) async fn disk(builds: &BuildContext, platform: &str, image: &Image) -
         builder.finish(build.await).await?;
         let unpack = move || tar::Archive::new(File::open(&archive)?).unpack(folder).and(fs::remove_file(archive));
         let unpacked = tokio::task::spawn_blocking(unpack).await.map_err(std::io::Error::other).flatten();
-        unpacked.map_err(|cause| builds.cache.error(cause))?;
-        claim.publish()?;
-        Ok(builds.cache.entry(&name))
+        Ok(unpacked.map_err(|cause| builds.cache.error(cause))?)
     };
-    builds.disks.get(&name, get).await
+    builds.disks.get(&name, builds.entry(&name, ShelfLife::Unlimited, fill)).await
 }

@@ -6,14 +6,14 @@ mod builder;
 pub(crate) mod disk;
 pub(crate) mod snapshot;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use crate::backend::BackendError;
 use crate::backend::docker::images;
 use crate::backend::docker::{Docker, EngineInfo};
-use crate::cache::{self, Cache, CacheError, Once};
+use crate::cache::{self, Cache, CacheError, Condition, Once};
 use crate::command::Command;
 use crate::cores::Cores;
 use crate::event::{Event, Events};
@@ -52,6 +52,14 @@ pub(crate) struct Image {
     pub(crate) id: String,
     /// Where it came from, for reports.
     pub(crate) origin: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum ShelfLife {
+    /// Its name stands for its content.
+    Unlimited,
+    /// It holds what an archive had at the time, and is renewed after [`cache::MAX_AGE`].
+    Limited,
 }
 
 /// What every build of one run shares.
@@ -101,10 +109,31 @@ impl BuildContext {
     /// Call before anything that reaches a network. `work` completes "cannot …".
     pub(crate) fn require_network(&self, work: &str) -> Result<(), BuildError> {
         if self.offline {
-            Err(BuildError::Failed(format!("cannot {work}: it is not in the cache, and --offline forbids the network")))
+            Err(BuildError::Failed(format!(
+                "cannot {work}: it is not whole in the cache, and --offline forbids the network"
+            )))
         } else {
             Ok(())
         }
+    }
+
+    /// The cache entry `name`. Where it is missing, damaged or too old for `shelf_life`, `fill` makes it in an empty folder.
+    pub(crate) async fn entry(
+        &self,
+        name: &str,
+        shelf_life: ShelfLife,
+        fill: impl AsyncFnOnce(&Path) -> Result<(), BuildError>,
+    ) -> Result<PathBuf, BuildError> {
+        let claim = self.cache.claim(name).await?;
+        match claim.condition().await {
+            Condition::Fresh => return Ok(self.cache.entry(name)),
+            Condition::Old if shelf_life == ShelfLife::Unlimited || self.offline => return Ok(self.cache.entry(name)),
+            Condition::Damaged => self.announce(format!("the cache's entry {name} is damaged, and is made again")),
+            Condition::Old | Condition::Missing => {}
+        }
+        fill(&claim.scratch()?).await?;
+        claim.publish()?;
+        Ok(self.cache.entry(name))
     }
 
     /// The platform's image, made bootable.
@@ -145,7 +174,8 @@ impl BuildContext {
         manager: Manager,
         script: &Location,
     ) -> Result<Image, BuildError> {
-        let content = script.read().map_err(|cause| BuildError::Failed(format!("cannot read {script}: {cause}")))?;
+        let content =
+            script.read_script().map_err(|cause| BuildError::Failed(format!("cannot read {script}: {cause}")))?;
         let command = Command::argv(["bash", "/build/prepare.sh"]).timeout(Duration::from_secs(3600));
         self.derive(name, base, manager, &[Upload::bytes("/build/prepare.sh", content)], command).await
     }
@@ -176,23 +206,41 @@ impl BuildContext {
             };
             builder.finish(made.await).await
         };
-        self.images.get(&tag, self.cached(&tag, &base.origin, make)).await
+        self.images.get(&tag, self.cached(&tag, &base.origin, ShelfLife::Unlimited, make)).await
     }
 
     async fn cached(
         &self,
         tag: &str,
         origin: &str,
+        shelf_life: ShelfLife,
         make: impl AsyncFnOnce(&str) -> Result<(), BuildError>,
     ) -> Result<Image, BuildError> {
         let name = self.image_name(tag);
         let _claim = self.cache.claim(&format!("image-{tag}")).await?;
-        if images::image_id(&self.docker, &name).await?.is_none() {
+        if images::image_id(&self.docker, &name).await?.is_none()
+            || shelf_life == ShelfLife::Limited && self.is_due(&name)?
+        {
             make(&name).await?;
+            self.note_fetched(&name)?;
         }
         self.existing(&name, origin)
             .await?
             .ok_or_else(|| BuildError::Failed(format!("the image {name} was removed while it was being made")))
+    }
+
+    /// Whether the image should be fetched again. The age of one that has no record counts from now.
+    fn is_due(&self, image: &str) -> Result<bool, BuildError> {
+        match self.cache.read_text(&fetched(image)).and_then(|(text, _)| text.parse().ok()) {
+            Some(made) => Ok(cache::is_old(made) && !self.offline),
+            None => self.note_fetched(image).map(|()| false),
+        }
+    }
+
+    fn note_fetched(&self, image: &str) -> Result<(), BuildError> {
+        let now = jiff::Timestamp::now().to_string();
+        Ok(crate::state::write_atomically(&self.cache.entry(&fetched(image)), now.as_bytes())
+            .map_err(|cause| self.cache.error(cause))?)
     }
 
     fn image_name(&self, tag: &str) -> String {
@@ -202,4 +250,9 @@ impl BuildContext {
     async fn existing(&self, name: &str, origin: &str) -> Result<Option<Image>, BuildError> {
         Ok(images::image_id(&self.docker, name).await?.map(|id| Image { id, origin: origin.into() }))
     }
+}
+
+/// The cache entry that says when an image was pulled or built.
+fn fetched(image: &str) -> String {
+    format!("fetched-{}", cache::key([image]))
 }

@@ -1,8 +1,10 @@
 //! Snapshots of nodes, as images, and the cache's limit, which counts them too.
 
+use std::time::SystemTime;
+
 use super::{BuildContext, BuildError};
 use crate::backend::docker::images;
-use crate::cache::{Cache, Claim};
+use crate::cache::{Cache, Claim, MAX_AGE};
 use crate::state::write_atomically;
 
 const PREFIX: &str = "snapshot-";
@@ -41,6 +43,18 @@ pub(crate) async fn trim_cache(builds: &BuildContext, limit: u64, has_kept_nodes
             || images::remove_unless_used(&builds.docker, &builds.image_name(claim.name())).await?
         {
             claim.evict()?;
+        }
+    }
+    Ok(())
+}
+
+/// A renewed base image leaves behind those that were made of the old one. They go once they have long been unused.
+pub(crate) async fn remove_outdated(builds: &BuildContext) -> Result<(), BuildError> {
+    for name in images::names_in(&builds.docker, &super::repository(&builds.cache)).await? {
+        let last_use = builds.cache.last_use(&format!("image-{}", name.rsplit(':').next().unwrap_or_default()));
+        // Without a record of a use it is a snapshot, or belongs to a cache that a CI system has just restored.
+        if last_use != SystemTime::UNIX_EPOCH && last_use.elapsed().unwrap_or_default() > 2 * MAX_AGE {
+            images::remove_unless_used(&builds.docker, &name).await?;
         }
     }
     Ok(())

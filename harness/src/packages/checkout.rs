@@ -8,6 +8,7 @@ use super::recipe;
 use super::{PackageSet, Recipe, Store};
 use crate::cache;
 use crate::image::BuildError;
+use crate::image::ShelfLife;
 use crate::location::Location;
 use crate::platform::Manager;
 use crate::transport::Upload;
@@ -34,9 +35,9 @@ pub(super) async fn build_checkout(
             .env("CHECKOUT", TREE)
             .env("CHECKOUT_ID", &digest[..7]);
         store
-            .cached_set(&name, start, async |builder| {
+            .cached_set(&name, ShelfLife::Unlimited, start, async |builder| {
                 builder.put(&files).await?;
-                builder.run(command).await.map(drop)
+                builder.build(command).await
             })
             .await
     };

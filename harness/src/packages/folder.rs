@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::{OUT, PackageSet, Store};
 use crate::cache;
 use crate::image::BuildError;
+use crate::image::ShelfLife;
 use crate::location::Location;
 use crate::platform::Manager;
 use crate::transport::Upload;
@@ -27,7 +28,7 @@ pub(super) async fn describe_folder(store: &Store, folder: &Path, manager: Manag
             .map(|(path, digest)| Upload::host_file(format!("{OUT}/{digest}.{format}"), path))
             .collect();
         let start = store.tools(manager, format!("read the packages in {}", folder.display()));
-        store.cached_set(&name, start, async |builder| builder.put(&uploads).await).await
+        store.cached_set(&name, ShelfLife::Unlimited, start, async |builder| builder.put(&uploads).await).await
     };
     store.sets.get(&format!("{format} in {}", folder.display()), describe).await
 }

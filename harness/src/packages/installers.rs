@@ -1,6 +1,7 @@
 //! A vendor's installers for Windows and macOS. The host's own curl fetches them, since a runner with one of
 //! those systems has no engine for a builder.
 
+use std::io::Write;
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -10,6 +11,7 @@ use tokio::process::Command;
 use super::repository::without_login;
 use super::{PackageSet, Repository, Store};
 use crate::image::BuildError;
+use crate::image::ShelfLife;
 use crate::platform::Manager;
 use crate::version::Version;
 use crate::{cache, host};
@@ -48,21 +50,14 @@ pub(super) async fn download_installer(
         page(store, &format!("{url}.sha256")).await?.split_whitespace().next().unwrap_or_default().to_lowercase();
     let (name, file) =
         (format!("installer-{}", cache::key([&url, &checksum])), url.rsplit('/').next().unwrap_or_default());
-    let get = async {
-        let claim = cache.claim(&name).await?;
-        if !cache.entry(&name).exists() {
-            let path = claim.scratch()?.join(file);
-            curl(store, &url, Some(&path)).await?;
-            if cache::digest_of(&path).map_err(|cause| cache.error(cause))? != checksum {
-                return Err(BuildError::Failed(format!(
-                    "{} does not have its published checksum",
-                    without_login(&url)
-                )));
-            }
-            claim.publish()?;
+    let fill = async |folder: &Path| {
+        curl(store, &url, Some(&folder.join(file))).await?;
+        match cache::digest_of(&folder.join(file)).map_err(|cause| cache.error(cause))? == checksum {
+            true => Ok(()),
+            false => Err(BuildError::Failed(format!("{} does not have its published checksum", without_login(&url)))),
         }
-        Ok(cache.entry(&name))
     };
+    let get = store.builds.entry(&name, ShelfLife::Unlimited, fill);
     Ok(PackageSet::of_installers([store.entries.get(&name, get).await?.join(file)], manager))
 }
 
@@ -76,7 +71,13 @@ async fn curl(store: &Store, url: &str, to: Option<&Path>) -> Result<String, Bui
     store.builds.announce(work.clone());
     let mut curl = Command::new("curl");
     curl.args(["--fail", "--silent", "--show-error", "--location", "--globoff", "--retry", "3"]);
-    curl.args(["--connect-timeout", "30", "--speed-time", "30", "--url", url]);
+    // The address may hold a login, and any user of the host can read a command line.
+    let write = || {
+        let mut file = tempfile::NamedTempFile::new()?;
+        writeln!(file, "url = {}", serde_json::Value::from(url)).map(|()| file.into_temp_path())
+    };
+    let config = write().map_err(|cause| BuildError::Failed(format!("cannot {work}: {cause}")))?;
+    curl.args(["--connect-timeout", "30", "--speed-time", "30", "--config"]).arg(&config);
     if let Some(file) = to {
         curl.arg("--output").arg(file);
     }

@@ -16,6 +16,7 @@ use std::time::Duration;
 
 use crate::cache::{self, Once};
 use crate::command::Command;
+use crate::image::ShelfLife;
 use crate::image::{BuildContext, BuildError, Builder, Image};
 use crate::location::Location;
 use crate::platform::{Manager, Platform, linux};
@@ -255,7 +256,7 @@ impl Store {
             self.builds.require_network(&work)?;
             Builder::start(&self.builds, image, manager, work).await
         };
-        self.cached_set(&name, start, async |builder| {
+        self.cached_set(&name, ShelfLife::Limited, start, async |builder| {
             builder.run(linux::fetch_requirements(OUT, &wanted)).await.map(drop)
         })
         .await
@@ -283,7 +284,9 @@ impl Store {
             }
             Ok(())
         };
-        let folder = self.cached_folder(&name, self.tools(Manager::Dnf, "index rpm packages".into()), fill).await?;
+        let folder = self
+            .cached_folder(&name, ShelfLife::Unlimited, self.tools(Manager::Dnf, "index rpm packages".into()), fill)
+            .await?;
         Ok(FILES.map(|file| (format!("repodata/{file}"), folder.join(file))).into())
     }
 
@@ -297,6 +300,7 @@ impl Store {
     async fn cached_set<'a>(
         &'a self,
         name: &str,
+        shelf_life: ShelfLife,
         start: impl Future<Output = Result<Builder<'a>, BuildError>>,
         fill: impl AsyncFnOnce(&Builder<'a>) -> Result<(), BuildError>,
     ) -> Result<PackageSet, BuildError> {
@@ -304,7 +308,7 @@ impl Store {
             fill(builder).await?;
             PackageSet::collect(builder, folder).await
         };
-        Ok(PackageSet::open(&self.cached_folder(name, start, fill).await?)
+        Ok(PackageSet::open(&self.cached_folder(name, shelf_life, start, fill).await?)
             .map_err(|cause| self.builds.cache.error(cause))?)
     }
 
@@ -312,20 +316,15 @@ impl Store {
     async fn cached_folder<'a>(
         &'a self,
         name: &str,
+        shelf_life: ShelfLife,
         start: impl Future<Output = Result<Builder<'a>, BuildError>>,
         fill: impl AsyncFnOnce(&Builder<'a>, &Path) -> Result<(), BuildError>,
     ) -> Result<PathBuf, BuildError> {
-        let cache = &self.builds.cache;
-        let get = async {
-            let claim = cache.claim(name).await?;
-            if !cache.entry(name).exists() {
-                let (scratch, builder) = (claim.scratch()?, start.await?);
-                builder.finish(fill(&builder, &scratch).await).await?;
-                claim.publish()?;
-            }
-            Ok(cache.entry(name))
+        let in_builder = async |folder: &Path| {
+            let builder = start.await?;
+            builder.finish(fill(&builder, folder).await).await
         };
-        self.entries.get(name, get).await
+        self.entries.get(name, self.builds.entry(name, shelf_life, in_builder)).await
     }
 
     /// A list that changes over time. It is fetched at most once in a run, and not at all while the

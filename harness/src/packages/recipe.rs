@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::{PackageSet, Recipe, Store};
 use crate::cache::{self, Cache};
 use crate::command::Command;
+use crate::image::ShelfLife;
 use crate::image::{BuildError, Builder};
 use crate::location::Location;
 use crate::platform::Manager;
@@ -24,7 +25,7 @@ impl Recipe {
             |what: &Location, cause| BuildError::Failed(format!("cannot read {what}, of a recipe: {cause}"));
         let read = |name: OsString| {
             let file = self.folder.join(&name);
-            Ok((name, file.read().map_err(|cause| unreadable(&file, cause))?))
+            Ok((name, file.read_script().map_err(|cause| unreadable(&file, cause))?))
         };
         self.folder.files().map_err(|cause| unreadable(&self.folder, cause))?.into_iter().map(read).collect()
     }
@@ -87,8 +88,8 @@ pub(super) async fn build(
     let start =
         recipe_builder(store, recipe, manager, format!("build {format} packages of {version} with {}", recipe.folder));
     store
-        .cached_set(&name, start, async |builder| {
-            builder.run(recipe.command("build.sh", &[version.as_str(), &format])).await.map(drop)
+        .cached_set(&name, ShelfLife::Unlimited, start, async |builder| {
+            builder.build(recipe.command("build.sh", &[version.as_str(), &format])).await
         })
         .await
 }

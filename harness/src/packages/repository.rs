@@ -8,6 +8,7 @@ use globset::Glob;
 use super::{PackageSet, Store};
 use crate::cache;
 use crate::command::Command;
+use crate::image::ShelfLife;
 use crate::image::{BuildError, Builder};
 use crate::location::Location;
 use crate::platform::{Manager, Platform};
@@ -173,7 +174,11 @@ pub(super) async fn download(
         let entry = format!("download-{}", cache::key([&access.key, name, version, checksum]));
         let start = fetcher(store, &access, format!("download {name} {version} from {}", access.url));
         let get = access.command.clone().arguments(["get", name, version, checksum]);
-        set.add(store.cached_set(&entry, start, async |builder| builder.run(get).await.map(drop)).await?);
+        set.add(
+            store
+                .cached_set(&entry, ShelfLife::Unlimited, start, async |builder| builder.run(get).await.map(drop))
+                .await?,
+        );
         let more: Vec<_> = set.required_names().filter(|name| !wanted.contains(name)).collect();
         wanted.extend(more.into_iter().collect::<std::collections::BTreeSet<_>>());
     }

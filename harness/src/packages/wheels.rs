@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::{OUT, Store};
 use crate::cache;
 use crate::command::Command;
+use crate::image::ShelfLife;
 use crate::image::{BuildError, Builder};
 use crate::location::Location;
 use crate::platform::{Manager, linux};
@@ -49,10 +50,15 @@ pub(crate) async fn wheels(
             }
             Ok(())
         };
-        let folder = store.cached_folder(&format!("wheels-{}", cache::key(inputs)), start, fill).await?;
+        let folder =
+            store.cached_folder(&format!("wheels-{}", cache::key(inputs)), ShelfLife::Limited, start, fill).await?;
         let names = Location::Disk(folder.clone()).names().map_err(|cause| store.builds.cache.error(cause))?;
-        uploads
-            .extend(names.iter().map(|name| Upload::host_file(format!("{}/{name}", linux::WHEELS), folder.join(name))));
+        uploads.extend(
+            names
+                .iter()
+                .filter(|name| *name != cache::SEAL)
+                .map(|name| Upload::host_file(format!("{}/{name}", linux::WHEELS), folder.join(name))),
+        );
     }
     Ok(uploads)
 }

@@ -1,5 +1,7 @@
 //! One value for each axis, and the id that names it.
 
+use std::sync::Arc;
+
 use indexmap::IndexMap;
 
 use crate::agent::Via;
@@ -7,6 +9,8 @@ use crate::scenario::{Matrix, Pick, Scenario, UpgradePath};
 use crate::template::as_text;
 use crate::yaml::{InputError, Node};
 use crate::{cache, shell};
+
+const MAX_VALUE: usize = 64 << 10;
 
 #[derive(Debug, Clone)]
 pub(crate) struct AxisValue {
@@ -16,8 +20,8 @@ pub(crate) struct AxisValue {
 }
 
 impl AxisValue {
-    pub(super) fn new(axis: &str, node: &Node) -> Result<Self, InputError> {
-        let label = match axis {
+    pub(super) fn new(axis: &str, node: &Node) -> Result<Arc<Self>, InputError> {
+        let label: String = match axis {
             "platform" | "backend" => node.decode::<String>()?.to_lowercase(),
             "path" => node.decode::<UpgradePath>()?.to_string(),
             "from" | "to" => node.decode::<Pick>()?.to_string(),
@@ -35,12 +39,17 @@ impl AxisValue {
             }
             _ => node.decode()?,
         };
-        Ok(Self { label, node: node.clone() })
+        if label.len() > MAX_VALUE {
+            return Err(node
+                .place
+                .error(format!("this value is longer than an axis's limit of {} KiB", MAX_VALUE >> 10)));
+        }
+        Ok(Arc::new(Self { label, node: node.clone() }))
     }
 }
 
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Combination(pub(crate) IndexMap<String, AxisValue>);
+pub(crate) struct Combination(pub(crate) IndexMap<String, Arc<AxisValue>>);
 
 impl Combination {
     /// Also answers for `from` and `to`, the two ends of the path.
@@ -79,8 +88,11 @@ impl Combination {
 /// An id needs no shell quoting and is a safe relative path. Text that had to change gets a hash of
 /// the original, so that two values never share an id.
 fn id_part(text: &str) -> String {
-    let plain: String =
-        text.chars().take(80).map(|c| if shell::is_plain(c) && !"/:".contains(c) { c } else { '_' }).collect();
+    let plain: String = crate::secrets::mask_logins(text)
+        .chars()
+        .take(80)
+        .map(|c| if shell::is_plain(c) && !"/:".contains(c) { c } else { '_' })
+        .collect();
     if plain == text && !text.trim_matches('.').is_empty() && !text.starts_with('-') {
         return plain;
     }

@@ -1,16 +1,17 @@
 //! A matrix to its combinations. `include` and `exclude` follow GitHub Actions.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 
 use super::combination::{AxisValue, Combination};
-use super::{Releases, Want, lower, releases};
+use super::variables::{cell_source, variables};
+use super::{Releases, Want, releases};
 use crate::packages::{Listing, Source};
 use crate::platform::Platform;
 use crate::scenario::{Matrix, Pattern, Pick, Scenario, UpgradePath, Versions};
 use crate::version::{Version, Wanted};
+use crate::yaml::Errors;
 use crate::yaml::{InputError, Kind, Located, Node, suggest};
 
 const MAX_CELLS: usize = 100_000;
@@ -24,25 +25,25 @@ pub(crate) struct Setting {
 
 #[derive(Debug, Default)]
 pub(crate) struct Expansion {
-    /// Each with its id.
-    pub(crate) combinations: Vec<(String, Combination)>,
+    pub(crate) combinations: Vec<Combination>,
+    /// The values of the axis `via` that a user asked for, each of which some cell must use.
+    pub(super) vias: Vec<Arc<AxisValue>>,
     /// Where this is not empty, the combinations depend on the lists of releases.
     pub(crate) wants: Vec<Want>,
     pub(crate) warnings: Vec<InputError>,
 }
 
-type Axes = IndexMap<String, Vec<AxisValue>>;
+type Axes = IndexMap<String, Vec<Arc<AxisValue>>>;
 
 pub(super) fn expand(scenario: &Scenario, settings: &[Setting], releases: &Releases) -> Result<Expansion, InputError> {
     let mut matrix = scenario.file.matrix.clone().unwrap_or_default();
     let known = axis_names(&matrix)?;
-    super::known::validate(scenario)?;
     let mut expansion = Expansion { warnings: warnings(&matrix), ..Expansion::default() };
     let replaced = apply_settings(&mut matrix, settings, &known)?;
 
     let mut axes = Axes::new();
     for (name, values) in matrix.axes.iter().filter(|(name, _)| !["from", "to"].contains(&name.as_str())) {
-        axes.insert(name.clone(), values.iter().map(|node| AxisValue::new(name, node)).collect::<Result<_, _>>()?);
+        axes.insert(name.clone(), Errors::collect(values.iter().map(|node| AxisValue::new(name, node)))?);
     }
     if let Some(paths) = pair_up(scenario, &matrix, releases, &mut expansion.wants)? {
         axes.insert("path".into(), paths);
@@ -65,20 +66,22 @@ pub(super) fn expand(scenario: &Scenario, settings: &[Setting], releases: &Relea
     let original = combinations.len();
     for entry in &matrix.include {
         include(&inclusion(entry)?, &axes, &replaced, &mut combinations, original)?;
+        within_limit(combinations.len())?;
     }
 
-    let mut seen = HashSet::new();
-    for mut combination in combinations {
-        let hops = combination.label("path").is_some_and(|path| path.contains(UpgradePath::ARROW));
-        if hops && combination.label("via").is_none() {
-            combination.set("via", &Node::text(scenario.agent.default_via(), scenario.place.clone()))?;
-        }
-        let id = combination.id(scenario);
-        if seen.insert(id.clone()) {
-            expansion.combinations.push((id, combination));
-        }
+    // A --set of another axis may leave the scenario's own vias nothing to do.
+    if settings.is_empty() || replaced.iter().any(|axis| axis == "via") {
+        let vias: IndexMap<_, _> =
+            combinations.iter().filter_map(|it| it.0.get("via")).map(|via| (&via.label, via.clone())).collect();
+        expansion.vias = vias.into_values().collect();
     }
-    Ok(expansion)
+    let usual = AxisValue::new("via", &Node::text(scenario.agent.default_via(), scenario.place.clone()))?;
+    for combination in
+        combinations.iter_mut().filter(|it| it.label("path").is_some_and(|path| path.contains(UpgradePath::ARROW)))
+    {
+        combination.0.entry("via".into()).or_insert_with(|| usual.clone());
+    }
+    Ok(Expansion { combinations, ..expansion })
 }
 
 /// Every axis that the matrix can be asked about.
@@ -152,7 +155,7 @@ fn pair_up(
     matrix: &Matrix,
     releases: &Releases,
     wants: &mut Vec<Want>,
-) -> Result<Option<Vec<AxisValue>>, InputError> {
+) -> Result<Option<Vec<Arc<AxisValue>>>, InputError> {
     let (from, to) = match (matrix.axes.get("from"), matrix.axes.get("to"), matrix.axes.get("path")) {
         (None, None, _) => return Ok(None),
         (Some(from), Some(to), None) => (from, to),
@@ -163,10 +166,10 @@ fn pair_up(
                 .help("give both, or `path` alone"));
         }
     };
-    let source = lower::cell_source(
+    let source = cell_source(
         scenario,
         matrix.axes.get("packages").and_then(|values| values.first()),
-        &lower::variables(scenario, &IndexMap::new()),
+        &variables(scenario, &IndexMap::new()),
     )?;
     let platform =
         matrix.axes.get("platform").map(|values| scenario.platforms.find(&values[0].decode()?)).transpose()?;
@@ -224,7 +227,7 @@ fn ends(
             Versions::Many { range, last } => {
                 let listing = listing_of(&pick(Wanted::Latest))?;
                 let source = &listing.source;
-                wants.push(Want { listing: listing.clone(), exact: None, resolved: None });
+                wants.push(Want { listing: listing.clone(), exact: None, name: None, resolved: None });
                 let Some(list) = releases.0.get(&listing) else {
                     let stand_in = Wanted::NewestOf(wants.len().to_string());
                     ends.push((pick(stand_in.clone()), Version::unresolved(&stand_in)));
@@ -255,7 +258,7 @@ fn within_limit(cells: usize) -> Result<(), InputError> {
 fn product(start: Combination, axes: &Axes) -> Result<Vec<Combination>, InputError> {
     within_limit(axes.values().fold(1, |cells: usize, values| cells.saturating_mul(values.len())))?;
     Ok(axes.iter().fold(vec![start], |combinations, (axis, values)| {
-        let extend = |combination: &Combination, value: &AxisValue| {
+        let extend = |combination: &Combination, value: &Arc<AxisValue>| {
             let mut longer = combination.clone();
             longer.0.insert(axis.clone(), value.clone());
             longer
@@ -270,7 +273,7 @@ fn exclusion<'a>(entry: &'a Node, known: &[String]) -> Result<Vec<(&'a str, Vec<
     }
     let test = |(axis, value): &'a (Located<String>, Node)| match axis.as_str() {
         name if !known.contains(axis) => Err(axis.place.unknown("axis", name, known)),
-        name if value.is_map() => Ok((name, vec![Pattern::Text(AxisValue::new(name, value)?.label)])),
+        name if value.is_map() => Ok((name, vec![Pattern::Text(AxisValue::new(name, value)?.label.clone())])),
         name => Ok((name, value.decode()?)),
     };
     entry.entries()?.iter().map(test).collect()
@@ -298,7 +301,7 @@ fn include(
     combinations: &mut Vec<Combination>,
     original: usize,
 ) -> Result<(), InputError> {
-    let disagrees = |(axis, value): (&String, &AxisValue)| {
+    let disagrees = |(axis, value): (&String, &Arc<AxisValue>)| {
         replaced.contains(axis) && axes[axis].iter().all(|set| set.label != value.label)
     };
     if entry.0.iter().any(disagrees) {

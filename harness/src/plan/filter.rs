@@ -1,5 +1,7 @@
 //! Picks cells by id.
 
+use std::collections::HashSet;
+
 use globset::{Glob, GlobMatcher};
 
 use crate::yaml::InputError;
@@ -37,12 +39,32 @@ impl Filters {
     }
 
     pub(crate) fn picks(&self, id: &str) -> bool {
-        let matches = |test: &Test| match test {
-            Test::Whole(whole) => id == whole,
-            Test::Part(part) => id.contains(part),
+        (self.wanted.is_empty() || self.wanted.iter().any(|test| test.matches(id)))
+            && !self.unwanted.iter().any(|test| test.matches(id))
+    }
+
+    /// The plain filters that match none of these ids. Where none matches any, the caller has no cells and says so.
+    pub(super) fn idle(&self, ids: &HashSet<String>) -> Vec<&str> {
+        let idle: Vec<_> =
+            self.wanted.iter().filter(|test| !ids.iter().any(|id| test.matches(id))).map(Test::text).collect();
+        if idle.len() < self.wanted.len() { idle } else { Vec::new() }
+    }
+}
+
+impl Test {
+    fn text(&self) -> &str {
+        match self {
+            Self::Whole(text) | Self::Part(text) => text,
+            Self::Glob(glob) => glob.glob().glob(),
+        }
+    }
+
+    fn matches(&self, id: &str) -> bool {
+        match self {
+            Self::Whole(whole) => id == whole,
+            Self::Part(part) => id.contains(part),
             // A glob may start at any part of the id.
-            Test::Glob(glob) => glob.is_match(id) || id.match_indices('/').any(|(at, _)| glob.is_match(&id[at + 1..])),
-        };
-        (self.wanted.is_empty() || self.wanted.iter().any(matches)) && !self.unwanted.iter().any(matches)
+            Self::Glob(glob) => glob.is_match(id) || id.match_indices('/').any(|(at, _)| glob.is_match(&id[at + 1..])),
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 use super::expand::axis_names;
 use crate::scenario::{CheckId, Scenario};
+use crate::yaml::Errors;
 use crate::yaml::InputError;
 
 pub(super) fn validate(scenario: &Scenario) -> Result<(), InputError> {
@@ -10,18 +11,17 @@ pub(super) fn validate(scenario: &Scenario) -> Result<(), InputError> {
     }
     let mut keys = axis_names(&scenario.file.matrix.clone().unwrap_or_default())?;
     keys.extend(["node", "step"].map(Into::into));
+    let mut errors = Errors::default();
     for known in &scenario.file.known_failures {
-        if let Some((key, patterns)) = known.when.iter().find(|(key, _)| !keys.contains(key)) {
-            return Err(patterns.place.unknown("axis", key, &keys));
+        for (key, patterns) in known.when.iter().filter(|(key, _)| !keys.contains(key)) {
+            errors.add(patterns.place.unknown("axis", key, &keys));
         }
         if known.checks.is_empty() {
-            return Err(known.place.error("this known failure names no check").help("add `checks: [ID]`"));
+            errors.add(known.place.error("this known failure names no check").help("add `checks: [ID]`"));
         }
-        known
-            .checks
-            .iter()
-            .filter(|id| !id.starts_with(CheckId::STEP))
-            .try_for_each(|id| CheckId::read(id).map(drop))?;
+        errors.note(Errors::collect::<_, Vec<_>>(
+            known.checks.iter().filter(|id| !id.starts_with(CheckId::STEP)).map(CheckId::read),
+        ));
     }
-    Ok(())
+    errors.finish()
 }

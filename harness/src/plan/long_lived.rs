@@ -1,5 +1,6 @@
 //! What is done again to nodes that are already up.
 
+use indexmap::IndexSet;
 use serde_json::{Value, json};
 
 use super::{Action, Cell, Step};
@@ -28,23 +29,37 @@ pub(crate) fn for_restart(mut cell: Cell) -> Cell {
 }
 
 /// Changes with what `provision` cannot bring to running nodes. Versions must be as written, not resolved.
+/// State records hold it, so what goes into it must not change.
 pub(crate) fn shape(cell: &Cell) -> String {
+    cache::key(facets(cell).iter().map(|(_, value)| value.to_string()))
+}
+
+/// The same as a digest for each part, by its name.
+pub(crate) fn parts(cell: &Cell) -> Vec<(String, String)> {
+    facets(cell).into_iter().map(|(name, value)| (name, cache::key([value.to_string()]))).collect()
+}
+
+/// The names of the parts that differ from `earlier`. The first release stored none.
+pub(crate) fn changed_parts(earlier: &[(String, String)], cell: &Cell) -> Vec<String> {
+    let changed = parts(cell).into_iter().filter(|part| !earlier.is_empty() && !earlier.contains(part));
+    changed.map(|(name, _)| name).collect::<IndexSet<_>>().into_iter().collect()
+}
+
+fn facets(cell: &Cell) -> Vec<(String, Value)> {
     let nodes = cell.nodes.iter().map(|node| {
         let ports: Vec<_> = node.ports.iter().map(|port| [port.host, port.node]).collect();
-        let served = cell.packages.as_ref().map(|names| names.of(node.platform.format));
-        json!([
-            node.name,
-            node.id,
-            node.platform.name,
-            node.config,
-            node.grains,
-            node.memory.map(|it| it.0),
-            ports,
-            served
-        ])
+        let (served, memory) =
+            (cell.packages.as_ref().map(|names| names.of(node.platform.format)), node.memory.map(|it| it.0));
+        let all = json!([node.name, node.id, node.platform.name, node.config, node.grains, memory, ports, served]);
+        (format!("the node `{}`", node.name), all)
     });
-    let releases =
-        cell.steps.iter().filter_map(|step| Some(json!([step.nodes, step.action.release()?.version.as_str()])));
-    let whole = [json!(cell.network == Network::Open), json!(cell.wheels.requirements), json!(cell.wheels.pythons)];
-    cache::key(nodes.chain(releases).chain(whole).map(|part: Value| part.to_string()))
+    let releases = cell.steps.iter().filter_map(|step| {
+        Some((format!("the step \"{}\"", step.name), json!([step.nodes, step.action.release()?.version.as_str()])))
+    });
+    let whole = [
+        ("`network`", json!(cell.network == Network::Open)),
+        ("`serve.wheels`", json!(cell.wheels.requirements)),
+        ("`serve.python`", json!(cell.wheels.pythons)),
+    ];
+    nodes.chain(releases).chain(whole.map(|(name, value)| (name.into(), value))).collect()
 }

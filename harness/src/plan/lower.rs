@@ -1,35 +1,17 @@
 //! One combination to a cell.
 
-use std::sync::Arc;
-
-use indexmap::IndexMap;
-
+use super::effect;
 use super::flow::Flow;
+use super::nodes::Member;
+use super::variables::{cell_source, variables};
 use super::{Cell, Combination, Releases, Skip, nodes, placement, stages, systems};
+use crate::agent::RoleName;
 use crate::agent::{Definition, Timeouts};
-use crate::packages::{Source, Wheels};
+use crate::packages::Wheels;
 use crate::platform::linux;
-use crate::scenario::{Checks, Controller, Network, Scenario, Serve, SourceSpec, TimeoutOverrides, UpgradePath, Wheel};
+use crate::scenario::{Checks, Controller, Network, Scenario, Serve, TimeoutOverrides, UpgradePath, Wheel};
 use crate::template::{Template, Variables};
 use crate::yaml::{Decode, InputError, Node};
-
-pub(super) fn variables(scenario: &Scenario, axes: &IndexMap<String, String>) -> Variables {
-    let later = scenario.secrets.add_to(Variables::deferring(&["upgrade.", "node."]));
-    axes.iter().fold(later, |all, (axis, label)| all.with(format!("matrix.{axis}"), label.as_str()))
-}
-
-/// `axis` is the cell's value of the axis `packages`.
-pub(super) fn cell_source(
-    scenario: &Scenario,
-    axis: Option<&Node>,
-    variables: &Variables,
-) -> Result<Arc<Source>, InputError> {
-    let source = match axis.or(scenario.file.packages.as_ref().map(|packages| &packages.0)) {
-        Some(node) => scenario.source(&variables.fill(node)?.decode::<SourceSpec>()?, &node.place),
-        None => scenario.named_source("official", &scenario.place),
-    };
-    source.map(Arc::new)
-}
 
 fn filled<T: Decode>(template: &Option<Template<T>>, variables: &Variables) -> Result<Option<T>, InputError> {
     template.as_ref().map(|template| template.fill(variables)).transpose()
@@ -46,6 +28,17 @@ pub(super) fn lower(scenario: &Scenario, combination: &Combination, releases: &R
     let mut members = nodes::members(scenario, written, controller, axis("platform").map(Node::decode).transpose()?)?;
     let backend = axis("backend").map(Node::decode).transpose()?.or(filled(&file.backend, variables)?);
     placement::place(scenario, &mut members, backend.unwrap_or_default(), filled(&file.reset, variables)?.as_ref());
+    let takes = |member: &Member, usual| {
+        member.plan.backend == usual || member.backend.is_none() && member.plan.role == RoleName::Agent
+    };
+    if let Some((usual, written)) = backend.zip(axis("backend").or(file.backend.as_ref().map(|key| &key.0)))
+        && !members.iter().any(|member| takes(member, usual))
+    {
+        return Err(written
+            .place
+            .error(format!("no node of this cell would run on {usual}"))
+            .help("each has a `backend` of its own; remove those, or this one"));
+    }
 
     let source = cell_source(scenario, axis("packages"), variables)?;
     let via = filled(&axis("via").cloned().map(Template::new), variables)?;
@@ -55,6 +48,14 @@ pub(super) fn lower(scenario: &Scenario, combination: &Combination, releases: &R
         (filled(&file.setup, variables)?.unwrap_or_default(), filled(&file.verify, variables)?.unwrap_or_default());
     let lowered = flow.lower(filled(&file.steps, variables)?, &setup, &verify)?;
 
+    if let Some(packages) = axis("packages")
+        .filter(|_| !lowered.uses_own_source && !scenario.axes_read.iter().any(|axis| axis == "packages"))
+    {
+        return Err(packages
+            .place
+            .error("no version of this cell would come from this source")
+            .help("each names its own with `@`; remove those, or the axis"));
+    }
     let checks: Checks = filled(&file.checks, variables)?.unwrap_or_default();
     validate_loader_options(&scenario.agent, &checks, has_controller)?;
     let (network, serve) =
@@ -66,7 +67,7 @@ pub(super) fn lower(scenario: &Scenario, combination: &Combination, releases: &R
     let usual = scenario.agent.timeouts;
 
     let cell = Cell {
-        id: combination.id(scenario),
+        id: String::new(),
         place: axis("path")
             .map(|node| &node.place)
             .filter(|place| place.is_in_file_of(&scenario.place))
@@ -97,7 +98,9 @@ pub(super) fn lower(scenario: &Scenario, combination: &Combination, releases: &R
         systems::obstacle(&cell).or(placement::obstacle(scenario, &cell).filter(|_| !scenario.is_for_other_hosts));
     let is_pointless = lowered.pointless.is_some() && systems::obstacle(&cell).is_none();
     let skip = obstacle.or(lowered.pointless).map(|reason| Skip { reason, is_pointless });
-    Ok(stages::with_restarts(Cell { skip, ..cell }))
+    effect::refuse_in_cell(combination, &cell)?;
+    let shown = effect::as_it_runs(scenario, combination, &cell)?;
+    Ok(stages::with_restarts(Cell { id: shown.id(scenario), axes: shown.labels(), skip, ..cell }))
 }
 
 /// The key `controller` with the axis of that name on top. `None` for a cell that has none.

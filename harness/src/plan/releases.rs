@@ -16,6 +16,8 @@ pub(crate) struct Want {
     pub(crate) listing: Listing,
     /// `None` when the answer changes as releases are published.
     pub(crate) exact: Option<Version>,
+    /// What was asked for, unless that was a range.
+    pub(crate) name: Option<Wanted>,
     /// Such a name, with its answer.
     pub(crate) resolved: Option<(Wanted, Version)>,
 }
@@ -48,7 +50,7 @@ impl Releases {
             if pins.is_empty() { wanted.pick(list) } else { list.iter().find(|release| pins.contains(release)) }
         });
         let resolved = found.filter(|_| exact.is_none()).map(|version| (wanted.clone(), version.clone()));
-        wants.push(Want { listing, exact, resolved });
+        wants.push(Want { listing, exact, name: Some(wanted.clone()), resolved });
         let Some(list) = list else {
             return Ok(Version::unresolved(wanted));
         };

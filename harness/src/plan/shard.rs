@@ -8,7 +8,7 @@ use crate::results::Shard;
 
 /// Each cell's shard, counted from 0. Cells that start from the same platform and version stay together,
 /// unless they are more than a fair share.
-fn deal(cells: &[(Vec<&str>, &str)], shards: usize) -> Vec<usize> {
+pub(crate) fn deal<K: Ord>(cells: &[(K, &str)], shards: usize) -> Vec<usize> {
     let mut groups: BTreeMap<_, Vec<usize>> = BTreeMap::new();
     cells
         .iter()
@@ -26,7 +26,7 @@ fn deal(cells: &[(Vec<&str>, &str)], shards: usize) -> Vec<usize> {
     dealt
 }
 
-fn starting_point(cell: &Cell) -> Vec<&str> {
+pub(crate) fn starting_point(cell: &Cell) -> Vec<&str> {
     ["platform", "backend", "packages", "from"]
         .iter()
         .map(|axis| cell.axes.get(*axis).map_or("", String::as_str))

@@ -37,8 +37,20 @@ pub(crate) fn cells(body: &str, settings: &[(&str, &str)]) -> Result<Vec<Cell>, 
     Ok(plan.cells.into_iter().map(|(_, cell)| cell).collect())
 }
 
+/// A key that reads each of the free axes that these tests use.
+fn reader_of(matrix: &str) -> String {
+    let axes = ["colour", "x", "y"]
+        .into_iter()
+        .filter(|axis| matrix.contains(&format!("{axis}: ")))
+        .map(|axis| format!("{axis}: any"));
+    format!(
+        "known_failures: {{when: {{{}}}, checks: logs, observed: o, reason: r}}",
+        axes.collect::<Vec<_>>().join(", ")
+    )
+}
+
 fn ids(matrix: &str, settings: &[(&str, &str)]) -> Vec<String> {
-    cells(&format!("matrix: {matrix}"), settings)
+    cells(&format!("matrix: {matrix}\n{}", reader_of(matrix)), settings)
         .unwrap()
         .into_iter()
         .map(|cell| cell.id.replace("t/debian-", ""))
@@ -86,7 +98,7 @@ fn set_replaces_an_axis_and_drops_the_includes_that_disagree() {
     let matrix = "{platform: debian-12, from: 3006.25, to: 3006.28, via: [shell, {name: own, call: x.y}],
                    include: [{platform: debian-13, path: 3006.1 -> 3006.9}, {platform: debian-13, path: 3006.9, via: local}]}";
     assert_eq!(ids(matrix, &[("via", "own")]), ["12/3006.25..3006.28/own", "13/3006.1..3006.9/own"]);
-    assert_eq!(ids(matrix, &[("via", "local"), ("path", "3006.10")]), ["12/3006.10/local"]);
+    assert_eq!(ids(matrix, &[("path", "3006.10")]), ["12/3006.10"]);
     assert_eq!(
         ids(matrix, &[("via", "shell"), ("to", "3006.29"), ("to", "3007.x")]),
         ["12/3006.25..3006.29/shell", "12/3006.25..3007.x/shell"]
@@ -183,7 +195,7 @@ fn each_mistake_gets_its_line_and_a_way_out() {
         "matrix: {platform: debian-12, path: 3006.28, exclude: {platfrom: x}}".into(),
         "matrix: {platform: debian-12}".into(),
         format!("{hop}checks: {{loadr: false}}"),
-        format!("{hop}known_failures: {{when: {{vai: x}}, checks: logs, reason: r}}"),
+        format!("{hop}known_failures: {{when: {{vai: x}}, checks: logs, observed: o, reason: r}}"),
         format!("{hop}known_failures: {{checks: logs}}"),
         format!("{hop}setup: {{run: 'echo ${{{{ matrix.plat }}}}'}}"),
         format!("{hop}setup: {{run: a, remote: b}}"),
@@ -205,6 +217,61 @@ fn each_mistake_gets_its_line_and_a_way_out() {
     ];
     let messages: Vec<_> = bodies.iter().map(|body: &String| cells(body, &[]).unwrap_err().to_string()).collect();
     insta::assert_snapshot!(messages.join("\n\n"));
+}
+
+#[test]
+fn what_would_have_no_effect_is_refused() {
+    let hop = |more: &str| format!("matrix: {{platform: debian-12, path: 3006.28 -> 3006.29{more}}}\n");
+    for (body, says) in [
+        (hop("") + "nodes: {web: {platform: debian-13}}", "no node of this cell would run on debian-12"),
+        (hop("") + "nodes: {web: {version: 3006.25}}", "no node would go from 3006.28 to 3006.29"),
+        (hop("") + "steps: [{upgrade: 3006.25}, {upgrade: next}]", "no node would go from 3006.28 to 3006.29"),
+        ("matrix: {platform: debian-12, path: 3006.28}\nsteps: {install: 3006.25}".into(), "no node would get 3006.28"),
+        (hop(", backend: qemu") + "nodes: {web: {backend: docker}}", "no node of this cell would run on qemu"),
+        (hop(", via: detached") + "steps: {upgrade: {via: shell}}", "no upgrade would be sent by the via detached"),
+        (hop(", vai: shell"), "nothing reads the axis `vai`"),
+        (hop(", include: {log: info}"), "nothing reads the axis `log`"),
+        (
+            hop(", controller: 3006.29") + "steps: [{install: 3007.14, node: master}, {upgrade: next}]",
+            "would not get this version",
+        ),
+        (
+            "matrix: {platform: debian-12, path: 3006.28@source, packages: official}".into(),
+            "would come from this source",
+        ),
+        (
+            "matrix: {platform: debian-12, path: 3006.28}\nsteps: {run: a}\nchecks: {loader: {require: x}}".into(),
+            "runs `loader`",
+        ),
+        (hop("") + "optional: rocyk-*", "names no platform"),
+        (hop("") + "known_failures: {checks: logs, reason: r}", "add the line `observed: TEXT`"),
+        (hop("") + "known_failures: {checks: logs, observed: '.*', reason: r}", "matches any text"),
+        (hop("") + "verify: {run: a, expect: {absent: “b”}}", "curly quotes"),
+    ] {
+        let message = cells(&body, &[]).expect_err(&body).to_string();
+        assert!(message.contains(says), "{message}");
+    }
+    assert!(cells(&(hop("") + "description: “a”\nverify: {run: '“a”', expect: {absent: b “c”}}"), &[]).is_ok());
+}
+
+#[test]
+fn an_id_names_the_via_that_runs_and_none_where_nothing_is_upgraded() {
+    assert_eq!(
+        ids("{platform: debian-12, path: [3006.28, 3006.28 -> 3006.29], via: [local, shell]}", &[]),
+        ["12/3006.28", "12/3006.28..3006.29/local", "12/3006.28..3006.29/shell"]
+    );
+    let cell = &cells("matrix: {platform: debian-12, path: 3006.28 -> 3006.29}\nsteps: {upgrade: {via: shell}}", &[])
+        .unwrap()[0];
+    assert_eq!((cell.id.as_str(), cell.axes["via"].as_str()), ("t/debian-12/3006.28..3006.29/shell", "shell"));
+}
+
+#[test]
+fn verify_ends_a_cell_without_an_upgrade_and_a_managed_controller_is_confirmed_last() {
+    let last = |body: &str| steps(&format!("matrix: {{platform: debian-12, path: 3006.28}}\n{body}")).pop().unwrap();
+    assert_eq!(last("steps: {check: all}\nverify: {run: b}"), "minion: run b");
+    let managed = "nodes: {boss: {role: [controller, agent]}}\nsteps:\n- apply: .\n- run: a\n";
+    assert_eq!(last(managed), "boss: the controller still serves");
+    assert_eq!(last(&format!("{managed}- fault: {{stop: salt-master}}")), "boss: stop salt-master");
 }
 
 #[test]

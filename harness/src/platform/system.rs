@@ -101,9 +101,13 @@ pub(crate) fn interactive_shell(os: Os) -> Vec<String> {
     if os == Os::Windows { vec!["cmd".into()] } else { vec!["bash".into(), "--login".into()] }
 }
 
-/// With `-e`, a script of several lines fails at its first failing command. cmd has nothing like it.
+/// A script of several lines fails at its first failing command.
 pub(crate) fn user_script(os: Os, script: &str) -> Command {
-    if os == Os::Windows { Command::sh(script) } else { Command::sh(&format!("set -e; {script}")) }
+    if os == Os::Windows {
+        Command::sh(&crate::shell::cmd::stopping_at_failure(script))
+    } else {
+        Command::sh(&format!("set -e; {script}"))
+    }
 }
 
 /// It fails at its first failing cmdlet, or with the code of the last program that it ran.

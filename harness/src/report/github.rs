@@ -1,7 +1,7 @@
 //! For GitHub Actions: `summary.md`, and annotations as workflow commands.
 
 use super::{compare, inert, summary};
-use crate::results::{CellResult, Results, Status};
+use crate::results::{CellResult, Outcome, Results, Status};
 
 /// A step's summary may have 1 MiB.
 const SHOWN: usize = 40;
@@ -63,6 +63,12 @@ pub(crate) fn summary(results: &Results) -> String {
     for (change, ids) in compare::changes(results).into_iter().filter(|(change, _)| !change.ends_with("failing")) {
         page += &list(&format!("Since the last run: {change}"), ids.into_iter().map(text).collect());
     }
+    let cut_short =
+        results.cells.iter().filter(|cell| cell.outcome == Outcome::KnownFailure && !cell.not_run.is_empty());
+    page += &list(
+        "Not run after a known failure",
+        cut_short.map(|cell| text(&format!("{}, {}", cell.title(), summary::steps_not_run(cell)))).collect(),
+    );
     let reboots = results
         .cells
         .iter()

@@ -9,6 +9,7 @@ use indexmap::{IndexMap, IndexSet};
 use super::{compare, inert};
 use crate::results::{CellResult, Change, CheckResult, Outcome, Results, Status};
 
+const FINDINGS_SHOWN: usize = 25;
 const EVIDENCE_SHOWN: usize = 10;
 
 pub(super) fn paint(outcome: Outcome, text: &str) -> StyledObject<String> {
@@ -39,7 +40,12 @@ pub(crate) fn render(results: &Results, output: &Path) -> String {
     let gaps = results.gaps.iter().map(|gap| field(0, "gap", gap)).collect();
     sections.extend([skipped(results), caveats, repeats(results), grid(results), changes(results), gaps]);
     let totals = count(results.cells.iter());
-    sections.push(format!("{totals} in {:.0} s. Reports and logs are in {}\n", results.seconds, output.display()));
+    sections.push(format!(
+        "Reports and logs are in {}\n{totals} in {:.0} s: {}\n",
+        output.display(),
+        results.seconds,
+        headline(results)
+    ));
     sections.retain(|section| !section.is_empty());
     format!("\n{}", sections.join("\n"))
 }
@@ -69,8 +75,15 @@ fn field(indent: usize, label: &str, value: &str) -> String {
 pub(crate) fn findings(cell: &CellResult) -> String {
     let mut text: String = cell.reason.iter().map(|reason| field(2, "reason", reason)).collect();
     let mut quoted = IndexSet::new();
-    for check in cell.checks.iter().filter(|check| matches!(check.verdict.status, Status::Failed | Status::Error)) {
+    let mut red: Vec<_> = cell.checks.iter().filter(|check| check.verdict.is_red()).collect();
+    if red.len() > FINDINGS_SHOWN {
+        red.sort_by_key(|check| check.known.is_some());
+    }
+    for check in red.iter().take(FINDINGS_SHOWN) {
         text += &finding(check, quoted.insert(&check.verdict.evidence));
+    }
+    if red.len() > FINDINGS_SHOWN {
+        text += &field(2, "more", &format!("{} findings are in results.json", red.len() - FINDINGS_SHOWN));
     }
     let blocked: Vec<_> = cell
         .with_status(Status::Blocked)
@@ -90,7 +103,16 @@ pub(crate) fn findings(cell: &CellResult) -> String {
         text += &field(2, "known", &format!("{}\n{}", known.0.trim(), known.1.as_deref().unwrap_or_default()));
     }
     text.extend(cell.reboot_due.iter().map(|(node, why)| field(2, "reboot", &format!("due on {node}: {why}"))));
-    text + &field(2, "not run", &cell.not_run.join(", "))
+    text + &field(2, "not run", &steps_not_run(cell))
+}
+
+/// Empty if all ran.
+pub(super) fn steps_not_run(cell: &CellResult) -> String {
+    match cell.not_run.len() {
+        0 => String::new(),
+        1 => format!("1 step: {}", cell.not_run[0]),
+        count => format!("{count} steps: {}", cell.not_run.join(", ")),
+    }
 }
 
 fn finding(check: &CheckResult, evidence_is_new: bool) -> String {
@@ -160,10 +182,22 @@ pub(super) fn headline(results: &Results) -> String {
     let mut parts: Vec<_> =
         parts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")).collect();
     parts.extend((!results.gaps.is_empty()).then(|| "incomplete".into()));
-    match count(&|cell| cell.outcome.ran()) {
-        _ if !parts.is_empty() => parts.join(", "),
-        0 => "nothing ran".into(),
-        ran => format!("green, {ran} of {} cells ran", results.cells.len()),
+    let (ran, skipped) = (count(&|cell| cell.outcome.ran()), count(&|cell| cell.outcome == Outcome::Skipped));
+    let unrun: usize =
+        results.cells.iter().filter(|cell| cell.outcome == Outcome::KnownFailure).map(|cell| cell.not_run.len()).sum();
+    let limits = [
+        (skipped > 0).then(|| format!("{skipped} of {} cells skipped", results.cells.len())),
+        (unrun > 0).then(|| format!("{unrun} step(s) not run after known failures")),
+        (ran > 0 && ran == count(&|cell| cell.outcome.ran() && cell.install_only)).then(|| "no upgrade tested".into()),
+    ];
+    let limits = Vec::from_iter(limits.into_iter().flatten());
+    match () {
+        () if !parts.is_empty() => {
+            parts.into_iter().chain(limits.into_iter().take(usize::from(skipped > 0))).collect::<Vec<_>>().join(", ")
+        }
+        () if ran == 0 => "nothing ran".into(),
+        () if limits.is_empty() => format!("green, {ran} of {} cells ran", results.cells.len()),
+        () => format!("green, but {}", limits.join(", and ")),
     }
 }
 
@@ -171,16 +205,19 @@ pub(super) fn headline(results: &Results) -> String {
 pub(super) fn caveats(results: &Results) -> Vec<(&'static str, String)> {
     let ran = || results.cells.iter().filter(|cell| cell.logs.is_some());
     let off: IndexSet<_> = ran().flat_map(|cell| &cell.switched_off).map(String::as_str).collect();
-    let sources: IndexSet<_> = ran()
-        .flat_map(|cell| &cell.notes)
-        .filter_map(|note| note.split_once(": from "))
-        .map(|(_, source)| source)
-        .collect();
+    let sources: IndexSet<_> = ran().flat_map(|cell| &cell.sources).map(String::as_str).collect();
     let list = |items: IndexSet<&str>| items.into_iter().collect::<Vec<_>>().join(", ");
     let stand_ins: IndexSet<_> = ran().flat_map(|cell| &cell.stand_ins).collect();
     let stand_ins = stand_ins.into_iter().map(|(name, real)| ("stand-in", format!("{name} only stands in for {real}")));
+    let installs = Some(ran().filter(|cell| cell.install_only).count()).filter(|count| *count > 0);
+    let installs =
+        installs.map(|count| ("installs", format!("{count} cell(s) only installed the agent, and tested no upgrade")));
+    let warnings: IndexSet<_> = results.warnings.iter().chain(ran().flat_map(|cell| &cell.warnings)).collect();
+    let warnings = warnings.into_iter().map(|warning| ("warning", warning.lines().next().unwrap_or_default().into()));
     stand_ins
         .chain([("packages", list(sources)), ("unchecked", list(off))])
+        .chain(installs)
+        .chain(warnings)
         .filter(|(_, value)| !value.is_empty())
         .collect()
 }

@@ -7,6 +7,7 @@ use strum::IntoEnumIterator;
 
 use super::Pattern;
 use crate::agent::{Definition, NamePattern, Rule};
+use crate::yaml::Errors;
 use crate::yaml::{Decode, InputError, Located, Node, decode_variants, record};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumIter, strum::IntoStaticStr, strum::Display)]
@@ -67,13 +68,14 @@ record! {
 impl Decode for Checks {
     fn decode(node: &Node) -> Result<Self, InputError> {
         let mut checks = Self::default();
-        for (key, value) in node.entries()? {
+        let read = |(key, value): &(Located<String>, Node)| {
             match CheckId::read(key)? {
                 CheckId::Loader if value.is_map() => checks.loader = value.decode()?,
                 id => checks.off.extend((!value.decode::<bool>()?).then_some(id)),
             }
-        }
-        Ok(checks)
+            Ok(())
+        };
+        Errors::collect::<_, ()>(node.entries()?.iter().map(read)).map(|()| checks)
     }
 
     fn schema() -> Value {

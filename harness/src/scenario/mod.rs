@@ -24,8 +24,9 @@ use crate::agent::{self, Definition};
 use crate::backend::Kind;
 use crate::platform::{Catalogue, Entry};
 use crate::secrets::Secrets;
-use crate::template::{Template, Variables};
+use crate::template::{self, Template, Variables};
 use crate::version::{Version, Wanted};
+use crate::yaml::Errors;
 use crate::yaml::{self, Decode, InputError, Located, Node, Place, record};
 
 pub(crate) use apply::{Apply, Root, Start};
@@ -66,6 +67,8 @@ record! {
         /// More for sealed nodes to install.
         serve: Option<Template<Serve>>,
         matrix: Option<Matrix>,
+        /// Platforms, or globs, whose cells may be skipped on a host that cannot provide them.
+        optional: Vec<Located<Pattern>>,
         nodes: Option<Template<IndexMap<String, Located<NodeSpec>>>>,
         /// Steps after the first install, before the baseline is taken.
         setup: Option<Template<Vec<Located<Step>>>>,
@@ -106,8 +109,23 @@ pub(crate) struct Scenario {
     pub(crate) is_for_other_hosts: bool,
     /// What names such as `latest` stand for, where the source has that release.
     pub(crate) pins: Vec<(Wanted, Version)>,
+    /// What the command line added, which some cell must make use of.
+    pub(crate) flags: Vec<Located<Flag>>,
     pub(crate) platforms: Catalogue,
     pub(crate) secrets: Secrets,
+    /// The axes that it reads with `${{ matrix.NAME }}`.
+    pub(crate) axes_read: Vec<String>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Flag {
+    /// From --packages or --source.
+    Source(crate::packages::Source),
+    Pin(Wanted),
+    /// The machine that --host names.
+    Host(String),
+    /// The platform that --box is for.
+    Box(String),
 }
 
 impl Scenario {
@@ -115,8 +133,24 @@ impl Scenario {
         Self::from_node(&found.name, &yaml::load(&found.location)?)
     }
 
+    /// As much of a scenario as can be read, so that the mistakes of that part can be found too. A key that has a
+    /// mistake is left out.
+    pub(crate) fn salvage(name: &str, node: &Node) -> Option<Self> {
+        let with = |entries: Vec<_>| Node { kind: yaml::Kind::Map(entries.into()), place: node.place.clone() };
+        let (agent, others): (Vec<_>, Vec<_>) =
+            node.entries().ok()?.iter().cloned().partition(|(key, _)| key.value == "agent");
+        let is_sound = |entry: &(Located<String>, Node)| {
+            Self::from_node(name, &with([agent.clone(), vec![entry.clone()]].concat())).is_ok()
+        };
+        Self::from_node(name, &with([agent.clone(), others.into_iter().filter(is_sound).collect()].concat())).ok()
+    }
+
     pub(crate) fn from_node(name: &str, node: &Node) -> Result<Self, InputError> {
-        let mut file: File = node.decode()?;
+        let mut errors = Errors::default();
+        errors.note(yaml::refuse_curly_quotes(node));
+        let file = errors.note(node.decode::<File>());
+        errors.finish()?;
+        let mut file = file.expect("a file without a value has an error");
         let agent = agent::load(&file.agent)?;
         file.known_failures.extend(checks::races_of(&agent)?);
         let secrets = Secrets::named_in(node);
@@ -129,10 +163,15 @@ impl Scenario {
             allows_local: false,
             is_for_other_hosts: false,
             pins: Vec::new(),
+            flags: Vec::new(),
             name: name.into(),
             agent: Arc::new(agent),
             platforms: Catalogue::with(&file.platforms)?,
             secrets,
+            axes_read: template::names_in(node)
+                .iter()
+                .filter_map(|name| Some(name.strip_prefix("matrix.")?.into()))
+                .collect(),
             place: node.place.clone(),
             file,
         })

@@ -68,7 +68,12 @@ impl Session {
     pub(crate) async fn close(self, cache_limit: u64) -> Result<Result<(), BuildError>, SweepError> {
         sweep::sweep(&self.backends, &self.state, self.run).await?;
         let has_kept_nodes = !self.state.kept().is_ok_and(|kept| kept.is_empty());
-        Ok(snapshot::trim_cache(&self.store.builds, cache_limit, has_kept_nodes).await)
+        let trimmed = snapshot::trim_cache(&self.store.builds, cache_limit, has_kept_nodes).await;
+        Ok(if self.backends.has_engine {
+            trimmed.and(snapshot::remove_outdated(&self.store.builds).await)
+        } else {
+            trimmed
+        })
     }
 
     /// Most of a cell's time is waiting, and the work that is not waits for a core of its own.

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::{Session, SessionError};
 use crate::cache::Cache;
-use crate::packages::Source;
+use crate::packages::{Listing, Source};
 use crate::plan::{Plan, PlanFile, Releases};
 use crate::yaml::InputError;
 
@@ -44,16 +44,22 @@ pub(crate) fn from_file(file: Option<&PlanFile>, releases: &Releases, plan: impl
         let mut plan = plan(&releases)?;
         let Some(file) = file else { return Ok(plan) };
         file.narrow(&mut plan);
-        let unlisted: HashSet<_> =
-            plan.wants().map(|want| &want.listing).filter(|listing| !releases.0.contains_key(*listing)).collect();
-        let stored: Vec<_> =
-            unlisted.into_iter().filter_map(|listing| Some((listing.clone(), file.releases(listing)?))).collect();
-        if stored.is_empty() {
+        if !add_stored_lists(Some(file), plan.wants().map(|want| want.listing.clone()).collect(), &mut releases) {
             plan.forget_wants(|listing| file.releases(listing).is_some());
             return Ok(plan);
         }
-        releases.0.extend(stored);
     }
+}
+
+/// Adds those of the wanted lists that the file has and `releases` lacks. Returns whether there were any.
+pub(crate) fn add_stored_lists(file: Option<&PlanFile>, wanted: HashSet<Listing>, releases: &mut Releases) -> bool {
+    let known = releases.0.len();
+    for listing in wanted {
+        if let Some(list) = file.and_then(|file| file.releases(&listing)) {
+            releases.0.entry(listing).or_insert(list);
+        }
+    }
+    releases.0.len() > known
 }
 
 /// The lists that the matrix's ranges need, if the cache has a recent one of each. This needs no engine.

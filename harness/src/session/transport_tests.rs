@@ -17,11 +17,14 @@ use crate::state::{RunLock, State};
 use crate::transport::{Upload, contract};
 use crate::version::tests::sample;
 
+/// With a cache and state of the tests' own, under `target`, so that their images are built once.
 pub(crate) async fn begin_real_run() -> (State, RunLock, Arc<Backends>, BuildContext) {
     let docker = Docker::connect().await.unwrap_or_else(|error| panic!("this test needs an engine: {error}"));
-    let state = State::open(&Docker::engine()).unwrap();
+    let folder = std::env::current_exe().unwrap().ancestors().nth(3).unwrap().join("unit-tests");
+    let (state, cache) =
+        (State::in_folder(&folder.join("state"), &Docker::engine()).unwrap(), Cache::at(folder.join("cache")).unwrap());
     let (run, backends) = (state.begin_run().unwrap(), Backends::new(docker.clone(), state.root()).await.unwrap());
-    let builds = BuildContext::new(docker, Cache::open().unwrap(), Events::new(drop), &run.id, backends.engine.clone());
+    let builds = BuildContext::new(docker, cache, Events::new(drop), &run.id, backends.engine.clone());
     (state, run, Arc::new(backends), builds)
 }
 

@@ -57,6 +57,31 @@ pub(crate) fn join<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String 
     escape(&arguments(words))
 }
 
+/// The batch script with a look at the exit code after each command, which is what `sh -e` does. A command is left
+/// to the script where that handles its failure: with `||`, or with a next line that reads `errorlevel`.
+pub(crate) fn stopping_at_failure(script: &str) -> String {
+    let (mut commands, mut depth, mut is_continued) = (Vec::<String>::new(), 0usize, false);
+    for line in script.lines().filter(|line| !line.trim().is_empty()) {
+        let (text, is_joined) = (line.trim(), depth > 0 || is_continued);
+        match commands.last_mut().filter(|_| is_joined) {
+            Some(last) => *last += &format!("\n{line}"),
+            None => commands.push(line.into()),
+        }
+        depth = depth.saturating_sub(usize::from(text.starts_with(')')))
+            + usize::from(text.ends_with('(') && !text.ends_with("^("));
+        is_continued = text.ends_with('^');
+    }
+    let reads_code = |command: &String| command.to_lowercase().contains("errorlevel");
+    let guarded = commands.iter().enumerate().map(|(at, command)| match commands.get(at + 1) {
+        None => command.clone(),
+        Some(next) if reads_code(next) => format!("{command}\n"),
+        // Most of cmd's own commands leave the last code standing, so a failure that was handled is cleared.
+        Some(_) if reads_code(command) || command.contains("||") => format!("{command}\ncmd /d /c exit 0\n"),
+        Some(_) => format!("{command}\nif not \"%errorlevel%\"==\"0\" exit /b %errorlevel%\n"),
+    });
+    guarded.collect()
+}
+
 #[cfg(test)]
 pub(crate) mod tests {
     use proptest::prelude::*;
@@ -106,6 +131,21 @@ pub(crate) mod tests {
             super::join(["/i", r"C:\a b.msi", "DIR=C:\\a b", "EMPTY="]),
             r#"/i "C:\a b.msi" DIR="C:\a b" EMPTY="""#
         );
+    }
+
+    #[test]
+    fn each_command_is_guarded_unless_the_script_handles_its_failure() {
+        let shape = |script| {
+            super::stopping_at_failure(script)
+                .replace("if not \"%errorlevel%\"==\"0\" exit /b %errorlevel%", "GUARD")
+                .replace("cmd /d /c exit 0", "CLEAR")
+                .replace('\n', " / ")
+        };
+        assert_eq!(
+            shape("a\n\nb ^\n c\nif x (\nd\n) else (\ne\n)\nf"),
+            "a / GUARD / b ^ /  c / GUARD / if x ( / d / ) else ( / e / ) / GUARD / f"
+        );
+        assert_eq!(shape("a || b\nc\nif errorlevel 1 d\ne"), "a || b / CLEAR / c / if errorlevel 1 d / CLEAR / e");
     }
 
     proptest! {

@@ -73,8 +73,10 @@ pub(super) async fn apply(cx: Context<'_>, application: &Application) -> Result<
         cx.record([Verdict::passed(check::apply::summary(&report) + again).evidence(check::apply::warnings(&report))]);
     }
     if let Some(audit) = ask::audit(cx).await? {
-        let verdict =
-            loader::with_audit(Verdict::passed("what the tree ships loads"), &audit).unwrap_or_else(Verdict::error);
+        let verdict = loader::with_audit(Verdict::passed("what the tree ships loads"), &audit);
+        // A step that expects the agent to fall back has put the controller out of reach on purpose.
+        let is_cut_off = expect.catalog.as_ref().is_some_and(|catalog| catalog.value == Catalog::Fallback);
+        let verdict = verdict.unwrap_or_else(if is_cut_off { Verdict::not_applicable } else { Verdict::error });
         // After a failed application, a probe that cannot run says nothing new.
         if has_applied || verdict.status != Status::Error {
             cx.record_check(cx.result(CheckId::Loader, verdict));

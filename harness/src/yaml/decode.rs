@@ -8,6 +8,7 @@ use regex::{Regex, RegexBuilder};
 use serde_json::{Value, json};
 use strum::IntoEnumIterator;
 
+use super::Errors;
 use super::{InputError, Kind, Node, Place};
 use crate::location::Location;
 use crate::version::Version;
@@ -204,7 +205,7 @@ impl<T: Decode> Decode for Option<T> {
 
 impl<T: Decode> Decode for Vec<T> {
     fn decode(node: &Node) -> Result<Self, InputError> {
-        node.items().iter().map(T::decode).collect()
+        Errors::collect(node.items().iter().map(T::decode))
     }
 
     fn schema() -> Value {
@@ -218,7 +219,7 @@ impl<T: Decode> Decode for Vec<T> {
 
 impl<T: Decode> Decode for IndexMap<String, T> {
     fn decode(node: &Node) -> Result<Self, InputError> {
-        node.entries()?.iter().map(|(key, value)| Ok((key.value.clone(), value.decode()?))).collect()
+        Errors::collect(node.entries()?.iter().map(|(key, value)| Ok((key.value.clone(), value.decode()?))))
     }
 
     fn schema() -> Value {

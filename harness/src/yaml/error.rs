@@ -43,8 +43,17 @@ impl Place {
         self.error(format!("unknown {what} `{name}`")).help(suggest(name, known))
     }
 
+    /// The first character that was typed here.
+    pub(super) fn first_typed(&self) -> Option<char> {
+        self.document.text.lines().nth(self.line.checked_sub(1)?)?.chars().nth(self.column.checked_sub(1)?)
+    }
+
     pub(crate) fn holds<T>(&self, value: T) -> Located<T> {
         Located { value, place: self.clone() }
+    }
+
+    pub(crate) fn is_argument(&self, flag: &str, text: &str) -> bool {
+        self.document.name == flag && self.document.text == text
     }
 
     pub(crate) fn is_in_file_of(&self, other: &Self) -> bool {
@@ -74,11 +83,17 @@ pub(crate) struct InputError {
     place: Option<Place>,
     message: String,
     help: Option<String>,
+    /// Those that were found with it.
+    more: Vec<InputError>,
 }
 
 impl InputError {
     pub(crate) fn new(message: impl Into<String>) -> Self {
-        Self { place: None, message: message.into(), help: None }
+        Self { place: None, message: message.into(), help: None, more: Vec::new() }
+    }
+
+    fn position(&self) -> Option<(&str, usize, usize)> {
+        self.place.as_ref().map(|place| (place.document.name.as_str(), place.line, place.column))
     }
 
     pub(crate) fn help(self, help: impl Into<String>) -> Self {
@@ -99,14 +114,57 @@ impl fmt::Display for InputError {
                 write!(f, "\n{:>4} | {shown}\n     | {}{}", place.line, " ".repeat(indent), "^".repeat(width))?;
             }
         }
-        match &self.help {
-            Some(help) => write!(f, "\n  help: {help}"),
-            None => Ok(()),
-        }
+        self.help.iter().try_for_each(|help| write!(f, "\n  help: {help}"))?;
+        self.more.iter().try_for_each(|other| write!(f, "\nerror: {other}"))
     }
 }
 
 impl std::error::Error for InputError {}
+
+/// Gathers mistakes, so that one run can report them all. Each is kept once.
+#[derive(Default)]
+pub(crate) struct Errors(Vec<InputError>);
+
+impl Errors {
+    /// More are not shown.
+    const MOST: usize = 50;
+
+    /// Returns the value, or notes why there is none.
+    pub(crate) fn note<T>(&mut self, outcome: Result<T, InputError>) -> Option<T> {
+        outcome.map_err(|error| self.add(error)).ok()
+    }
+
+    pub(crate) fn add(&mut self, mut error: InputError) {
+        let more = std::mem::take(&mut error.more);
+        if self.0.len() < Self::MOST
+            && !self.0.iter().any(|known| known.message == error.message && known.position() == error.position())
+        {
+            self.0.push(error);
+        }
+        more.into_iter().for_each(|other| self.add(other));
+    }
+
+    /// Drops those that point at this very place.
+    pub(crate) fn forget(&mut self, place: &Place) {
+        self.0.retain(|error| error.position() != place.error("").position());
+    }
+
+    /// The error has them all, in the order of their lines.
+    pub(crate) fn finish(mut self) -> Result<(), InputError> {
+        self.0.sort_by(|a, b| a.position().cmp(&b.position()));
+        let mut all = self.0.into_iter();
+        all.next().map_or(Ok(()), |first| Err(InputError { more: all.collect(), ..first }))
+    }
+
+    /// Like `collect`, but it goes on after an error.
+    pub(crate) fn collect<T, C: FromIterator<T>>(
+        outcomes: impl IntoIterator<Item = Result<T, InputError>>,
+    ) -> Result<C, InputError> {
+        let mut errors = Self::default();
+        let values = outcomes.into_iter().filter_map(|outcome| errors.note(outcome)).collect();
+        errors.finish().map(|()| values)
+    }
+}
 
 /// Names the one of `known` that `name` was probably meant to be, or else all of them.
 pub(crate) fn suggest<S: AsRef<str>>(name: &str, known: impl IntoIterator<Item = S>) -> String {

@@ -6,6 +6,7 @@
 mod decode;
 mod error;
 mod parse;
+mod quotes;
 mod record;
 
 use std::sync::Arc;
@@ -13,8 +14,9 @@ use std::sync::Arc;
 use serde_json::Value;
 
 pub(crate) use decode::{Decode, Located, decode_from_str, decode_variants, keyword, variant};
-pub(crate) use error::{InputError, Place, suggest};
+pub(crate) use error::{Errors, InputError, Place, suggest};
 pub(crate) use parse::{load, parse, read_text};
+pub(crate) use quotes::refuse_curly_quotes;
 pub(crate) use record::{Fields, record, record_schema};
 
 #[derive(Debug, Clone)]

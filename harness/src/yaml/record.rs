@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
+use super::Errors;
 use super::{Decode, InputError, Node};
 
 /// Declares a struct whose fields are the keys of a mapping. The comment on a field is its
@@ -18,8 +19,10 @@ macro_rules! record {
 
         impl $crate::yaml::Decode for $name {
             fn decode(node: &$crate::yaml::Node) -> Result<Self, $crate::yaml::InputError> {
-                let fields = $crate::yaml::Fields::new(node, &[$(stringify!($field)),+], &[$(stringify!($short))?])?;
-                Ok(Self { $($field: fields.take(stringify!($field))?,)+ })
+                let mut fields = $crate::yaml::Fields::new(node, &[$(stringify!($field)),+], &[$(stringify!($short))?])?;
+                $(let $field = fields.take(stringify!($field));)+
+                fields.finish()?;
+                Ok(Self { $($field: $field.expect("a field without a value has an error"),)+ })
             }
 
             fn schema() -> serde_json::Value {
@@ -41,6 +44,9 @@ pub(crate) use record;
 pub(crate) struct Fields<'a> {
     node: &'a Node,
     entries: Vec<(&'a str, &'a Node)>,
+    /// The keys that no field has.
+    unknown: Vec<&'a str>,
+    errors: Errors,
 }
 
 fn key_of(field: &str) -> &str {
@@ -52,30 +58,43 @@ impl<'a> Fields<'a> {
         if let [short] = short
             && !node.is_map()
         {
-            return Ok(Self { node, entries: vec![(key_of(short), node)] });
+            return Ok(Self {
+                node,
+                entries: vec![(key_of(short), node)],
+                unknown: Vec::new(),
+                errors: Errors::default(),
+            });
         }
         let keys = || fields.iter().map(|field| key_of(field));
-        let mut entries = Vec::new();
+        let (mut entries, mut unknown, mut errors) = (Vec::new(), Vec::new(), Errors::default());
         for (key, value) in node.entries()? {
-            if !keys().any(|known| known == key.value) {
-                return Err(key.place.unknown("key", key, keys()));
+            if keys().any(|known| known == key.value) {
+                entries.push((key.as_str(), value));
+            } else {
+                unknown.push(key.as_str());
+                errors.add(key.place.unknown("key", key, keys()));
             }
-            entries.push((key.as_str(), value));
         }
-        Ok(Self { node, entries })
+        Ok(Self { node, entries, unknown, errors })
     }
 
-    pub(crate) fn take<T: Decode>(&self, field: &str) -> Result<T, InputError> {
+    /// `None` after a mistake, which [`Self::finish`] reports.
+    pub(crate) fn take<T: Decode>(&mut self, field: &str) -> Option<T> {
         let key = key_of(field);
-        match self.entries.iter().find(|(name, _)| *name == key) {
-            Some((_, value)) => value.decode(),
-            None => T::absent().ok_or_else(|| {
-                self.node
-                    .place
-                    .error(format!("the key `{key}` is missing"))
-                    .help(T::IF_MISSING.map_or(format!("add `{key}:` here"), Into::into))
-            }),
+        if let Some((_, value)) = self.entries.iter().find(|(name, _)| *name == key) {
+            return self.errors.note(value.decode());
         }
+        let absent = T::absent();
+        // A key that is only misspelt has been reported as that.
+        if absent.is_none() && !self.unknown.iter().any(|typed| strsim::damerau_levenshtein(typed, key) <= 2) {
+            let help = T::IF_MISSING.map_or(format!("add `{key}:` here"), Into::into);
+            self.errors.add(self.node.place.error(format!("the key `{key}` is missing")).help(help));
+        }
+        absent
+    }
+
+    pub(crate) fn finish(self) -> Result<(), InputError> {
+        self.errors.finish()
     }
 }
 

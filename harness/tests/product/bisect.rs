@@ -1,6 +1,6 @@
 use crate::project::Project;
 
-const HOP: &str = "matrix: {platform: debian-12, path: 3.0 -> 3.1, via: shell}\nknown_failures: {checks: logs, reason: bisect ignores this}";
+const HOP: &str = "matrix: {platform: debian-12, path: 3.0 -> 3.1, via: shell}\nknown_failures: {checks: logs, observed: tea, reason: bisect ignores this}";
 
 #[test]
 #[ignore = "slow: `scripts/test-slow fixture` runs it"]

@@ -44,6 +44,16 @@ steps: {{copy: {{from: ../key.pub, to: /home/admin/.ssh/authorized_keys}}}}"#,
     assert_eq!(project.cell("3.5").with_status("failed"), ["package-files"]);
     assert_eq!(project.leftovers(), [""; 0]);
     installed();
+    lender
+        .sh(
+            "harness exec -- ls /var/lib/harness /etc/apt/sources.list.d/harness.list /etc/tiny/agent.d/harness.yaml",
+            2,
+        )
+        .says("cannot access '/var/lib/harness'");
+
+    let steps = "setup:\n- write: {path: /etc/issue, content: '${{ secrets.TOKEN }}'}\n- write: {path: /srv/new, content: '${{ secrets.TOKEN }}'}";
+    borrower(&host_key, &format!("{HOP}\n{steps}")).env("TOKEN", "s3cr3t").sh(&format!("harness run t {RESET}"), 0);
+    lender.sh("harness exec -- sh -c 'grep Debian /etc/issue && ! grep -rs s3cr3t /etc /srv /var/lib /run'", 0);
 
     let project = borrower(&host_key, &format!("{HOP}\nsetup: {{run: sleep 280}}"));
     let mut run = project.start_until(&format!("exec harness run t {RESET}"), "run sleep");
@@ -60,7 +70,7 @@ steps: {{copy: {{from: ../key.pub, to: /home/admin/.ssh/authorized_keys}}}}"#,
 #[ignore = "slow: `scripts/test-slow fixture` runs it"]
 fn the_local_machine_is_changed_only_with_its_flag() {
     let project = Project::tiny("matrix: {platform: debian-13, path: 3.0 -> 3.1, via: detached}");
-    project.sh("harness run t --backend local", 4).says("add --allow-local");
+    project.sh("harness run t --backend local", 3).says("add --allow-local");
     project.sh("harness up t --no-snapshots", 0);
     let image = project.sh(&format!("docker inspect -f '{{{{.Image}}}}' {}", project.resources()[0]), 0).stdout;
     let run = project.results()["run"].as_str().unwrap().to_owned();

@@ -69,7 +69,8 @@ fn shell_on_failure_opens_a_shell_on_the_node_before_later_steps_touch_it() {
 #[test]
 fn a_run_in_which_everything_is_skipped_is_not_green() {
     let project = Project::tiny("matrix: {platform: windows-2022, path: 3.0 -> 3.1}");
-    project.sh("harness run t", 4).says("windows-2022 cannot run in a container");
+    project.sh("harness run t", 3).says("windows-2022 cannot run in a container").says("under `optional`");
+    project.sh("harness run t --allow-skipped", 4).says("nothing ran");
     project.sh("harness run t --require windows", 3).says("was skipped");
     project.sh("harness run t no-such-cell", 4).says("no cell matches");
 }

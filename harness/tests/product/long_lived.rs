@@ -37,8 +37,8 @@ fn nodes_come_up_once_take_each_edit_survive_a_stop_and_belong_to_their_folder()
     assert_eq!(greeting(), "once\ngoodbye\n");
 
     project
-        .sh("echo 'nodes: {agent: {config: {colour: red}}}' >>scenarios/t.yaml && harness provision", 0)
-        .says("have changed in the scenario");
+        .sh("echo 'nodes: {agent: {config: {colour: red}}}' >>scenarios/t.yaml && harness provision", 2)
+        .says("have changed in the scenario, and not on the nodes: the node `agent`");
     project.sh("sed -i 's/{agent:/{renamed:/' scenarios/t.yaml && harness provision", 2).says("other nodes");
     project.sh("harness destroy", 0);
     project.sh(&format!("docker inspect {}", resources[0]), 1);

@@ -62,7 +62,7 @@ fn each_desktop_cell_gets_a_runner_of_its_own_which_needs_no_engine() {
     dealt.sort();
     assert_eq!(dealt.join("\n"), project.sh("harness list upgrade-matrix | LC_ALL=C sort", 0).stdout.trim());
     project
-        .sh("harness run nightly windows-2022*/controller=none --backend local --allow-local", 4)
+        .sh("harness run nightly windows-2022*/controller=none --backend local --allow-local", 3)
         .says("this machine runs Linux");
 }
 

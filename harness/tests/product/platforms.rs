@@ -53,7 +53,7 @@ matrix: {{platform: [public, private, built], path: 3.0 -> 3.1}}
 verify:
   - run: test ! -e /usr/sbin/policy-rc.d && test ${{{{ matrix.platform }}}} != built -o -e /marker"
     ));
-    project.sh("harness run t /private/", 4).says("cannot be pulled").says("no basic auth credentials");
+    project.sh("harness run t /private/", 3).says("cannot be pulled").says("no basic auth credentials");
     project.sh(&format!("echo secret | docker login --username me --password-stdin {}", closed.address), 0);
     project.sh("harness run t /private/ /public/", 0).says("2 passed").says(&format!("pull {public}"));
     project.sh("harness run t /built/", 0);
@@ -63,5 +63,5 @@ verify:
 fn a_platform_of_another_architecture_is_skipped() {
     let other = if cfg!(target_arch = "aarch64") { "amd64" } else { "arm64" };
     let project = Project::tiny(&format!("matrix: {{platform: debian-12-{other}, path: 3.0}}"));
-    project.sh("harness run t", 4).says("needs an engine on");
+    project.sh("harness run t", 3).says("needs an engine on");
 }

@@ -98,3 +98,39 @@ fn completions_know_every_verb() {
         .sh("harness completions bash >script && bash -n script && cat script", 0)
         .says("--no-snapshots");
 }
+
+#[test]
+fn validate_reports_all_of_a_files_mistakes_in_one_run() {
+    let project = Project::without_engine();
+    project.write(
+        "t.yaml",
+        "agent: salt
+descripton: x
+matrix: {platform: [debian-12, debain-13], path: 3006.28 -> 3006.29, via: detatched}
+checks: {loadr: false, logs: perhaps}
+timeouts: {answer: 90}
+verify:
+  - {rnu: a, timeout: soon}
+  - {run: a, remote: b}
+",
+    );
+    let text = project.sh("harness validate t.yaml", 2).text;
+    let lines: Vec<_> = text.lines().filter_map(|line| line.split_once("--> t.yaml:")?.1.split(':').next()).collect();
+    assert_eq!(lines, ["2", "3", "3", "4", "4", "5", "7", "7", "8"], "{text}");
+}
+
+#[test]
+fn what_look_ups_expand_to_and_a_stored_shard_have_limits() {
+    let (project, big) = (Project::without_engine(), "x".repeat(60_000));
+    project.write(
+        "t.yaml",
+        format!(
+            "agent: salt\nmatrix: {{platform: debian-12, path: 3006.28, big: {big}}}\nverify:\n  run: {}",
+            "${{ matrix.big }}".repeat(50_000)
+        ),
+    );
+    project.sh("harness list t.yaml", 2).says("limit of 4 MiB");
+    let shard = r#""shard": {"index": 1, "of": 4000000000}"#;
+    project.write("results.json", format!(r#"{{"format": 1, "harness": "", "scenario": "t", "run": "", "started": "", "seconds": 1, {shard}, "cells": []}}"#));
+    project.sh("harness report results.json", 2).says("up to 10000");
+}

@@ -25,6 +25,11 @@ pub(crate) async fn image_id(docker: &Docker, name: &str) -> Result<Option<Strin
     }
 }
 
+pub(crate) async fn is_from_registry(docker: &Docker, name: &str) -> Result<bool, BackendError> {
+    let image = docker.client.inspect_image(name).await.map_err(failed(format!("inspect the image {name}")))?;
+    Ok(image.repo_digests.is_some_and(|digests| !digests.is_empty()))
+}
+
 /// The inner error says why the registry did not deliver; the outer one, that the engine broke.
 pub(crate) async fn pull(docker: &Docker, name: &str) -> Result<Result<(), String>, BackendError> {
     // Without a tag the engine would pull every tag there is.
@@ -101,12 +106,17 @@ pub(crate) async fn remove_unless_used(docker: &Docker, name: &str) -> Result<bo
     }
 }
 
-/// Removes every tag of a repository and returns their number.
-pub(crate) async fn remove_images(docker: &Docker, repository: &str) -> Result<usize, BackendError> {
+/// The names of a repository's images, each with its tag.
+pub(crate) async fn names_in(docker: &Docker, repository: &str) -> Result<Vec<String>, BackendError> {
     let filters = Some(HashMap::from([("reference".into(), vec![repository.into()])]));
     let images = docker.client.list_images(Some(ListImagesOptions { filters, ..Default::default() })).await;
     let tags = images.map_err(failed("list images"))?.into_iter().flat_map(|image| image.repo_tags);
-    let tags: Vec<_> = tags.filter(|tag| tag.starts_with(&format!("{repository}:"))).collect();
+    Ok(tags.filter(|tag| tag.starts_with(&format!("{repository}:"))).collect())
+}
+
+/// Removes every tag of a repository and returns their number.
+pub(crate) async fn remove_images(docker: &Docker, repository: &str) -> Result<usize, BackendError> {
+    let tags = names_in(docker, repository).await?;
     for tag in &tags {
         let removal = docker.client.remove_image(tag, None::<RemoveImageOptions>, None).await;
         unless_gone(removal.map(drop)).map_err(failed(format!("remove the image {tag}")))?;

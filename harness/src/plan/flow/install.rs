@@ -73,6 +73,18 @@ pub(super) fn install_by_step(
     let machines = flow.machines(nodes);
     let mut releases = Vec::new();
     for &node in &machines {
+        if let Some((own, pick)) = flow.members[node]
+            .version
+            .as_ref()
+            .zip(install.version.as_ref())
+            .filter(|(own, pick)| own.value != pick.value)
+        {
+            let message = format!(
+                "`{}` would not get this version, since a step installs {}",
+                flow.members[node].plan.name, pick.value
+            );
+            return Err(own.place.error(message).help("remove one of the two"));
+        }
         releases.push(match &install.version {
             Some(pick) => flow.resolve(pick, node)?,
             None => first_release(flow, node)?.0,

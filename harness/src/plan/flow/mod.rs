@@ -13,10 +13,12 @@ use super::{Action, Probe, Releases, Step, Want, actions};
 use crate::agent::{RoleName, Via};
 use crate::packages::{Release, Source};
 use crate::scenario::{self, CheckId, Pick, Scenario, UpgradePath};
+use crate::yaml::Errors;
 use crate::yaml::{InputError, Located, Place};
 
 type Written = Located<scenario::Step>;
 
+const MAX_STEPS: usize = 10_000;
 /// Stands for every node, unless one has this name.
 const ALL: &str = "all";
 
@@ -28,6 +30,8 @@ pub(super) struct Lowered {
     pub(super) warnings: Vec<InputError>,
     /// Set when a hop turns out to go nowhere, as `3006.29 -> 3006.x` can, or has no way on its system.
     pub(super) pointless: Option<String>,
+    /// Some version comes from the cell's own source.
+    pub(super) uses_own_source: bool,
 }
 
 /// What the steps so far have done to a node.
@@ -48,6 +52,11 @@ pub(super) struct Flow<'a> {
     path_place: Place,
     progress: Vec<Progress>,
     out: Lowered,
+    /// Each upgrade so far, from and to.
+    hops: Vec<(Release, Release)>,
+    has_verified: bool,
+    /// Mistakes in steps that no later step depends on.
+    errors: Errors,
 }
 
 impl<'a> Flow<'a> {
@@ -68,6 +77,9 @@ impl<'a> Flow<'a> {
             path_place: scenario.place.clone(),
             progress,
             out: Lowered::default(),
+            hops: Vec::new(),
+            has_verified: false,
+            errors: Errors::default(),
         }
     }
 
@@ -106,20 +118,33 @@ impl<'a> Flow<'a> {
         for step in &steps[leading..] {
             self.add(step, verify)?;
         }
-        if written.is_some() {
-            order::add_baselines(&mut self, after_setup);
-        } else if self.out.path.len() > 1 {
+        if written.is_none() && self.out.path.len() > 1 {
             for _ in 1..self.out.path.len() {
                 let agents = self.agents();
                 upgrade::upgrade(&mut self, &agents, &scenario::Upgrade::default(), &place)?;
-                verify.iter().try_for_each(|step| self.add(step, &[]))?;
+                self.verify(verify)?;
             }
-        } else {
+        } else if written.is_none() {
             let nodes = self.agents();
             self.push(("check the install".into(), Action::Check(CheckId::all().collect())), nodes, &place);
-            verify.iter().try_for_each(|step| self.add(step, &[]))?;
+            self.verify(verify)?;
+        }
+        // Where there is no hop for it to follow, it follows the last step.
+        if !self.has_verified {
+            self.verify(verify)?;
+        }
+        if written.is_some() {
+            order::add_baselines(&mut self, after_setup);
         }
         self.finish()
+    }
+
+    fn verify(&mut self, steps: &[Written]) -> Result<(), InputError> {
+        self.has_verified = true;
+        if self.out.steps.len() + steps.len() > MAX_STEPS {
+            return Err(self.path_place.error(format!("this cell has more than the limit of {MAX_STEPS} steps")));
+        }
+        steps.iter().try_for_each(|step| self.add(step, &[]))
     }
 
     fn controller(&self) -> Option<usize> {
@@ -151,6 +176,7 @@ impl<'a> Flow<'a> {
     /// Looks the version up among the packages for `node`'s platform.
     fn resolve(&mut self, pick: &Located<Pick>, node: usize) -> Result<Release, InputError> {
         let source = self.scenario.source_of(pick, &pick.place, &self.source)?;
+        self.out.uses_own_source |= pick.source.is_none();
         let listing = self.members[node].plan.listing(&source);
         Ok(Release {
             version: self.releases.resolve(self.scenario, listing, &pick.wanted, &pick.place, &mut self.out.wants)?,
@@ -187,7 +213,18 @@ impl<'a> Flow<'a> {
         Ok(if nodes.is_empty() { self.agents() } else { nodes })
     }
 
+    /// Goes on after a mistake, unless the step changes which version a node has.
     fn add(&mut self, step: &Written, verify: &[Written]) -> Result<(), InputError> {
+        let Err(error) = self.add_step(step, verify) else { return Ok(()) };
+        self.errors.add(error);
+        if step.install.is_some() || step.upgrade.is_some() {
+            std::mem::take(&mut self.errors).finish()
+        } else {
+            Ok(())
+        }
+    }
+
+    fn add_step(&mut self, step: &Written, verify: &[Written]) -> Result<(), InputError> {
         let (nodes, place, first) = (self.targets(step)?, &step.place, self.out.steps.len());
         if let Some(action) = actions::plain_action(step, &self.scenario.agent)? {
             let nodes = self.admit(&action.1, &nodes, place)?;
@@ -220,7 +257,7 @@ impl<'a> Flow<'a> {
             self.push((name, Action::Probe(Probe::Look)), nodes, place).expect = Some(expect);
         }
         if step.upgrade.is_some() {
-            verify.iter().try_for_each(|step| self.add(step, &[]))?;
+            self.verify(verify)?;
         }
         Ok(())
     }
@@ -271,6 +308,7 @@ impl<'a> Flow<'a> {
     }
 
     fn finish(mut self) -> Result<Lowered, InputError> {
+        std::mem::take(&mut self.errors).finish()?;
         if let Some(armed) = self.progress.iter().find_map(|progress| progress.armed.as_ref()) {
             return Err(armed
                 .error("no upgrade of this node follows, so this fault would never happen")
@@ -285,6 +323,26 @@ impl<'a> Flow<'a> {
                 .path_place
                 .error(format!("no step upgrades to {}", unused.version))
                 .help("add the step `upgrade: next`"));
+        }
+        let is_installed = |first: &&Release| {
+            self.out
+                .steps
+                .iter()
+                .any(|step| matches!(&step.action, Action::Install { release, .. } if release == *first))
+        };
+        let untaken =
+            self.out.path.windows(2).find(|hop| !self.hops.iter().any(|(from, to)| [from, to] == [&hop[0], &hop[1]]));
+        let lie = untaken.map(|hop| format!("no node would go from {} to {}", hop[0].version, hop[1].version)).or(self
+            .out
+            .path
+            .first()
+            .filter(|first| !is_installed(first))
+            .map(|first| format!("no node would get {}", first.version)));
+        if let Some(lie) = lie {
+            return Err(self
+                .path_place
+                .error(lie)
+                .help("the nodes or steps name other versions; remove those, or the path"));
         }
         apply::confirm_controller(&mut self);
         install::install_controller_unasked(&mut self)?;

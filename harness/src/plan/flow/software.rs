@@ -24,6 +24,7 @@ pub(super) fn install_software(
         (None, Some(file), None) => (Arc::new(file.0.clone()), Wanted::Latest),
         _ => return Err(place.error("`package` takes either a `file`, or a `version` such as `1.0@NAME`")),
     };
+    flow.out.uses_own_source |= install.version.as_ref().is_some_and(|pick| pick.source.is_none());
     let via = install.via.clone().unwrap_or_else(|| Via::shell(place));
     let is_by_channel = upgrade::is_by_channel(flow, &via, nodes)?;
     let mut nodes = flow.machines(nodes);

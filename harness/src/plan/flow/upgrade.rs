@@ -99,7 +99,9 @@ fn record_upgrade(flow: &mut Flow<'_>, machine: usize, to: &Release, place: &Pla
     for node in flow.members[machine].plan.with_twin(machine) {
         flow.require_installed(node, place)?;
         let progress = &mut flow.progress[node];
-        if progress.installed.replace(to.clone()).as_ref() == Some(to) {
+        let from = progress.installed.replace(to.clone());
+        flow.hops.extend(from.clone().map(|from| (from, to.clone())));
+        if from.as_ref() == Some(to) {
             flow.out.pointless = Some(format!("{} would go from {1} to {1}", flow.members[node].plan.name, to.version));
         }
         progress.armed = None;
