@@ -109,7 +109,7 @@ impl<'a> Builder<'a> {
         self.run_script(command, false).await
     }
 
-    /// For a recipe's `build.sh`, which alone may say that a release cannot be built.
+    /// For a `build.sh`, which alone may say that what it is asked for cannot be built.
     pub(crate) async fn build(&self, command: Command) -> Result<(), BuildError> {
         self.run_script(command, true).await.map(drop)
     }

@@ -23,7 +23,7 @@ pub(crate) async fn disk(builds: &BuildContext, platform: &str, image: &Image) -
         let archive = folder.join("disk.tar");
         let build = async {
             builder.put(&[Upload::bytes("/build/disk.sh", script)]).await?;
-            builder.run(Command::argv(["bash", "disk.sh"]).timeout(Duration::from_secs(3600))).await?;
+            builder.build(Command::argv(["bash", "disk.sh"]).timeout(Duration::from_secs(3600))).await?;
             builder.get("/build/disk.tar", &archive).await
         };
         builder.finish(build.await).await?;

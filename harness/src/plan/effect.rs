@@ -99,13 +99,20 @@ pub(super) fn as_it_runs(
 
 pub(crate) fn is_heeded(flag: &Flag, cell: &Cell) -> bool {
     match flag {
-Flag::Source(source) => (0..cell.nodes.len()).any(|node| {
-let mut releases = cell.releases_of(node).chain(cell.software_of(node).map(|software| &software.release));
-// The releases beside a checkout's `dev` are built by its recipe.
-releases.any(|release| *release.source == *source || matches!((source, &*release.source), (Source::Checkout { recipe, .. }, Source::Recipe(used)) if recipe == used))
-}),
-Flag::Pin(name) => cell.wants.iter().any(|want| want.exact.is_none() && want.name.as_ref() == Some(name)),
-Flag::Host(machine) => cell.nodes.iter().any(|node| node.borrowed().as_ref() == Some(machine)),
-Flag::Box(platform) => cell.nodes.iter().any(|node| node.platform.name == *platform),
+        Flag::Source(source) => (0..cell.nodes.len()).any(|node| {
+            let software = cell.software_of(node).map(|software| &software.release);
+            cell.releases_of(node).chain(software).any(|release| provides(source, &release.source))
+        }),
+        Flag::Pin(name) => cell.wants.iter().any(|want| want.exact.is_none() && want.name.as_ref() == Some(name)),
+        Flag::Host(machine) => cell.nodes.iter().any(|node| node.borrowed().as_ref() == Some(machine)),
+        Flag::Box(platform) => cell.nodes.iter().any(|node| node.platform.name == *platform),
+    }
 }
+
+/// The releases beside a checkout's `dev` are built by its recipe.
+fn provides(given: &Source, used: &Source) -> bool {
+    match (given, used) {
+        (Source::Checkout { recipe, .. }, Source::Recipe(used)) => recipe == used,
+        _ => given == used,
+    }
 }

@@ -124,7 +124,7 @@ mod tests {
             "backend: ssh",
             "backend: local",
             "controller: {backend: qemu}",
-            "backend: vagrant\nplatforms: {own: {packages: deb, image: x}}\nnodes: {web: {platform: own}}",
+            "backend: vagrant\nplatforms: {own: {packages: deb, image: x}}\nnodes: {web: {platform: own}}\ncontroller: {platform: debian-12}",
         ];
         let reasons = bodies.map(|body| plan(body).skip.map(|skip| skip.reason).unwrap_or("runs".into()));
         insta::assert_snapshot!(reasons.join("\n"));

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::step::GuestPath;
+use super::guest_file::GuestPath;
 use crate::yaml::{Located, decode_variants, record};
 
 record! {

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use regex::Regex;
 use serde_json::Value;
 
-use super::step::{GuestPath, Mode};
+use super::guest_file::{GuestPath, Mode};
 use crate::results::Catalog;
 use crate::yaml::{Located, record};
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::step::GuestPath;
+use super::guest_file::GuestPath;
 use crate::yaml::{self, Decode, InputError, Located, Node, decode_variants, record};
 
 /// Short for `{cut: power}`.

@@ -6,6 +6,7 @@ mod expect;
 mod fault;
 mod files;
 mod find;
+mod guest_file;
 mod host;
 mod matrix;
 mod node;

@@ -10,7 +10,7 @@ matrix: {platform: debian-12, from: 3.0, to: [3.1, 3.10]}
 timeouts: {upgrade: 10m, answer: 3m}";
 
 /// The other engine builds nothing: it gets the images for which this host's engine has built.
-fn gives_the_usual_verdicts(engine: &str, doctor_says: &str) {
+fn gives_the_usual_verdicts(engine: &str, doctor_says: &str, network: &str) {
     let here = Project::tiny(TWO_HOPS);
     here.sh("harness run t", 1);
     let image = here.cell("t").0["inputs"]["images"]["debian-12"].as_str().unwrap().to_owned();
@@ -18,7 +18,7 @@ fn gives_the_usual_verdicts(engine: &str, doctor_says: &str) {
     let names = format!("docker image inspect --format '{{{{join .RepoTags \" \"}}}}' $({ancestors})");
     here.sh(&format!("docker save $({names}) | docker --host {engine} load"), 0);
 
-    let there = Project::tiny(TWO_HOPS).env("DOCKER_HOST", engine);
+    let there = Project::tiny(&format!("{TWO_HOPS}\nnetwork: {network}")).env("DOCKER_HOST", engine);
     there.sh("harness doctor", 0).says(doctor_says);
     there.sh("harness run t --offline --jobs 1", 1);
     assert_eq!(verdicts(&there.results()), verdicts(&here.results()));
@@ -47,7 +47,7 @@ steps: {{wait: docker version}}"#,
         .says("v2 ")
         .says("apparmor");
 
-    gives_the_usual_verdicts(&engine, "cgroup v2");
+    gives_the_usual_verdicts(&engine, "cgroup v2", "sealed");
 }
 
 /// Podman with its storage in 2 GiB of memory. It ends, with all that it holds, when this is dropped.
@@ -80,12 +80,15 @@ impl Drop for Podman {
 #[test]
 fn podman_and_an_engine_whose_disk_is_full() {
     let podman = Podman::start();
-    gives_the_usual_verdicts(&podman.address(), "Podman");
+    gives_the_usual_verdicts(&podman.address(), "Podman", "open");
+    let sealed = Project::tiny(TWO_HOPS).env("DOCKER_HOST", &podman.address());
+    sealed.sh("harness run t --offline", 3).says("network: open");
 
     // With some room left a step fails, and with none the engine starts no command.
     for (room, says) in [("8M", "the engine's disk is full, with"), ("0", "or the engine's disk is full")] {
         let full = Project::tiny(&format!(
             "controller: none
+network: open
 matrix: {{platform: debian-12, path: 3.0}}
 steps:
   - run: cat /dev/zero >/ballast || truncate --size=-{room} /ballast

@@ -2,11 +2,10 @@ use crate::project::{Project, RPM_PLATFORM};
 
 /// Runs 3.0 to 3.16, whose package scripts are slow enough for a fault to land in each phase.
 fn upgrade_after(steps: &str, code: i32) -> Project {
-    let project = Project::tiny(&format!(
-        "matrix: {{platform: debian-12, path: 3.0 -> 3.16, phase: [unpack, configure]}}\nsetup:\n{steps}"
-    ));
-    project.sh(&format!("harness run t {}", if steps.contains("matrix.phase") { "" } else { "unpack" }), code);
-    project
+    let phase = if steps.contains("matrix.phase") { ", phase: [unpack, configure]" } else { "" };
+let project = Project::tiny(&format!("matrix: {{platform: debian-12, path: 3.0 -> 3.16{phase}}}\nsetup:\n{steps}"));
+project.sh("harness run t", code);
+project
 }
 
 #[test]
@@ -22,7 +21,7 @@ fn a_kill_lands_in_the_phase_that_it_is_timed_to() {
 
 #[test]
 fn a_held_lock_fails_the_installer_and_leaves_the_database_sound() {
-    let cell = upgrade_after("- fault: {hold: package-lock}", 1).cell("unpack");
+    let cell = upgrade_after("- fault: {hold: package-lock}", 1).cell("t");
     cell.fails("job-returned", "Could not get lock").fails("installed-version", "is at 3.0-1");
     assert!(cell.with_status("passed").contains(&"package-db"));
 }
@@ -30,20 +29,20 @@ fn a_held_lock_fails_the_installer_and_leaves_the_database_sound() {
 #[test]
 fn a_full_disk_fails_the_unpacking() {
     upgrade_after("- fault: {fill: /usr/share/tiny}", 1)
-        .cell("unpack")
+        .cell("t")
         .fails("job-returned", "No space left on device");
 }
 
 #[test]
 #[ignore = "slow: `scripts/test-slow fixture` runs it"]
 fn a_link_that_is_cut_during_the_upgrade_leaves_the_agent_silent_and_the_packages_whole() {
-    let cell = upgrade_after("- fault: {cut: link, at: configure}\ntimeouts: {upgrade: 40s}", 1).cell("unpack");
+    let cell = upgrade_after("- fault: {cut: link, at: configure}\ntimeouts: {upgrade: 40s}", 1).cell("t");
     assert_eq!(cell.fails("job-returned", "no return").with_status("failed"), ["job-returned", "agent-answers"]);
 }
 
 #[test]
 fn an_agent_that_is_stopped_beforehand_is_not_upgraded_and_not_helped_up() {
-    let cell = upgrade_after("- fault: {stop: tiny-agent}", 1).cell("unpack");
+    let cell = upgrade_after("- fault: {stop: tiny-agent}", 1).cell("t");
     assert_eq!(cell.fails("step:upgrade to 3.16", "no answer").checks().len(), 1);
 }
 
@@ -64,7 +63,7 @@ fn faults_that_are_lifted_leave_an_upgrade_that_passes() {
 #[test]
 fn a_timed_fault_whose_phase_never_comes_is_an_error() {
     let project = upgrade_after("- fault: {hold: package-lock}\n- fault: {kill: package-manager, at: unpack}", 3);
-    assert!(project.cell("unpack").text("reason").contains("never reached its phase"));
+    assert!(project.cell("t").text("reason").contains("never reached its phase"));
 }
 
 #[test]
