@@ -7,8 +7,9 @@ matrix:
   path: [3006.25 -> 3006.x, 3006.x -> 3007.x, 3007.x -> latest]
   via: [detached, shell]
   include:
-    - {platform: windows-2022, path: 3006.25 -> 3006.x, via: local, controller: none}
+    # Up to 3006.25 the MSI deletes the minion's log, which `logs` then cannot read.
+    - {platform: windows-2022, path: 3006.26 -> 3006.x, via: local, controller: none}
     - {platform: windows-2025, path: 3006.x -> 3007.x, via: local, controller: none}
     - {platform: macos-15, path: 3006.25 -> 3006.x, via: local, controller: none}
-    - {platform: windows-2022, path: 3006.25 -> 3006.x, via: pkg.install}
+    - {platform: windows-2022, path: 3006.26 -> 3006.x, via: pkg.install}
     - {platform: macos-15, path: 3006.25 -> 3006.x, via: pkg.install}

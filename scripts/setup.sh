@@ -108,12 +108,28 @@ need_python_tool() {
     touch "$tools/installed"
 }
 
+# conda_install FOLDER SPEC
+conda_install() {
+    local tools
+    need_python_tool rattler py-rattler==0.30.0
+    say "installing $2 from conda-forge into $1"
+    "$tools/bin/python" "$repository/scripts/conda_tool.py" "$1" "$2"
+}
+
 # need_from_conda COMMAND SPEC: for a program that Debian lacks.
 need_from_conda() {
-    local tools folder=$repository/target/conda-tools/$1
+    local folder=$repository/target/conda-tools/$1
     export PATH="$PATH:$folder/bin"
+    has "$1" || conda_install "$folder" "$2"
+}
+
+# need_unpacked COMMAND PACKAGE...: for a server whose package would start it on every interface.
+need_unpacked() {
+    local file folder=$repository/target/$2
+    export PATH="$PATH:$folder/usr/bin:$folder/usr/sbin"
     ! has "$1" || return 0
-    need_python_tool rattler py-rattler==0.30.0
-    say "installing $2 from conda-forge into $folder"
-    "$tools/bin/python" "$repository/scripts/conda_tool.py" "$folder" "$2"
+    say "unpacking Debian's $2 into $folder"
+    apt_update
+    mkdir -p "$folder"
+    (cd "$folder" && apt-get download --quiet --quiet "${@:2}" && for file in ./*.deb; do dpkg-deb --extract "$file" .; done)
 }

@@ -13,7 +13,7 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 45
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with: {persist-credentials: false}
       - run: scripts/test
   compile:
@@ -22,8 +22,6 @@ jobs:
         runner: [windows-2022, macos-15]
     runs-on: ${{ matrix.runner }}
     steps:
-      # The folders that the binary embeds are links.
-      - run: git config --global core.symlinks true
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with: {persist-credentials: false}
       - run: cargo run --locked -- list upgrade-matrix

@@ -22,17 +22,16 @@ jobs:
     outputs:
       jobs: ${{ steps.plan.outputs.jobs }}
     steps:
-      - run: git config --global core.symlinks true
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with: {persist-credentials: false}
-      - uses: actions/cache@v4
+      - uses: actions/cache@v5
         with:
           path: ~/.cargo/bin/harness*
           key: binary-${{ runner.os }}-${{ runner.arch }}-${{ github.sha }}
       - run: command -v harness || cargo install --locked --path harness
       - id: plan
         run: scripts/nightly plan
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with: {name: plan, path: nightly/plan.json}
 
   run:
@@ -44,34 +43,59 @@ jobs:
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 180
     steps:
-      - run: git config --global core.symlinks true
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with: {persist-credentials: false}
-      - uses: actions/cache@v4
+      - uses: actions/cache@v5
         with:
           path: ~/.cargo/bin/harness*
           key: binary-${{ runner.os }}-${{ runner.arch }}-${{ github.sha }}
       - run: command -v harness || cargo install --locked --path harness
       - if: runner.os == 'Linux'
-        uses: actions/cache@v4
+        id: packages
+        uses: actions/cache/restore@v5
         with:
           path: ~/.cache/harness/entries
-          key: packages-${{ matrix.name }}-${{ github.run_id }}
+          key: packages-${{ matrix.name }}-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: packages-${{ matrix.name }}-
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with: {name: plan, path: nightly}
-      - run: scripts/nightly run "$NAME" "$ARGUMENTS"
+      - run: scripts/nightly doctor "$ARGUMENTS"
+        env:
+          ARGUMENTS: ${{ matrix.arguments }}
+      - if: ${{ !cancelled() }}
+        run: scripts/nightly run "$NAME" "$ARGUMENTS"
         env:
           NAME: ${{ matrix.name }}
           ARGUMENTS: ${{ matrix.arguments }}
           NIGHTLY_CONTROLLER_KEY: ${{ runner.os != 'Linux' && secrets.NIGHTLY_CONTROLLER_KEY || '' }}
           NIGHTLY_CONTROLLER_KNOWN_HOSTS: ${{ vars.NIGHTLY_CONTROLLER_KNOWN_HOSTS }}
+      - if: ${{ !cancelled() && runner.os == 'Linux' }}
+        uses: actions/cache/save@v5
+        with:
+          path: ~/.cache/harness/entries
+          key: ${{ steps.packages.outputs.cache-primary-key }}
       - if: always()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: job-${{ matrix.name }}
           path: nightly/jobs
           retention-days: 3
+
+  faithful:
+    needs: plan
+    runs-on: ubuntu-24.04
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v6
+        with: {persist-credentials: false}
+      - uses: actions/cache@v5
+        with:
+          path: ~/.cargo/bin/harness*
+          key: binary-${{ runner.os }}-${{ runner.arch }}-${{ github.sha }}
+      - run: command -v harness || cargo install --locked --path harness
+      - uses: actions/download-artifact@v8
+        with: {name: plan, path: nightly}
+      - run: scripts/nightly faithful
 
   report:
     needs: [plan, run]
@@ -81,17 +105,16 @@ jobs:
       contents: read
       actions: read
     steps:
-      - run: git config --global core.symlinks true
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with: {persist-credentials: false}
-      - uses: actions/cache@v4
+      - uses: actions/cache@v5
         with:
           path: ~/.cargo/bin/harness*
           key: binary-${{ runner.os }}-${{ runner.arch }}-${{ github.sha }}
       - run: command -v harness || cargo install --locked --path harness
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with: {name: plan, path: nightly}
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with: {pattern: job-*, path: nightly/jobs, merge-multiple: true}
       - run: scripts/nightly baseline
         env:
@@ -100,5 +123,5 @@ jobs:
         env:
           NIGHTLY_RETIRED: ${{ inputs.retired }}
       - if: always()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with: {name: report, path: nightly/report}

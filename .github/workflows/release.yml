@@ -11,15 +11,13 @@ jobs:
   build:
     strategy:
       matrix:
-        # The oldest Ubuntu, since a binary runs on no older C library than it was built with.
-        runner: [ubuntu-22.04, ubuntu-22.04-arm, macos-15, windows-2022]
+        runner: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, windows-2022]
     runs-on: ${{ matrix.runner }}
     steps:
-      - run: git config --global core.symlinks true
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with: {persist-credentials: false}
       - run: scripts/release pack
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: ${{ matrix.runner }}
           path: dist
@@ -29,9 +27,9 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with: {persist-credentials: false}
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with: {path: dist, merge-multiple: true}
       - run: scripts/release publish "$GITHUB_REF_NAME"
         env:

@@ -13,7 +13,7 @@ almalinux-9: {packages: rpm, os: almalinux 9, image: "almalinux:9", box: bento/a
 amazonlinux-2023: {packages: rpm, os: amzn 2023, image: "amazonlinux:2023", box: bento/amazonlinux-2023}
 debian-12-rpm: {packages: rpm, base: debian-12, prepare: stand-ins/rpm.sh, stands_in_for: the RHEL family}
 
-macos-14: {packages: pkg, os: macos 14, runner: macos-14}
+macos-14: {packages: pkg, os: macos 14}
 macos-15: {packages: pkg, os: macos 15, runner: macos-15}
 windows-2022: {packages: msi, os: windows 20348, runner: windows-2022}
 windows-2025: {packages: msi, os: windows 26100, runner: windows-2025}

@@ -10,9 +10,9 @@ use walkdir::WalkDir;
 
 static EMBEDDED: [(&str, Dir<'_>); 4] = [
     ("agents", include_dir!("$CARGO_MANIFEST_DIR/agents")),
-    ("fixtures", include_dir!("$CARGO_MANIFEST_DIR/fixtures")),
+    ("fixtures", include_dir!("$SHARED_DIR/fixtures")),
     ("guest", include_dir!("$CARGO_MANIFEST_DIR/guest")),
-    ("scenarios", include_dir!("$CARGO_MANIFEST_DIR/scenarios")),
+    ("scenarios", include_dir!("$SHARED_DIR/scenarios")),
 ];
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]

@@ -249,13 +249,18 @@ windows:
   files: []
   agent:
     packages: {msi: Salt Minion}
+    wrapped: true
+    # At an upgrade, the installers set a folder aside, keys included, that neither Administrators nor the system owns.
+    configure: icacls "C:\ProgramData\Salt Project\Salt\conf" /setowner *S-1-5-32-544
     installer:
       args:
         # The MSI's default moves minion.d aside.
-        msi: [CONFIG_TYPE=Existing, "MASTER=${{ controller.address }}", "MINION_ID=${{ node.id }}"]
+        msi: &msi_args [CONFIG_TYPE=Existing, "MASTER=${{ controller.address }}", "MINION_ID=${{ node.id }}"]
         exe: [/S, "/master=${{ controller.address }}", "/minion-name=${{ node.id }}"]
+      # With /master, the EXE replaces the configuration.
+      upgrade_args: {msi: *msi_args, exe: [/S]}
       # An MSI's major version ends at 255, so 3006.9 registers as 30.06.9. The EXE registers 3006.9.
-      version: {matches: '^(\d\d)\.(\d\d)\.(\d+)(\.0)?$', release: $1$2.$3}
+      version: {matches: '^(\d\d)\.(\d\d)\.(\d+)(\.\d+)?$', release: $1$2.$3}
     settings:
       path: 'C:\ProgramData\Salt Project\Salt\conf\minion.d\harness.conf'
       values:

@@ -10,16 +10,24 @@ describe_packages() {
     local file
     for file in *.deb; do
         # shellcheck disable=SC2016 # dpkg's own variables.
-        printf '%s\t%s\n' "$file" "$(dpkg-deb --show --showformat='${Package}\t${Version}\t${Pre-Depends},${Depends}' "$file" | tr ',' '\t')"
+        printf '%s\t%s\n' "$file" "$(dpkg-deb --show --showformat='${Package}\t${Version}\t${Pre-Depends},${Depends},${Provides},${Conflicts},${Breaks}' "$file" | tr ',' '\t')"
     done
 }
 
-fetch_requirements() {
-    local archives
+list_repositories() { grep -rhs . /etc/apt/sources.list /etc/apt/sources.list.d /etc/apt/preferences.d || true; }
+
+# download_missing CANDIDATES PINS EXTRA...
+download_missing() {
+    local archives name version wanted=()
+    while read -r name version; do wanted+=("$name (= $version)"); done < <(printf %s "$2")
     archives=$(mktemp -d)
     chmod 755 "$archives"
+    # From "file:" apt would download nothing, and so not show what it chose.
+    sed -i 's/ file:/ copy:/' /etc/apt/sources.list.d/harness.list
+    printf 'Package: *\nPin: origin ""\nPin-Priority: 1001\n' >/etc/apt/preferences.d/harness
     apt-get update --error-on=any
-    apt-get satisfy --yes --download-only --no-install-recommends -o "Dir::Cache::Archives=$archives" "$@"
+    apt-get satisfy --yes --download-only --allow-downgrades --no-install-recommends \
+        -o "Dir::Cache::Archives=$archives" "${wanted[@]}" "${@:3}"
     find "$archives" -name '*.deb' -exec mv -t . {} +
 }
 

@@ -15,4 +15,6 @@ for package in $PACKAGES; do
     version=$(apt-cache madison "$package" | awk -v wanted="$1" '{ bare = $3; sub(/^[0-9]+:/, "", bare) } bare == wanted { print $3 }' | tail -n 1)
     apt-get download --quiet --quiet "$package=${version:-$1}"
 done
-echo "Debian 12's own package" >notes.txt
+# shellcheck disable=SC1091 # It is the builder's.
+source /etc/os-release
+echo "${NAME%% *} $VERSION_ID's own package" >notes.txt

@@ -9,19 +9,23 @@ describe_packages() {
     local file
     for file in *.rpm; do
         printf '%s\t%s' "$file" "$(rpm --query --nosignature --package --queryformat '%{NAME}\t%{EVR}' "$file" 2>/dev/null)"
-        rpm --query --nosignature --package --requires "$file" 2>/dev/null | sort -u | sed -E '/^(rpmlib|config)\(/d; s/^/\t/' | tr -d '\n' || true
+        rpm --query --nosignature --package --requires --provides --conflicts "$file" 2>/dev/null | sort -u | sed -E '/^(rpmlib|config)\(/d; s/^/\t/' | tr -d '\n' || true
         echo
     done
 }
 
-fetch_requirements() {
-    local requirement missing=()
+list_repositories() { grep -rhs . /etc/yum.repos.d || true; }
+
+# download_missing CANDIDATES PINS EXTRA...
+download_missing() {
+    local name version wanted=()
+    while read -r name version; do wanted+=("$name-$version"); done < <(printf %s "$2")
     # dnf would also upgrade what is already there.
-    for requirement in "$@"; do
-        [[ $requirement != *' '* ]] && rpm --query --quiet --whatprovides "$requirement" || missing+=("$requirement")
+    for name in "${@:3}"; do
+        [[ $name != *' '* ]] && rpm --query --quiet --whatprovides "$name" || wanted+=("$name")
     done
-    ((${#missing[@]} == 0)) ||
-        dnf install --assumeyes --downloadonly --downloaddir="$PWD" --setopt=install_weak_deps=False "${missing[@]}"
+    dnf install --assumeyes --downloadonly --downloaddir="$PWD" --setopt=install_weak_deps=False \
+        --setopt=harness.priority=1 "${wanted[@]}"
 }
 
 forget_repositories() { rm -f /etc/yum.repos.d/*.repo; }

@@ -12,3 +12,6 @@ if ((${#missing[@]})); then
 fi
 # Container images leave documentation out, which a host does not.
 sed -i '/^tsflags=nodocs/d' /etc/dnf/dnf.conf
+# On a host with AppArmor, the profile for the host's unix_chkpwd also confines the node's. It may then not override
+# this file's mode 000, and sudo and sshd refuse every account.
+[[ $(stat -c %a /etc/shadow) != 0 ]] || chmod 400 /etc/shadow

@@ -1,14 +1,31 @@
 #!/bin/bash
 # Runs in a builder.
-#   packages.sh describe FOLDER: a line for each package: file, name, version, requirements.
-#   packages.sh fetch FOLDER REQUIREMENT...: downloads what this system lacks to meet them.
+#   packages.sh describe FOLDER: a line for each package: file, name, version, relations.
+#   packages.sh system /: its installed packages and its repositories.
+#   packages.sh fetch FOLDER CANDIDATES PINS EXTRA...: downloads what this system lacks to install these. PINS has a
+#     name and a version on each line. What the folder CANDIDATES has is preferred, and only its file name is printed.
 set -euo pipefail
 # shellcheck source=../apt/manager.sh
 source "${0%/*}/manager.sh"
+
+fetch() {
+    local file sum
+    local -A candidates=()
+    (use_repository "$1") >&2
+    download_missing "$@" >&2
+    for file in "$1"/*.{deb,rpm}; do candidates[$(sha256sum <"$file")]=${file##*/}; done
+    for file in *.{deb,rpm}; do
+        sum=$(sha256sum <"$file")
+        [[ -n ${candidates[$sum]:-} ]] || continue
+        echo "${candidates[$sum]}"
+        rm "$file"
+    done
+}
 
 mkdir -p "$2"
 cd "$2"
 case $1 in
 describe) describe_packages ;;
-fetch) fetch_requirements "${@:3}" ;;
+system) list_packages | sort && list_repositories ;;
+fetch) fetch "${@:3}" ;;
 esac

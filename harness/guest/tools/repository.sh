@@ -1,6 +1,7 @@
 #!/bin/bash
 # Reads the signed repository at $URL. Its key is /build/key, or is fetched from $KEY_URL.
 #   repository.sh FORMAT list: a line for each package: name, version, checksum.
+#   repository.sh FORMAT related NAME VERSION...: the names of the packages that these depend on.
 #   repository.sh FORMAT get NAME VERSION CHECKSUM: downloads one to /build/out, verified.
 set -euo pipefail
 format=$1 action=$2
@@ -49,6 +50,10 @@ list)
             /^$/ { flush() }
             /^[A-Z]/ { field[$1] = $2 }
             END { flush() }'
+    ;;
+related)
+    # shellcheck disable=SC2046,SC2183 # Each pair becomes one word.
+    apt-cache depends --recurse --important $(printf '%s=%s ' "${@:3}") | sed '/^[ <]/d' | sort -u
     ;;
 get)
     cd /build/out

@@ -39,6 +39,23 @@ def report_failure(_payload: object, status: object, message: object) -> None:
         print(message, file=sys.stderr)
 
 
+def related(available: Any, pins: list[str]) -> set[str]:
+    found: set[Any] = set()
+    for name, version in zip(pins[::2], pins[1::2], strict=True):
+        found.update(available.filter(name=name, evr=version))
+    new = found
+    while new:
+        needs = [need for package in new for need in package.requires]
+        new = {other for need in needs for other in providers(available, need)} - found
+        found = found | new
+    return {package.name for package in found}
+
+
+def providers(available: Any, need: Any) -> Any:
+    by_name = available.filter(provides=need)
+    return by_name or available.filter(file=str(need))
+
+
 def main() -> None:
     base = open_repository()
     own = [base.conf.substitutions["basearch"], "noarch"]
@@ -48,6 +65,10 @@ def main() -> None:
     }
     if sys.argv[1] == "list":
         print("\n".join("\t".join(fields) for fields in packages))
+        return
+    if sys.argv[1] == "related":
+        available = base.sack.query().available().filter(arch=own)
+        print("\n".join(sorted(related(available, sys.argv[2:]))))
         return
     name, version, checksum = sys.argv[2:]
     package = packages.get((name, version, checksum))

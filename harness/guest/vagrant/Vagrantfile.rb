@@ -14,7 +14,7 @@ Vagrant.configure("2") do |config|
       end
 
       %w[virtualbox libvirt parallels hyperv vmware_desktop].each do |name|
-        node.vm.provider(name) { |provider| provider.memory = machine[:memory] }
+        node.vm.provider(name) { |provider| provider.memory = machine[:memory] } if machine[:memory]
       end
       if sealed
         node.vm.provider "libvirt" do |libvirt|

@@ -65,7 +65,7 @@ fn loosen(schema: &mut Value) {
 }
 
 fn read(name: &Located<String>, depth: usize) -> Result<Node, InputError> {
-    let builtin = Location::builtin("agents").join(&name.to_lowercase()).join("agent.yaml");
+    let builtin = Location::builtin("agents").join(name.to_lowercase()).join("agent.yaml");
     let location = if name.contains(['/', '.']) {
         Node::text(name, name.place.clone()).decode()?
     } else if builtin.is_file() {

@@ -27,8 +27,8 @@ record! {
         /// A command on the node that prints a name a line.
         run: Option<String>,
         /// Another list, whose names are `PARENT.name`. This one is those parents.
-parents_of: Option<String>,
-/// The kind that `PARENT.name` belongs to. What vanishes with its parent is not listed again.
+        parents_of: Option<String>,
+        /// The kind that `PARENT.name` belongs to. What vanishes with its parent is not listed again.
         within: Option<String>,
         /// Otherwise an empty list is a broken probe.
         may_be_empty: bool,

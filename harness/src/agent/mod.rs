@@ -28,37 +28,37 @@ pub(crate) use role::{PackageNames, Role, RoleName, Situation};
 pub(crate) use via::{Route, Via, upgrade_variables};
 
 record! {
-    struct Definition {
-        name: String,
-        /// The folder of scripts that `packages: source` builds with.
-        recipe: Option<Location>,
-        /// The recipe for `packages: debian`, if downloading the named packages is not enough.
-        debian: Option<Location>,
-        /// The vendor's repositories, for `packages: official`.
-        official: Option<Official>,
-        /// Files that every node gets, in the folder where the definition's commands start.
-        files: Vec<Location>,
-        timeouts: Timeouts,
-        agent: Role,
-        /// Left out for an agent that has none, with `channel`.
-        controller: Option<Role>,
-        channel: Option<Channel>,
-        /// How a tree of states is applied.
-        apply: Option<Located<Applier>>,
-        /// The command that starts the agent's own Python, for which `serve.wheels` are chosen.
-        python: Option<String>,
-        /// The ways to send an upgrade. The first is the default.
-        via: Vec<Via>,
-        /// A line of a log or the journal that matches is a crash.
-        crashes: Option<Regex>,
-        loader: Option<Loader>,
-        diagnoses: Vec<Rule>,
-        /// As in a scenario, for races that can strike in any. Each is `intermittent` and has `observed`.
-        known_failures: Vec<Node>,
-/// What differs for an agent on Windows. It is laid over the rest, as with `extends`.
-windows: Option<Variant>,
-/// The same for macOS.
-macos: Option<Variant>, } }
+struct Definition {
+    name: String,
+    /// The folder of scripts that `packages: source` builds with.
+    recipe: Option<Location>,
+    /// The recipe for `packages: debian`, if downloading the named packages is not enough.
+    debian: Option<Location>,
+    /// The vendor's repositories, for `packages: official`.
+    official: Option<Official>,
+    /// Files that every node gets, in the folder where the definition's commands start.
+    files: Vec<Location>,
+    timeouts: Timeouts,
+    agent: Role,
+    /// Left out for an agent that has none, with `channel`.
+    controller: Option<Role>,
+    channel: Option<Channel>,
+    /// How a tree of states is applied.
+    apply: Option<Located<Applier>>,
+    /// The command that starts the agent's own Python, for which `serve.wheels` are chosen.
+    python: Option<String>,
+    /// The ways to send an upgrade. The first is the default.
+    via: Vec<Via>,
+    /// A line of a log or the journal that matches is a crash.
+    crashes: Option<Regex>,
+    loader: Option<Loader>,
+    diagnoses: Vec<Rule>,
+    /// As in a scenario, for races that can strike in any. Each is `intermittent` and has `observed`.
+    known_failures: Vec<Node>,
+    /// What differs for an agent on Windows. It is laid over the rest, as with `extends`.
+    windows: Option<Variant>,
+    /// The same for macOS.
+    macos: Option<Variant>, } }
 
 /// A whole definition, once [`load()`] has laid it over its own.
 #[derive(Debug, Clone)]

@@ -13,10 +13,10 @@ record! {
         deb: Option<String>,
         rpm: Option<String>,
         /// The address of a Windows installer, with `{release}` in it. Its checksum is at that address with `.sha256`.
-msi: Option<String>,
-/// The same for macOS, also with `{architecture}`.
-pkg: Option<String>,
-/// Default: stable.
+        msi: Option<String>,
+        /// The same for macOS, also with `{architecture}`.
+        pkg: Option<String>,
+        /// Default: stable.
         suite: Option<String>,
         /// Default: main.
         component: Option<String>,

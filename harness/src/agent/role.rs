@@ -15,6 +15,8 @@ record! {
         /// The name of a node of this role, where the scenario gives none.
         node: String,
         service: String,
+        /// On Windows, the service runs a wrapper such as NSSM, which starts the agent and restarts it.
+        wrapped: bool,
         /// Package names: a list, or one for each package format. The first has the agent's version.
         packages: PackageNames,
         /// For a controller whose versions are not the agent's. Its default is then its newest.
@@ -24,14 +26,14 @@ record! {
         /// A controller's TCP ports. With them it can stay in a container while its agents are on machines.
         ports: Vec<u16>,
         settings: Option<Settings>,
-/// On Windows and macOS, what its installer needs.
-installer: Option<Installer>,
+        /// On Windows and macOS, what its installer needs.
+        installer: Option<Installer>,
         /// Runs after the first install, before the service is started.
         configure: Option<String>,
         /// Gives a copy of an installed node keys of its own. It runs before systemd does, and so does `configure`
-/// again. Without it there are no snapshots.
-renew: Option<String>,
-/// The YAML file that a node's `grains` are written to.
+        /// again. Without it there are no snapshots.
+        renew: Option<String>,
+        /// The YAML file that a node's `grains` are written to.
         grains: Option<String>,
         /// Files and folders that `config-kept` compares.
         config: Vec<String>,
@@ -43,22 +45,28 @@ renew: Option<String>,
     }
 }
 
-record! { struct Installer {
-/// Arguments for each kind of file, by its extension. May use `node.id` and `controller.address`.
-args: Option<Template<IndexMap<String, Vec<String>>>>,
-/// Default: 0.
-success_codes: Option<Vec<Code>>,
-/// Success, with a reboot due. Default on Windows: 3010 and 1641.
-reboot_codes: Option<Vec<Code>>,
-/// For a product that registers another version than its release's.
-version: Option<Renumbering>,
-} }
+record! {
+    struct Installer {
+        /// Arguments for each kind of file, by its extension. May use `node.id` and `controller.address`.
+        args: Option<Template<IndexMap<String, Vec<String>>>>,
+        /// In place of `args`, for an upgrade.
+        upgrade_args: Option<Template<IndexMap<String, Vec<String>>>>,
+        /// Default: 0.
+        success_codes: Option<Vec<Code>>,
+        /// Success, with a reboot due. Default on Windows: 3010 and 1641.
+        reboot_codes: Option<Vec<Code>>,
+        /// For a product that registers another version than its release's.
+        version: Option<Renumbering>,
+    }
+}
 
-record! { struct Renumbering {
-matches: Regex,
-/// With `$1` and so on for the groups.
-release: String,
-} }
+record! {
+    struct Renumbering {
+        matches: Regex,
+        /// With `$1` and so on for the groups.
+        release: String,
+    }
+}
 
 record! {
     struct Settings {
@@ -150,11 +158,21 @@ impl Role {
         let none = &IndexMap::new();
         let node =
             Situation { id: "id", architecture: "x86_64", controller: None, platforms, config: none, grains: none };
-        self.installer_arguments(&node, "").and(self.settings_files(&node)).map(drop)
+        self.installer_arguments(&node, "", false)
+            .and(self.installer_arguments(&node, "", true))
+            .and(self.settings_files(&node))
+            .map(drop)
     }
 
-    pub(crate) fn installer_arguments(&self, node: &Situation<'_>, file: &str) -> Result<Vec<String>, InputError> {
-        let Some(template) = self.installer.as_ref().and_then(|installer| installer.args.as_ref()) else {
+    pub(crate) fn installer_arguments(
+        &self,
+        node: &Situation<'_>,
+        file: &str,
+        is_upgrade: bool,
+    ) -> Result<Vec<String>, InputError> {
+        let Some(template) =
+            self.installer.as_ref().and_then(|it| it.upgrade_args.as_ref().filter(|_| is_upgrade).or(it.args.as_ref()))
+        else {
             return Ok(Vec::new());
         };
         let extension = file.rsplit('.').next().unwrap_or_default().to_lowercase();
@@ -173,6 +191,7 @@ impl Role {
     pub(crate) fn subject(&self, format: Format) -> Subject {
         Subject {
             service: self.service.clone(),
+            is_wrapped: self.wrapped,
             packages: self.packages.of(format).to_vec(),
             config: self.config.clone(),
             identity: self.identity.clone(),

@@ -15,18 +15,18 @@ use crate::yaml::{self, InputError, Located, Node, record};
 const SHELL: &str = "shell";
 
 record! {
-    struct Via | name {
-        name: Located<String>,
-        /// A function to call through the agent's channel.
-        call: Option<String>,
-        args: Option<Template<Vec<Value>>>,
-        kwargs: Option<Template<IndexMap<String, Value>>>,
-        /// A state file to apply through the channel: its path, or its text on several lines.
-        sls: Option<Template<String>>,
-        /// A program and its arguments, run on the node over the harness's channel.
-        run: Option<Template<Vec<String>>>,
-/// Written first: for a `call` on the controller, and for a `run` on the node.
-files: Option<Template<Vec<File>>>, } }
+struct Via | name {
+    name: Located<String>,
+    /// A function to call through the agent's channel.
+    call: Option<String>,
+    args: Option<Template<Vec<Value>>>,
+    kwargs: Option<Template<IndexMap<String, Value>>>,
+    /// A state file to apply through the channel: its path, or its text on several lines.
+    sls: Option<Template<String>>,
+    /// A program and its arguments, run on the node over the harness's channel.
+    run: Option<Template<Vec<String>>>,
+    /// Written first: for a `call` on the controller, and for a `run` on the node.
+    files: Option<Template<Vec<File>>>, } }
 
 record! { struct File { path: String, content: String, } }
 

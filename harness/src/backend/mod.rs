@@ -71,11 +71,12 @@ pub(crate) struct NodeSpec {
     pub(crate) memory: Option<u64>,
     /// Each TCP port on the host's loopback, with the node's port that it leads to.
     pub(crate) ports: Vec<(u16, u16)>,
+    pub(crate) os: Os,
 }
 
 impl NodeSpec {
     pub(crate) fn new(name: &str, origin: Origin) -> Self {
-        Self { name: name.into(), origin, in_memory: Vec::new(), memory: None, ports: Vec::new() }
+        Self { name: name.into(), origin, in_memory: Vec::new(), memory: None, ports: Vec::new(), os: Os::Linux }
     }
 
     /// A virtual machine cannot go without a size.

@@ -13,6 +13,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{BackendError, failed};
+use crate::command::Os;
 use crate::host::{self, Daemon, Signal};
 use crate::transport::Ssh;
 
@@ -26,6 +27,8 @@ struct Settings {
     ports: Vec<u16>,
     /// A program that joins its standard streams to the port that is its last argument.
     connect: Vec<String>,
+    #[serde(default)]
+    is_windows: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -39,10 +42,13 @@ impl Relay {
         Self { folder: folder.into(), daemon: Daemon::new(folder, "relay") }
     }
 
-    pub(crate) fn configure(&self, ports: &[u16], connect: &Command) -> io::Result<()> {
+    pub(crate) fn configure(&self, ports: &[u16], connect: &Command, os: Os) -> io::Result<()> {
         let words = [connect.get_program()].into_iter().chain(connect.get_args());
-        let settings =
-            Settings { ports: ports.into(), connect: words.map(|word| word.display().to_string()).collect() };
+        let settings = Settings {
+            is_windows: os == Os::Windows,
+            ports: ports.into(),
+            connect: words.map(|word| word.display().to_string()).collect(),
+        };
         std::fs::write(self.folder.join(SETTINGS), serde_json::to_vec(&settings)?)
     }
 
@@ -109,7 +115,9 @@ pub(crate) fn serve() -> io::Result<()> {
     };
     // ssh has its forwards confirmed before it shows any output.
     let mut command = ssh.command(here, &flags.iter().map(String::as_str).collect::<Vec<_>>()).into_std();
+    // On Windows, sshd's shell may be a PowerShell that has no `&&`.
     let hold = format!("echo {READY}&& sort");
+    let hold = if settings.is_windows { format!("cmd /d /c \"{hold}\"") } else { hold };
     let mut child = command.arg(hold).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
     for line in child.stdout.take().into_iter().flat_map(|stdout| BufReader::new(stdout).lines()) {
         println!("{}", line?.trim());

@@ -45,7 +45,7 @@ pub(super) fn running_version(seen: &Observation) -> Verdict {
         Answer::NotAsked(why) => Verdict::not_applicable(*why),
         Answer::Unknown(cause) => Verdict::error(cause),
         Answer::Given(reply) if reply.success => match as_text(&reply.value) {
-            running if running == seen.expected.version.as_str() => Verdict::passed(running),
+            running if seen.expected.version.is_called(&running) => Verdict::passed(running),
             running => Verdict::failed(
                 "version",
                 format!("the process that answers runs {}", seen.expected.version),

@@ -10,7 +10,7 @@ use crate::platform::facts::{FileState, Package, Service};
 use crate::results::Verdict;
 use crate::scenario::{Expect, FileExpect, Matcher, PackageExpect, ServiceExpect};
 use crate::template::as_text;
-use crate::version::Version;
+use crate::version::{PackageVersion, Scheme, Version};
 use crate::yaml::Located;
 
 pub(crate) fn of_script(expect: &Expect, output: &Output) -> Vec<Verdict> {
@@ -120,10 +120,10 @@ pub(crate) fn of_service(expect: &Located<ServiceExpect>, service: &Service) -> 
 pub(crate) fn of_package(expect: &Located<PackageExpect>, packages: &[Package]) -> Vec<Verdict> {
     let found = packages.iter().find(|package| package.name == expect.name);
     let has_version = |package: &Package| {
-        expect
-            .version
-            .as_ref()
-            .is_none_or(|wanted| package.version == *wanted || Version::of_package(&package.version).as_str() == wanted)
+        expect.version.as_ref().is_none_or(|wanted| {
+            package.version == *wanted
+                || Version::of_package(PackageVersion::new(Scheme::Dpkg, &package.version)).is_called(wanted)
+        })
     };
     let (holds, expected) = match expect.installed.unwrap_or(true) {
         true => (found.is_some_and(|package| package.trouble.is_none() && has_version(package)), "installed"),

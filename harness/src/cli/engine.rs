@@ -5,7 +5,9 @@ use std::time::{Duration, Instant};
 use tokio_util::sync::CancellationToken;
 
 use super::exit::{Exit, Failure};
+use super::kept;
 use crate::backend::Backends;
+use crate::backend::docker::Address;
 use crate::backend::docker::Docker;
 use crate::cache::Cache;
 use crate::host::Interrupts;
@@ -24,7 +26,19 @@ fn cache_limit() -> Result<u64, InputError> {
 }
 
 pub(super) fn open_state() -> Result<State, Failure> {
-    Ok(State::open(&Docker::engine())?)
+    Ok(State::open(&Address::current().engine())?)
+}
+
+/// Nodes that this folder has kept on the usual engine are still meant after a change of context, unless the folder
+/// has some on the context's engine too.
+pub(super) fn follow_kept_nodes() -> Result<(), Failure> {
+    let has_none = |engine| Ok::<_, Failure>(kept::cells(&State::open(&engine)?, false)?.is_empty());
+    let address = Address::current();
+    if matches!(address, Address::Context(_)) && has_none(address.engine())? && !has_none(Engine::Default)? {
+        super::tell("note", &"this folder's nodes are on the engine of the context `default`");
+        Address::ignore_context();
+    }
+    Ok(())
 }
 
 pub(super) async fn connect(state: &State) -> Result<Backends, Failure> {

@@ -41,9 +41,7 @@ impl Fleet {
                 boxes,
                 reset,
                 allow_local,
-                pins: Vec::new(),
-                offline: false,
-                no_snapshots: false,
+                ..Overrides::default()
             },
         )
     }

@@ -103,8 +103,8 @@ enum Verb {
     Export(export::Arguments),
     /// Remove kept nodes
     Destroy(destroy::Arguments),
-    /// Check that this host can run scenarios
-    Doctor,
+    /// Check that this host, or a platform, can run scenarios
+    Doctor(doctor::Arguments),
     /// Remove what dead runs left behind
     Clean(clean::Arguments),
     /// Print a script that completes these commands in a shell
@@ -127,6 +127,18 @@ pub fn main() -> ExitCode {
 }
 
 async fn dispatch(verb: Verb) -> Result<Exit, Failure> {
+    if matches!(
+        verb,
+        Verb::Up(_)
+            | Verb::Provision(_)
+            | Verb::Status(_)
+            | Verb::Shell(_)
+            | Verb::Exec(_)
+            | Verb::Destroy(_)
+            | Verb::Snapshot(_)
+    ) {
+        engine::follow_kept_nodes()?;
+    }
     match verb {
         Verb::Run(arguments) => run::run(arguments).await,
         Verb::List(arguments) => list::run(arguments).await,
@@ -150,7 +162,7 @@ async fn dispatch(verb: Verb) -> Result<Exit, Failure> {
         Verb::Snapshot(arguments) => snapshot::run(&arguments).await,
         Verb::Export(arguments) => export::run(&arguments),
         Verb::Relay => relay::serve().map(|()| Exit::SUCCESS).map_err(Failure::testbed),
-        Verb::Doctor => doctor::run().await,
+        Verb::Doctor(arguments) => doctor::run(&arguments).await,
         Verb::Clean(arguments) => clean::run(&arguments).await,
     }
 }

@@ -8,7 +8,7 @@ use crate::template::Template;
 use crate::version::Wanted;
 use crate::yaml::{self, InputError, Node, Place};
 
-#[derive(clap::Args, Debug, Clone)]
+#[derive(clap::Args, Debug, Clone, Default)]
 pub(super) struct Overrides {
     /// Replace an axis of the matrix; repeat it for several values
     #[arg(long = "set", value_name = "AXIS=VALUE")]
@@ -43,6 +43,9 @@ pub(super) struct Overrides {
     /// Install every node anew, and take no snapshots
     #[arg(long)]
     pub(super) no_snapshots: bool,
+    /// Leave out all that makes a container faster than a real machine, snapshots included
+    #[arg(long)]
+    pub(super) faithful: bool,
 }
 
 /// A scenario, and which of its cells are meant.
@@ -88,7 +91,11 @@ fn pair(flag: &str, text: &str) -> Result<(String, Node), InputError> {
 
 impl Selection {
     pub(super) fn load(argument: &str, overrides: &Overrides) -> Result<Self, InputError> {
-        let mut scenario = Scenario::load(&scenario::find(argument)?)?;
+        Self::of(Scenario::load(&scenario::find(argument)?)?, argument, overrides)
+    }
+
+    pub(super) fn of(mut scenario: Scenario, argument: &str, overrides: &Overrides) -> Result<Self, InputError> {
+        scenario.is_faithful = overrides.faithful;
         let mut settings = Vec::new();
         for setting in &overrides.settings {
             let (axis, value) = pair("--set", setting)?;
@@ -228,6 +235,7 @@ impl Selection {
             words.extend(values.iter().filter(|text| !is_idle(text)).flat_map(|value| [flag.into(), value.clone()]));
         }
         words.extend(cell.pins().into_iter().flat_map(|pin| ["--pin".into(), pin]));
+        words.extend(self.overrides.faithful.then(|| "--faithful".into()));
         words.push(cell.id.clone());
         crate::shell::join(words)
     }

@@ -218,7 +218,11 @@ impl Guest for Desktop {
     async fn look_at_installer(&self, last: InstallerState, seconds: u32) -> Result<Look, Abort> {
         let (earlier, started) = (self.earlier().clone(), Instant::now());
         loop {
-            let facts = self.survey(&earlier.subject, Scope::Installer).await?;
+            let mut facts = self.survey(&earlier.subject, Scope::Installer).await?;
+            if self.manager.os() == Os::MacOs && facts.transaction == Ok(Transaction::NeverBegan) {
+                let log = self.read_logs(&facts, &[self.manager.logs()[0].into()], &earlier).await;
+                facts.transaction = log.map(|(text, _)| parse_install_log(&text));
+            }
             let unread = |cause| self.connection.broken("watch the installer", cause);
             let state = match (facts.transaction.map_err(unread)?, facts.database.map_err(unread)?.is_empty()) {
                 (Transaction::Exited { .. }, _) => InstallerState::Ended,

@@ -10,7 +10,7 @@ use crate::cache;
 use crate::command::{Command, Exit, Os, Output, tail};
 use crate::cores::{Core, Cores};
 use crate::platform::{Manager, system};
-use crate::transport::{Transport, Upload};
+use crate::transport::{Content, Transport, Upload};
 
 const PASSED_ON: [&str; 13] = [
     "http_proxy",
@@ -55,6 +55,40 @@ impl<'a> Builder<'a> {
         manager: Manager,
         work: String,
     ) -> Result<Self, BuildError> {
+        let (builder, mut files) = Self::idle(builds, image, manager, work).await?;
+        files.extend(system::scripts(if manager.os().is_linux() { manager } else { Manager::Apt }));
+        builder.put(&files).await?;
+        Ok(builder)
+    }
+
+    /// For an image as its makers publish it, which may have no tar. It gets only `files`, one at a time.
+    pub(super) async fn start_with(
+        builds: &'a BuildContext,
+        image: &Image,
+        manager: Manager,
+        work: String,
+        files: &[Upload],
+    ) -> Result<Self, BuildError> {
+        let (builder, of_host) = Self::idle(builds, image, manager, work).await?;
+        for file in of_host.iter().chain(files) {
+            let bytes = match &file.content {
+                Content::Bytes(bytes) => bytes.clone(),
+                Content::HostFile(path) => std::fs::read(path)
+                    .map_err(|cause| BuildError::Failed(format!("cannot read {}: {cause}", path.display())))?,
+            };
+            let write = Command::argv(["sh", "-c", r#"mkdir -p "${0%/*}" && cat >"$0""#, &file.name()]);
+            builder.run(write.stdin(bytes)).await?;
+        }
+        Ok(builder)
+    }
+
+    /// With the host's settings that it has yet to be given.
+    async fn idle(
+        builds: &'a BuildContext,
+        image: &Image,
+        manager: Manager,
+        work: String,
+    ) -> Result<(Self, Vec<Upload>), BuildError> {
         let core = builds.cores.acquire(Cores::BUILD).await;
         builds.announce(work.clone());
         let group = builds.new_group();
@@ -63,7 +97,7 @@ impl<'a> Builder<'a> {
 
         let mut env: Vec<_> =
             PASSED_ON.iter().filter_map(|name| Some((name.to_string(), std::env::var(name).ok()?))).collect();
-        let mut files = system::scripts(if manager.os().is_linux() { manager } else { Manager::Apt });
+        let mut files = Vec::new();
         if let Some(bundle) = first_file(
             "SSL_CERT_FILE",
             ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"].map(Into::into),
@@ -82,9 +116,7 @@ impl<'a> Builder<'a> {
             files.push(Upload::host_file(PIP_CONFIG, config));
             env.push(("PIP_CONFIG_FILE".into(), PIP_CONFIG.into()));
         }
-        let builder = Self { builds, manager, work, group, handle, transport, env, _core: core };
-        builder.put(&files).await?;
-        Ok(builder)
+        Ok((Self { builds, manager, work, group, handle, transport, env, _core: core }, files))
     }
 
     pub(super) fn handle(&self) -> &str {

@@ -162,9 +162,9 @@ impl BuildContext {
         Ok(image)
     }
 
-    /// Debian with what `script` installs, to build or fetch in.
-    pub(crate) async fn builder_image(&self, script: &Location) -> Result<Image, BuildError> {
-        self.with_script("builder", &self.node_image(&Platform::default_linux()).await?, Manager::Apt, script).await
+    /// The platform with what `script` installs, to build or fetch in.
+    pub(crate) async fn builder_image(&self, platform: &Platform, script: &Location) -> Result<Image, BuildError> {
+        self.with_script("builder", &self.node_image(platform).await?, Manager::Apt, script).await
     }
 
     async fn with_script(
@@ -198,9 +198,8 @@ impl BuildContext {
         let make = async |image: &str| {
             let work = format!("make the image {name}");
             self.require_network(&work)?;
-            let builder = Builder::start(self, base, manager, work).await?;
+            let builder = Builder::start_with(self, base, manager, work, files).await?;
             let made = async {
-                builder.put(files).await?;
                 builder.run(command).await?;
                 Ok(images::commit(&self.docker, builder.handle(), image).await?)
             };

@@ -22,6 +22,8 @@ pub(crate) struct History {
     asked_for_reboot: Option<String>,
     /// The system's own signs of a due reboot, when it was last looked at.
     pub(crate) reboot_signs: Vec<String>,
+    /// Those that it had before the cell began, which no step of the cell is to blame for.
+    pub(crate) earlier_reboot_signs: Vec<String>,
 }
 
 /// The agent that the node should have.
@@ -54,9 +56,10 @@ impl Installed {
 }
 
 impl History {
-    /// Empty if none is due.
+    /// Empty if the cell has made none due.
     pub(crate) fn why_reboot(&self) -> Vec<String> {
-        self.asked_for_reboot.iter().chain(&self.reboot_signs).cloned().collect()
+        let new = self.reboot_signs.iter().filter(|sign| !self.earlier_reboot_signs.contains(sign));
+        self.asked_for_reboot.iter().chain(new).cloned().collect()
     }
 
     pub(crate) fn note_exit(&mut self, code: u32, codes: &Codes) {
@@ -77,5 +80,25 @@ impl History {
 
     pub(crate) fn note_boot(&mut self) {
         (self.upgraded_since_baseline, self.asked_for_reboot, self.reboot_signs) = (false, None, Vec::new());
+        self.earlier_reboot_signs.clear();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reboot_that_was_due_before_the_cell_is_not_put_down_to_it() {
+        let signs = |names: &[&str]| names.iter().map(ToString::to_string).collect();
+        let mut history = History {
+            earlier_reboot_signs: signs(&["old"]),
+            reboot_signs: signs(&["old", "new"]),
+            ..History::default()
+        };
+        assert_eq!(history.why_reboot(), ["new"]);
+        history.note_boot();
+        history.reboot_signs = signs(&["old"]);
+        assert_eq!(history.why_reboot(), ["old"]);
     }
 }

@@ -1,6 +1,7 @@
 //! Gets an agent's packages into the cache, with what a sealed node needs to install them.
 
 mod checkout;
+mod dependencies;
 mod folder;
 mod installers;
 mod recipe;
@@ -8,7 +9,7 @@ mod repository;
 mod set;
 pub(crate) mod wheels;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -19,7 +20,7 @@ use crate::command::Command;
 use crate::image::ShelfLife;
 use crate::image::{BuildContext, BuildError, Builder, Image};
 use crate::location::Location;
-use crate::platform::{Manager, Platform, linux};
+use crate::platform::{Manager, Platform};
 use crate::state::write_atomically;
 use crate::transport::Upload;
 use crate::version::Version;
@@ -93,17 +94,7 @@ impl Listing {
     pub(crate) fn new(source: &Source, platform: &Platform, names: &[String], is_apart: bool) -> Self {
         let source = match source {
             Source::Repository(repository) => Source::Repository(repository.for_platform(platform)),
-            Source::Recipe(recipe) if is_apart => {
-                let mut recipe = recipe.clone();
-                recipe.env.insert("ROLE".into(), "controller".into());
-                Source::Recipe(recipe)
-            }
-            // Installers take other tools than packages do, so they may have a recipe of their own.
-            Source::Recipe(recipe)
-                if !platform.os().is_linux() && recipe.folder.join(&platform.format.to_string()).is_dir() =>
-            {
-                Source::Recipe(Recipe { folder: recipe.folder.join(&platform.format.to_string()), ..recipe.clone() })
-            }
+            Source::Recipe(recipe) => Source::Recipe(recipe.for_node(platform, is_apart)),
             other => other.clone(),
         };
         let main = names.first().cloned().unwrap_or_default();
@@ -114,7 +105,7 @@ impl Listing {
 /// What a node's repository offers for one install or upgrade.
 #[derive(Debug, Clone)]
 pub(crate) struct Offer {
-    /// What the agent calls itself: without a package's revision, and for `dev`, as its build was named.
+    /// What the agent should call itself. For `dev`, that is how its build was named.
     pub(crate) version: Version,
     /// Each file's name in the repository, and its place in the cache.
     pub(crate) files: Vec<(String, PathBuf)>,
@@ -156,7 +147,7 @@ impl Store {
             Source::Recipe(recipe) => recipe::recipe_releases(self, recipe, exact).await,
             Source::Folder { path: folder, .. } => folder::describe_folder(self, folder, manager)
                 .await
-                .map(|set| set.called(main, manager).releases_of(main).collect()),
+                .map(|set| set.called(main, manager).releases_of(main, manager)),
             Source::Repository(repository) if !manager.os().is_linux() => {
                 installers::installer_releases(self, repository, manager, exact).await
             }
@@ -194,7 +185,7 @@ impl Store {
             Source::Repository(repository) => repository::download(self, repository, names, &version, manager).await?,
             Source::Checkout { recipe, tree } => {
                 let set = checkout::build_checkout(self, recipe, tree, manager).await?.called(&names[0], manager);
-                version = set.releases_of(&names[0]).next().unwrap_or(version);
+                version = set.releases_of(&names[0], manager).pop().unwrap_or(version);
                 set
             }
         };
@@ -204,14 +195,18 @@ impl Store {
         let set = set.called(&names[0], manager);
         // One installer may register several products.
         let of_files = if manager.os().is_linux() { names } else { &names[..1] };
-        let mut selection = set.select(of_files, &version).map_err(lacks)?;
-        selection.outside.extend(extras.iter().cloned());
-        let mut files = selection.files;
-        selection.pins.extend(Vec::from_iter(
-            names[of_files.len()..].iter().map(|name| (name.clone(), selection.pins[0].1.clone())),
-        ));
-        if let Some(image) = image.filter(|_| !selection.outside.is_empty() && manager.os().is_linux()) {
-            files.extend(self.requirements(selection.outside, image, manager).await?.paths());
+        let selection = set.select(of_files, &version, manager).map_err(lacks)?;
+        let (main, mut files) =
+            (&selection.named[0].version, Vec::from_iter(selection.named.iter().map(|it| it.file.clone())));
+        let version = Version::of_package(manager.version(main));
+        let pins = match manager {
+            // Windows Installer registers no revision.
+            Manager::Msi => names.iter().map(|name| (name.clone(), version.to_string())).collect(),
+            Manager::Pkg => names.iter().map(|name| (name.clone(), main.clone())).collect(),
+            _ => selection.named.iter().map(|package| (package.name.clone(), package.version.clone())).collect(),
+        };
+        if let Some(image) = image.filter(|_| manager.os().is_linux()) {
+            files.extend(dependencies::resolve(self, &selection, extras, image, manager).await?);
         }
         let mut files: Vec<_> = files.into_iter().map(|file| (Location::Disk(file.clone()).name(), file)).collect();
         if manager == Manager::Dnf {
@@ -221,13 +216,7 @@ impl Store {
         for (name, file) in &files {
             checksums.push((name.clone(), self.checksum(file).await?));
         }
-        Ok(Offer {
-            version: Version::of_package(&selection.pins[0].1),
-            checksums,
-            files,
-            pins: selection.pins,
-            notes: set.notes,
-        })
+        Ok(Offer { version, checksums, files, pins, notes: set.notes })
     }
 
     /// A file is read once in a run.
@@ -241,25 +230,6 @@ impl Store {
             digest.map_err(|cause| BuildError::Failed(format!("cannot read {}: {cause}", file.display())))
         };
         self.texts.get(&format!("checksum of {}", file.display()), read).await
-    }
-
-    async fn requirements(
-        &self,
-        wanted: BTreeSet<String>,
-        image: &Image,
-        manager: Manager,
-    ) -> Result<PackageSet, BuildError> {
-        let wanted: Vec<String> = wanted.into_iter().collect();
-        let name = format!("requirements-{}", cache::key(wanted.iter().chain([&image.id])));
-        let start = async {
-            let work = format!("fetch {} dependencies for {}", manager.format(), image.origin);
-            self.builds.require_network(&work)?;
-            Builder::start(&self.builds, image, manager, work).await
-        };
-        self.cached_set(&name, ShelfLife::Limited, start, async |builder| {
-            builder.run(linux::fetch_requirements(OUT, &wanted)).await.map(drop)
-        })
-        .await
     }
 
     /// dnf reads no folder without an index, and a node has no tool to make one.
@@ -292,7 +262,8 @@ impl Store {
 
     /// A builder that can read, verify and index packages of both formats.
     async fn tools(&self, manager: Manager, work: String) -> Result<Builder<'_>, BuildError> {
-        let image = self.builds.builder_image(&Location::builtin("guest/tools/setup.sh")).await?;
+        let image =
+            self.builds.builder_image(&Platform::default_linux(), &Location::builtin("guest/tools/setup.sh")).await?;
         Builder::start(&self.builds, &image, manager, work).await
     }
 

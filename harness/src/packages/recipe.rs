@@ -9,15 +9,38 @@ use crate::command::Command;
 use crate::image::ShelfLife;
 use crate::image::{BuildError, Builder};
 use crate::location::Location;
-use crate::platform::Manager;
+use crate::platform::{Manager, Platform};
 use crate::transport::Upload;
 use crate::version::Version;
 
 const BUILD_DEADLINE: Duration = Duration::from_secs(3600);
 const RECENT: Duration = Duration::from_secs(3600);
+/// In a recipe's environment, the platform of its builder where that is not the usual one.
+const BUILT_ON: &str = "HARNESS_BUILDER";
 
 impl Recipe {
     pub(crate) const SCRIPTS: [&str; 3] = ["setup.sh", "versions.sh", "build.sh"];
+
+    /// The built-in recipe that downloads packages from the distribution's archive.
+    pub(crate) const FROM_ARCHIVE: &str = "guest/debian";
+
+    /// `is_apart` is for a controller whose versions are not the agent's.
+    pub(super) fn for_node(&self, platform: &Platform, is_apart: bool) -> Self {
+        let (mut recipe, for_format) = (self.clone(), self.folder.join(platform.format.to_string()));
+        if is_apart {
+            recipe.env.insert("ROLE".into(), "controller".into());
+        } else if !platform.os().is_linux() && for_format.is_dir() {
+            // Installers take other tools than packages do, so they may have a recipe of their own.
+            recipe.folder = for_format;
+        }
+        if self.folder == Location::builtin(Self::FROM_ARCHIVE) {
+            let root = platform.lineage().last().and_then(|root| Platform::builtin(&root.name));
+            let root =
+                root.filter(|root| root.manager() == Manager::Apt && root.name != Platform::default_linux().name);
+            recipe.env.extend(root.map(|root| (BUILT_ON.into(), root.name)));
+        }
+        recipe
+    }
 
     /// Each file's relative path and content.
     fn files(&self) -> Result<Vec<(OsString, Vec<u8>)>, BuildError> {
@@ -57,7 +80,7 @@ impl Recipe {
 }
 
 fn parse_releases(text: &str) -> Vec<Version> {
-    text.lines().filter_map(|line| line.trim().parse().ok()).collect()
+    text.lines().filter_map(Version::from_line).collect()
 }
 
 /// A release never changes, so a list of any age serves while it has all the `exact` versions.
@@ -106,7 +129,9 @@ pub(super) async fn recipe_builder<'a>(
         .into_iter()
         .map(|(name, content)| Upload::bytes(Upload::below("/recipe", &name), content))
         .collect();
-    let image = store.builds.builder_image(&recipe.folder.join("setup.sh")).await?;
+    let platform =
+        recipe.env.get(BUILT_ON).and_then(|name| Platform::builtin(name)).unwrap_or_else(Platform::default_linux);
+    let image = store.builds.builder_image(&platform, &recipe.folder.join("setup.sh")).await?;
     let builder = Builder::start(&store.builds, &image, manager, work).await?;
     builder.put(&files).await?;
     Ok(builder)

@@ -13,7 +13,7 @@ use crate::image::{BuildError, Builder};
 use crate::location::Location;
 use crate::platform::{Manager, Platform};
 use crate::transport::Upload;
-use crate::version::Version;
+use crate::version::{Fit, Version};
 
 const DEADLINE: Duration = Duration::from_secs(1800);
 
@@ -146,7 +146,9 @@ pub(super) async fn repository_releases(
     manager: Manager,
 ) -> Result<Vec<Version>, BuildError> {
     let index = index(store, &repository.access(manager, &store.builds.engine.architecture)?).await?;
-    Ok(rows(&index).filter(|[name, ..]| *name == main).map(|[_, version, _]| Version::of_package(version)).collect())
+    Ok(Version::of_packages(
+        rows(&index).filter(|[name, ..]| *name == main).map(|[_, version, _]| manager.version(version)),
+    ))
 }
 
 /// Those of `names` that the repository has of the release, and what they require from it.
@@ -159,17 +161,16 @@ pub(super) async fn download(
 ) -> Result<PackageSet, BuildError> {
     let access = repository.access(manager, &store.builds.engine.architecture)?;
     let (index, mut set) = (index(store, &access).await?, PackageSet::default());
-    let (mut wanted, mut next) = (names.to_vec(), 0);
-    while let Some(name) = wanted.get(next).cloned() {
-        let is_named = next < names.len();
-        next += 1;
-        let builds =
-            rows(&index).filter(|[other, version, _]| *other == name && (release.names_package(version) || !is_named));
-        let Some([name, version, checksum]) =
-            builds.max_by_key(|[_, version, _]| (release.names_package(version), version.parse::<Version>().ok()))
-        else {
-            continue;
-        };
+    let best = |name: &str| {
+        let builds = rows(&index).filter(|[other, ..]| *other == name);
+        builds.max_by_key(|[_, version, _]| (release.fit(&manager.version(version)), manager.version(version)))
+    };
+    let named = names.iter().filter_map(|name| best(name));
+    let named: Vec<_> =
+        named.filter(|[_, version, _]| release.fit(&manager.version(version)) > Fit::OtherRelease).collect();
+    let related = related(store, &access, &named).await?;
+    let others = related.lines().filter(|name| names.iter().all(|own| own != name)).filter_map(best);
+    for [name, version, checksum] in named.iter().copied().chain(others) {
         // By checksum: a staging repository may publish other bytes under the same version.
         let entry = format!("download-{}", cache::key([&access.key, name, version, checksum]));
         let start = fetcher(store, &access, format!("download {name} {version} from {}", access.url));
@@ -179,10 +180,22 @@ pub(super) async fn download(
                 .cached_set(&entry, ShelfLife::Unlimited, start, async |builder| builder.run(get).await.map(drop))
                 .await?,
         );
-        let more: Vec<_> = set.required_names().filter(|name| !wanted.contains(name)).collect();
-        wanted.extend(more.into_iter().collect::<std::collections::BTreeSet<_>>());
     }
     Ok(set)
+}
+
+/// The names of the repository's packages that these depend on, however indirectly, one a line.
+async fn related(store: &Store, access: &Access, packages: &[[&str; 3]]) -> Result<String, BuildError> {
+    if packages.is_empty() {
+        return Ok(String::new());
+    }
+    let fetch = async {
+        let builder = fetcher(store, access, format!("list the dependencies in {}", access.url)).await?;
+        let pins = packages.iter().flat_map(|[name, version, _]| [*name, *version]);
+        builder.finish(builder.run(access.command.clone().arguments(["related"]).arguments(pins)).await).await
+    };
+    let name = format!("related-{}", cache::key(packages.concat().into_iter().chain([access.key.as_str()])));
+    store.cached_text(&name, |_, age| age < cache::MAX_AGE, fetch).await
 }
 
 /// Read anew in every run that may use the network.

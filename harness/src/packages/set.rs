@@ -1,6 +1,5 @@
 //! A folder of package files in the cache, and what is known of each.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::{fs, io};
@@ -12,7 +11,7 @@ use super::OUT;
 use crate::command::{Command, Os};
 use crate::image::{BuildError, Builder};
 use crate::platform::{Manager, linux};
-use crate::version::Version;
+use crate::version::{Fit, Version};
 
 const MANIFEST: &str = "manifest.json";
 
@@ -24,21 +23,23 @@ pub(crate) struct PackageSet {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-struct PackageFile {
+pub(super) struct PackageFile {
     /// Relative to the entry in the manifest, and whole once opened.
-    file: PathBuf,
-    name: String,
-    version: String,
-    /// In the package manager's own syntax, each starting with a name.
-    requires: Vec<String>,
+    pub(super) file: PathBuf,
+    pub(super) name: String,
+    pub(super) version: String,
+    /// What it needs, provides and conflicts with, in the package manager's own syntax. Only that reads it.
+    #[serde(rename = "requires")]
+    pub(super) relations: Vec<String>,
 }
 
-#[derive(Debug, Default)]
+/// What a source has for one release.
+#[derive(Debug)]
 pub(super) struct Selection {
-    pub(super) files: Vec<PathBuf>,
-    pub(super) pins: Vec<(String, String)>,
-    /// Requirements that the set itself does not meet.
-    pub(super) outside: BTreeSet<String>,
+    /// The packages that were asked for.
+    pub(super) named: Vec<PackageFile>,
+    /// Those that they may need.
+    pub(super) others: Vec<PackageFile>,
 }
 
 impl PackageSet {
@@ -67,13 +68,13 @@ impl PackageSet {
     /// An EXE says nothing of itself, so every installer is known by its file's name: `NAME-RELEASE…`.
     pub(super) fn of_installers(files: impl IntoIterator<Item = PathBuf>, manager: Manager) -> Self {
         static NAME: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r"^(.*?)[-_ ]v?(\d+(?:\.\d+)+(?:rc\d+)?)").expect("a valid pattern"));
+            LazyLock::new(|| Regex::new(r"^(.*?)[-_ ]v?(\d+(?:\.\d+)+(?:rc\d+|-\d\b)?)").expect("a valid pattern"));
         let describe = |file: PathBuf| {
             let whole = file.file_name()?.to_string_lossy().to_lowercase();
             let stem =
                 manager.installer().traits().extensions.iter().find_map(|extension| whole.strip_suffix(extension))?;
             let [name, version] = NAME.captures(stem).map_or([stem, "0"], |found| found.extract().1).map(Into::into);
-            Some(PackageFile { file, name, version, requires: Vec::new() })
+            Some(PackageFile { file, name, version, relations: Vec::new() })
         };
         Self { packages: files.into_iter().filter_map(describe).collect(), notes: Vec::new() }
     }
@@ -105,66 +106,40 @@ impl PackageSet {
         self.packages.iter().map(|package| package.file.clone())
     }
 
-    pub(super) fn required_names(&self) -> impl Iterator<Item = String> {
-        self.packages.iter().flat_map(|package| &package.requires).map(|requirement| name_in(requirement).into())
+    pub(super) fn releases_of(&self, name: &str, manager: Manager) -> Vec<Version> {
+        Version::of_packages(self.builds_of(name).map(|package| manager.version(&package.version)))
     }
 
-    pub(super) fn releases_of(&self, name: &str) -> impl Iterator<Item = Version> {
-        self.packages
-            .iter()
-            .filter(move |package| package.name == name)
-            .map(|package| Version::of_package(&package.version))
+    fn builds_of(&self, name: &str) -> impl Iterator<Item = &PackageFile> {
+        self.packages.iter().filter(move |package| package.name == name)
     }
 
-    /// The packages `names` of one release and those of the set that they require, and no other
-    /// release's. The error is a name that the set lacks.
-    pub(super) fn select(&self, names: &[String], release: &Version) -> Result<Selection, String> {
-        let of_release = |package: &PackageFile| release.names_package(&package.version);
-        let best = |name: &str| {
-            let candidates = self.packages.iter().filter(|package| package.name == name);
-            candidates.max_by_key(|package| {
-                (of_release(package), Version::of_package(&package.version), package.version.parse::<Version>().ok())
-            })
+    /// A package that has a build of this release is offered in no other. The error is a name that has none.
+    pub(super) fn select(&self, names: &[String], release: &Version, manager: Manager) -> Result<Selection, String> {
+        let own_build = |name: &str| {
+            let ranked = self.builds_of(name).map(|package| (manager.version(&package.version), package));
+            let fitting = ranked.filter(|(version, _)| release.fit(version) > Fit::OtherRelease);
+            fitting.max_by_key(|(version, _)| (release.fit(version), version.clone())).map(|(_, package)| package)
         };
-        let mut selection = Selection::default();
-        let mut queue = Vec::new();
-        for name in names {
-            let package = best(name).filter(|package| of_release(package)).ok_or(name)?;
-            selection.pins.push((package.name.clone(), package.version.clone()));
-            queue.push(package);
-        }
-        while let Some(package) = queue.pop() {
-            let path = package.file.clone();
-            if selection.files.contains(&path) {
-                continue;
-            }
-            selection.files.push(path);
-            for requirement in &package.requires {
-                match best(name_in(requirement)) {
-                    Some(own) => queue.push(own),
-                    None => drop(selection.outside.insert(requirement.clone())),
-                }
-            }
-        }
-        Ok(selection)
+        let named = names.iter().map(|name| own_build(name).cloned().ok_or(name)).collect::<Result<_, _>>()?;
+        let is_offered = |package: &&PackageFile| {
+            !names.contains(&package.name) && own_build(&package.name).is_none_or(|own| own.file == package.file)
+        };
+        Ok(Selection { named, others: self.packages.iter().filter(is_offered).cloned().collect() })
     }
-}
-
-fn name_in(requirement: &str) -> &str {
-    requirement.split([' ', '(', ':']).next().unwrap_or_default()
 }
 
 fn parse_descriptions(text: &str) -> Result<Vec<PackageFile>, BuildError> {
     let parse = |line: &str| match &line.split('\t').map(str::trim).collect::<Vec<_>>()[..] {
         // The file's name becomes a path on the host, so it must be a name and nothing more.
-        [file, name, version, requires @ ..]
+        [file, name, version, relations @ ..]
             if !name.is_empty() && Path::new(file).file_name() == Some(file.as_ref()) =>
         {
             Ok(PackageFile {
                 file: (*file).into(),
                 name: (*name).into(),
                 version: (*version).into(),
-                requires: requires.iter().filter(|text| !text.is_empty()).map(|text| (*text).into()).collect(),
+                relations: relations.iter().filter(|text| !text.is_empty()).map(|text| (*text).into()).collect(),
             })
         }
         _ => Err(BuildError::Failed(format!(
@@ -180,15 +155,19 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_selection_holds_one_release_and_names_what_must_come_from_outside() {
-        let text = "a1.deb\tagent\t3.1-1\t\tlib (= 3.1-1)\tjq\na10.deb\tagent\t3.10-1\t\tlib (= 3.10-1)\n\
-                    l1.deb\tlib\t3.1-1\truntime\nl10.deb\tlib\t3.10-1\nr.deb\truntime\t2.7\tlibc6 (>= 2.17)";
+    fn a_selection_holds_one_build_of_each_package_that_has_the_release() {
+        let text =
+            "a1\tagent\t3.1-1\na2\tagent\t3.1-2\na10\tagent\t3.10-1\nl1\tlib\t3.1-1\nl10\tlib\t3.10-1\nr\truntime\t2.7";
         let set = PackageSet { packages: parse_descriptions(text).unwrap(), notes: vec![] };
-        let selection = set.select(&["agent".into()], &"3.1".parse().unwrap()).unwrap();
-        assert_eq!(selection.files, ["a1.deb", "l1.deb", "r.deb"].map(PathBuf::from));
-        assert_eq!(selection.pins, [("agent".into(), "3.1-1".into())]);
-        assert_eq!(Vec::from_iter(selection.outside), ["jq", "libc6 (>= 2.17)"]);
-        assert_eq!(set.select(&["agent".into()], &"3.2".parse().unwrap()).unwrap_err(), "agent");
+        let select = |release: &Version| {
+            let Selection { named, others } = set.select(&["agent".into()], release, Manager::Apt)?;
+            Ok::<_, String>(
+                [named, others].concat().iter().map(|it| it.file.display().to_string()).collect::<Vec<_>>().join(" "),
+            )
+        };
+        let selected = set.releases_of("agent", Manager::Apt).iter().map(select).collect::<Result<Vec<_>, _>>();
+        assert_eq!(selected.unwrap(), ["a1 l1 r", "a2 l1 r", "a10 l10 r"]);
+        assert_eq!(select(&"3.2".parse().unwrap()).unwrap_err(), "agent");
     }
 
     #[test]
@@ -196,11 +175,12 @@ mod tests {
         let releases = |files: &[&str], name: &str| {
             let set =
                 PackageSet::of_installers(files.iter().map(PathBuf::from), Manager::Msi).called(name, Manager::Msi);
-            set.releases_of(name).map(|release| release.to_string()).collect::<Vec<_>>()
+            set.releases_of(name, Manager::Msi).iter().map(|release| release.to_string()).collect::<Vec<_>>()
         };
         let files =
             ["Our-Agent-3006.10-Py3-AMD64.MSI", "our_agent_3008.0rc1-Setup.exe", "other-2.0.msi", "notes-1.0.txt"];
         assert_eq!(releases(&files, "Our Agent"), ["3006.10", "3008.0rc1"]);
+        assert_eq!(releases(&["A-3008.1-Py3.msi", "A-3008.1-1-Py3.msi"], "A"), ["3008.1", "3008.1-1"]);
         assert_eq!([releases(&["setup.exe"], "dotnet"), releases(&files, "dotnet")], [vec!["0"], vec![]]);
     }
 

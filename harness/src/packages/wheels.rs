@@ -10,6 +10,7 @@ use crate::command::Command;
 use crate::image::ShelfLife;
 use crate::image::{BuildError, Builder};
 use crate::location::Location;
+use crate::platform::Platform;
 use crate::platform::{Manager, linux};
 use crate::transport::Upload;
 
@@ -38,7 +39,7 @@ pub(crate) async fn wheels(
         let start = async {
             let work = format!("fetch wheels for Python {python}");
             store.builds.require_network(&work)?;
-            let image = store.builds.builder_image(&tools.join("setup.sh")).await?;
+            let image = store.builds.builder_image(&Platform::default_linux(), &tools.join("setup.sh")).await?;
             Builder::start(&store.builds, &image, Manager::Apt, work).await
         };
         let fill = async |builder: &Builder<'_>, folder: &Path| {

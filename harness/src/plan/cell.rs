@@ -43,6 +43,8 @@ pub(crate) struct Cell {
     pub(crate) slowdown: u32,
     /// It has only some of its steps, so a declared failure need not happen.
     pub(crate) is_excerpt: bool,
+    /// Its containers keep no folder in memory, sync what they install, and do not restart before enrolment.
+    pub(crate) is_faithful: bool,
     pub(crate) skip: Option<Skip>,
     pub(crate) warnings: Vec<InputError>,
     /// What it asked of the lists of releases.
@@ -176,7 +178,12 @@ impl NodePlan {
 
     pub(crate) fn spec(&self, origin: Origin) -> NodeSpec {
         let ports = self.ports.iter().map(|port| (port.host, port.node)).collect();
-        NodeSpec { memory: self.memory.map(|memory| memory.0), ports, ..NodeSpec::new(&self.name, origin) }
+        NodeSpec {
+            memory: self.memory.map(|memory| memory.0),
+            ports,
+            os: self.os(),
+            ..NodeSpec::new(&self.name, origin)
+        }
     }
 
     /// What tells one borrowed machine from another.

@@ -54,7 +54,7 @@ impl PlanFile {
         let mut releases: IndexMap<_, _> = releases
             .0
             .iter()
-            .map(|(listing, list)| (key(listing), list.iter().map(Version::to_string).collect()))
+            .map(|(listing, list)| (key(listing), list.iter().map(Version::to_line).collect()))
             .collect();
         releases.sort_keys();
         let cells = plan.cells.iter().map(|(_, cell)| (cell.id.clone(), cell.pins().into_iter().collect())).collect();
@@ -79,7 +79,7 @@ impl PlanFile {
     }
 
     pub(crate) fn releases(&self, listing: &Listing) -> Option<Vec<Version>> {
-        Some(self.releases.get(&key(listing))?.iter().filter_map(|text| text.parse().ok()).collect())
+        Some(self.releases.get(&key(listing))?.iter().filter_map(|line| Version::from_line(line)).collect())
     }
 
     /// Drops the cells that it does not have.

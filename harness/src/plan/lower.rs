@@ -90,6 +90,7 @@ pub(super) fn lower(scenario: &Scenario, combination: &Combination, releases: &R
         },
         slowdown: 1,
         is_excerpt: false,
+        is_faithful: false,
         skip: None,
         warnings: lowered.warnings,
         wants: lowered.wants,
@@ -100,7 +101,8 @@ pub(super) fn lower(scenario: &Scenario, combination: &Combination, releases: &R
     let skip = obstacle.or(lowered.pointless).map(|reason| Skip { reason, is_pointless });
     effect::refuse_in_cell(combination, &cell)?;
     let shown = effect::as_it_runs(scenario, combination, &cell)?;
-    Ok(stages::with_restarts(Cell { id: shown.id(scenario), axes: shown.labels(), skip, ..cell }))
+    let is_faithful = scenario.is_faithful || stages::could_notice_shortcuts(&cell);
+    Ok(stages::with_restarts(Cell { id: shown.id(scenario), axes: shown.labels(), skip, is_faithful, ..cell }))
 }
 
 /// The key `controller` with the axis of that name on top. `None` for a cell that has none.

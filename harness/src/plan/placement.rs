@@ -41,7 +41,7 @@ pub(super) fn obstacle(scenario: &Scenario, cell: &Cell) -> Option<String> {
         let advice = if node.role == RoleName::Agent { "try --backend qemu" } else { "give it `backend: qemu`" };
         let lacks = lacks
             .map(|ability| format!("`{}` needs {ability}, which {} cannot give; {advice}", node.name, node.backend));
-        lacks.or_else(|| out_of_reach(cell, node)).or_else(|| unavailable(scenario, cell, index, node))
+        lacks.or_else(|| out_of_reach(cell, node, Os::HOST)).or_else(|| unavailable(scenario, cell, index, node))
     };
     cell.machines().find_map(of_machine)
 }
@@ -57,7 +57,13 @@ fn needs<'a>(cell: &'a Cell, index: usize, node: &'a NodePlan) -> impl Iterator<
     of_steps.chain(node.memory.map(|_| Ability::LimitMemory)).chain(node.ports.first().map(|_| Ability::PublishPorts))
 }
 
-fn out_of_reach(cell: &Cell, node: &NodePlan) -> Option<String> {
+fn out_of_reach(cell: &Cell, node: &NodePlan, host: Os) -> Option<String> {
+    if host == Os::Windows && cell.is_relayed(node) && node.backend != Kind::Local {
+        return Some(format!(
+            "a Windows host cannot relay a controller to `{}`; run the harness on Linux or macOS, or use `controller: none`",
+            node.name
+        ));
+    }
     let controller = &cell.nodes[cell.controller()?];
     let has_ports = !cell.agent.role(RoleName::Controller).ports.is_empty();
     let is_reached = match controller.backend {
@@ -128,5 +134,13 @@ mod tests {
         ];
         let reasons = bodies.map(|body| plan(body).skip.map(|skip| skip.reason).unwrap_or("runs".into()));
         insta::assert_snapshot!(reasons.join("\n"));
+    }
+
+    #[test]
+    fn a_windows_host_knows_before_any_boot_that_it_cannot_relay() {
+        let cell = plan("backend: qemu");
+        let reasons =
+            [super::Os::Windows, super::Os::Linux].map(|host| super::out_of_reach(&cell, &cell.nodes[1], host));
+        assert!(reasons[0].as_ref().unwrap().contains("cannot relay") && reasons[1].is_none());
     }
 }

@@ -6,7 +6,15 @@
 
 use super::{Action, Cell, Step};
 use crate::backend::Kind;
-use crate::scenario::Network;
+use crate::scenario::{Effect, Network};
+
+/// Whether a verdict could depend on what is in memory and what has reached the disk.
+pub(super) fn could_notice_shortcuts(cell: &Cell) -> bool {
+    cell.steps.iter().any(|step| match &step.action {
+        Action::Fault(fault) => matches!(fault.effect, Effect::Fill { .. } | Effect::CutPower),
+        other => matches!(other, Action::Reboot(_)),
+    })
+}
 
 pub(super) fn with_restarts(mut cell: Cell) -> Cell {
     let installs = cell.steps.iter().take_while(|step| matches!(step.action, Action::Install { .. })).count();
@@ -48,7 +56,8 @@ fn can_be_copied(cell: &Cell, machine: usize) -> bool {
     let first_look = steps
         .map(|step| &step.action)
         .find(|action| matches!(action, Action::Check(_) | Action::Baseline | Action::Upgrade { .. }));
-    plan.backend == Kind::Docker
+    !cell.is_faithful
+        && plan.backend == Kind::Docker
         && plan.os().is_linux()
         && cell.network == Network::Sealed
         && roles.iter().all(|node| plan.agent.role(cell.nodes[*node].role).renew.is_some())
@@ -82,6 +91,7 @@ mod tests {
             assert!(with(&[other, cached]).starts_with("install restart enrol"), "{other}");
         }
         assert_eq!(minions_steps(hop, "network: open"), "install enrol upgrade");
+        assert_eq!(with(&["{fault: {fill: /opt}}"]), "install enrol fill upgrade");
         assert_eq!(minions_steps(hop, "backend: qemu"), "install enrol upgrade");
         assert_eq!(minions_steps("3006.28", ""), "install enrol check");
     }

@@ -5,6 +5,7 @@ use super::installer::{Installation, Installer, Traits};
 use super::sections::Sections;
 use super::{Format, linux, linux_facts};
 use crate::command::{Command, Os};
+use crate::version::Scheme;
 
 pub(super) struct Apt;
 
@@ -12,6 +13,7 @@ impl Installer for Apt {
     fn traits(&self) -> Traits {
         Traits {
             format: Format::Deb,
+            versions: Scheme::Dpkg,
             os: Os::Linux,
             extensions: &[".deb"],
             logs: &["/var/log/dpkg.log", "/var/log/apt/history.log", "/var/log/apt/term.log"],

@@ -33,8 +33,8 @@ record! {
         /// The ID and VERSION_ID that a virtual or borrowed machine must show in os-release, such as `debian 12`.
         os: Option<String>,
         /// The label of a CI runner that is such a machine, for `list --format github`.
-runner: Option<String>,
-/// The system that this one only resembles. Every report says so.
+        runner: Option<String>,
+        /// The system that this one only resembles. Every report says so.
         stands_in_for: Option<String>,
     }
 }
@@ -114,6 +114,13 @@ impl Catalogue {
         Ok(())
     }
 
+    /// Has the script prepare the platform further, under the same name.
+    pub(crate) fn add_script(&mut self, platform: &Platform, script: Location) {
+        let entry = Arc::new(Entry { prepare: Some(script), ..Entry::clone(&platform.entry) });
+        self.0
+            .insert(platform.name.clone(), Platform { entry, base: Some(platform.clone().into()), ..platform.clone() });
+    }
+
     pub(crate) fn all(&self) -> impl Iterator<Item = &Platform> {
         self.0.values()
     }
@@ -143,6 +150,10 @@ impl Platform {
     /// Where packages are built, and where the controller of an agent that is not on Linux runs.
     pub(crate) fn default_linux() -> Self {
         Catalogue::builtin().0["debian-12"].clone()
+    }
+
+    pub(crate) fn builtin(name: &str) -> Option<Self> {
+        Catalogue::builtin().0.get(name).cloned()
     }
 
     /// Itself, then what it is based on.

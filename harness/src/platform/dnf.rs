@@ -5,6 +5,7 @@ use super::installer::{Installation, Installer, Traits};
 use super::sections::Sections;
 use super::{Format, linux, linux_facts};
 use crate::command::{Command, Os};
+use crate::version::Scheme;
 
 pub(super) struct Dnf;
 
@@ -12,6 +13,7 @@ impl Installer for Dnf {
     fn traits(&self) -> Traits {
         Traits {
             format: Format::Rpm,
+            versions: Scheme::Rpm,
             os: Os::Linux,
             extensions: &[".rpm"],
             logs: &["/var/log/dnf.log", "/var/log/dnf.rpm.log"],

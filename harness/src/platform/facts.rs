@@ -14,6 +14,8 @@ pub(crate) struct Subject {
     pub(crate) logs: Vec<String>,
     /// Turns a registered version that matches into the release that it stands for.
     pub(crate) renumbering: Option<(Regex, String)>,
+    /// On Windows, its service runs a wrapper, and the agent is that one's child.
+    pub(crate) is_wrapped: bool,
 }
 
 #[derive(Debug, Clone)]

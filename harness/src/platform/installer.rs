@@ -4,6 +4,7 @@ use super::Format;
 use super::facts::{Facts, Scope, Subject};
 use super::sections::Sections;
 use crate::command::{Command, Os};
+use crate::version::Scheme;
 
 /// Each is registered in [`super::Manager`].
 pub(crate) trait Installer: Sync {
@@ -26,6 +27,8 @@ pub(crate) trait Installer: Sync {
 pub(crate) struct Traits {
     pub(crate) format: Format,
     pub(crate) os: Os,
+    /// How its versions are ordered. An installer's are dotted numbers, which both schemes order alike.
+    pub(crate) versions: Scheme,
     /// How the names of its package files end.
     pub(crate) extensions: &'static [&'static str],
     /// Its own logs, which are kept with a cell's results.

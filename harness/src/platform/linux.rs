@@ -58,8 +58,20 @@ pub(crate) fn describe_packages(folder: &str) -> Command {
     script("packages", ["describe", folder])
 }
 
-pub(crate) fn fetch_requirements(folder: &str, requirements: &[String]) -> Command {
-    script("packages", ["fetch", folder].into_iter().chain(requirements.iter().map(String::as_str)))
+pub(crate) fn describe_system() -> Command {
+    script("packages", ["system", "/"])
+}
+
+/// Prints the names of the files in `candidates` that are needed.
+pub(crate) fn fetch_dependencies(
+    folder: &str,
+    candidates: &str,
+    pins: &[(String, String)],
+    extras: &[String],
+) -> Command {
+    let pins: String = pins.iter().map(|(name, version)| format!("{name} {version}\n")).collect();
+    script("packages", ["fetch", folder, candidates, &pins])
+        .arguments(extras.iter().map(String::as_str))
         .timeout(Duration::from_secs(1800))
 }
 

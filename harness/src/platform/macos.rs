@@ -10,6 +10,7 @@ use super::sections::{Sections, mark_family, parse_record};
 use super::{Format, linux};
 use crate::command::{Command, Os};
 use crate::shell::{join, quote};
+use crate::version::Scheme;
 
 /// How launchctl says that a label is not loaded.
 const NOT_LOADED: &[&str] = &["113"];
@@ -22,6 +23,7 @@ impl Installer for Pkg {
     fn traits(&self) -> Traits {
         Traits {
             format: Format::Pkg,
+            versions: Scheme::Dpkg,
             os: Os::MacOs,
             extensions: &[".pkg"],
             logs: &["/var/log/install.log", "/var/lib/harness/marks/installer.log"],
@@ -35,9 +37,10 @@ impl Installer for Pkg {
     }
 
     fn survey(&self, subject: &Subject, scope: Scope, frame: &str) -> Command {
-        let framed = |(name, line): (String, String)| {
-            format!("echo '{frame}' {}; {line} 2>&1; echo \"{frame} $?\"\n", quote(&name))
-        };
+        // In two halves, since `ps` prints this very script.
+        let frame = format!("'{}''{}'", &frame[..1], &frame[1..]);
+        let framed =
+            |(name, line): (String, String)| format!("echo {frame} {}; {line} 2>&1; echo {frame} $?\n", quote(&name));
         Command::sh(&sections(subject, scope).into_iter().map(framed).collect::<String>())
     }
 
@@ -63,6 +66,8 @@ fn sections(subject: &Subject, scope: Scope) -> Vec<(String, String)> {
     let installer = named(&[
         ("installer", "cat /var/lib/harness/marks/installer".into()),
         ("progress", "pgrep -x installer".into()),
+        // The brackets keep it from finding the script that holds this line.
+        ("recorder", "pgrep -f 'harness/bin/[i]nstaller.sh'".into()),
         ("logs", files("below", &logs)),
     ]);
     let kept = named(&[
@@ -92,7 +97,7 @@ fn parse(subject: &Subject, sections: &Sections<'_>) -> Facts {
             .unless("progress", NOT_FOUND)
             .map(|pids| Vec::from_iter(pids.map(|_| "an installer is still running".into()))),
         altered: sections.text("missing").map(|text| text.lines().map(missing).collect()),
-        transaction: sections.unless("installer", NOT_FOUND).map(parse_record),
+        transaction: parse_transaction(sections),
         processes: sections
             .text("processes")
             .and_then(|text| mark_family(text.lines().map(parse_process).collect::<Probe<_>>()?, main_pid)),
@@ -106,6 +111,15 @@ fn parse(subject: &Subject, sections: &Sections<'_>) -> Facts {
         journal: Ok(String::new()),
         ..Facts::unknown("macOS has no such probe")
     }
+}
+
+/// A package's script may kill the agent's job, and the recorder with it. The system's daemon then goes on alone, and
+/// only install.log can tell the end.
+fn parse_transaction(sections: &Sections<'_>) -> Probe<Transaction> {
+    Ok(match parse_record(sections.unless("installer", NOT_FOUND)?) {
+        Transaction::Unfinished if sections.unless("recorder", NOT_FOUND)?.is_none() => Transaction::NeverBegan,
+        recorded => recorded,
+    })
 }
 
 /// Only the subject's receipts come with their versions.
@@ -247,5 +261,31 @@ mod tests {
             log("installd", &[begin, "Install Failed: Error Domain=PKInstallErrorDomain Code=112"]),
             Transaction::Exited { code: 1, .. }
         ));
+    }
+
+    #[test]
+    fn the_survey_does_not_show_its_own_frame_to_ps() {
+        let survey = crate::platform::Survey::new(Manager::Pkg, &Subject::default(), Scope::Service);
+        let crate::command::Program::Sh(script) = &survey.command.program else { panic!() };
+        assert!(!script.contains(&survey.frame));
+        let printed = std::process::Command::new("sh").args(["-c", script]).output().unwrap().stdout;
+        assert!(String::from_utf8_lossy(&printed).contains(&format!("{} processes\n", survey.frame)));
+    }
+
+    #[test]
+    fn a_record_is_not_waited_for_once_its_recorder_has_been_killed() {
+        let transaction = |code| facts(&[("installer", "running", 0), ("recorder", "", code)]).transaction.unwrap();
+        assert_eq!([0, 1].map(transaction), [Transaction::Unfinished, Transaction::NeverBegan]);
+    }
+
+    #[test]
+    fn a_whole_answer_of_launchctl_and_ps_is_read() {
+        let print = "system/org.a = {\n\tactive count = 1\n\tpath = /Library/LaunchDaemons/org.a.plist\n\ttype = LaunchDaemon\n\
+\tstate = running\n\n\tprogram = /opt/a/agent\n\targuments = {\n\t\t/opt/a/agent\n\t}\n\n\truns = 3\n\tpid = 731\n\
+\tlast exit code = (never exited)\n}";
+        let ps = "    1     0 Tue Dec  1 08:00:02 2026     /sbin/launchd\n  731     1 Sat Dec 26 10:00:00 2026     /opt/a/agent -d";
+        let seen = facts(&[("service", print, 0), ("disabled", "disabled services = {\n}", 0), ("processes", ps, 0)]);
+        let own: Vec<_> = seen.processes.unwrap().into_iter().filter(|it| it.in_service).map(|it| it.command).collect();
+        assert_eq!(own, ["/opt/a/agent -d"]);
     }
 }

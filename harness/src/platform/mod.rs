@@ -17,6 +17,7 @@ pub(crate) mod system;
 mod windows;
 
 use crate::command::Os;
+use crate::version::PackageVersion;
 use crate::yaml::decode_variants;
 
 pub(crate) use abilities::{Abilities, Verification};
@@ -57,6 +58,10 @@ impl Manager {
 
     pub(crate) fn format(self) -> Format {
         self.installer().traits().format
+    }
+
+    pub(crate) fn version(self, text: &str) -> PackageVersion {
+        PackageVersion::new(self.installer().traits().versions, text)
     }
 
     pub(crate) fn os(self) -> Os {

@@ -30,6 +30,11 @@ pub(crate) fn scripts(manager: Manager) -> Vec<Upload> {
     uploads
 }
 
+/// Replaces the setting by which a container image keeps dpkg from syncing its files.
+pub(crate) fn without_shortcuts(manager: Manager) -> Option<Upload> {
+    (manager == Manager::Apt).then(|| Upload::bytes("/etc/dpkg/dpkg.cfg.d/harness", ""))
+}
+
 /// Its output is for [`parse_release`].
 pub(crate) fn await_boot(os: Os) -> Command {
     let command = match os {

@@ -11,6 +11,7 @@ use super::sections::{Sections, mark_family, parse_record, registry_value};
 use super::{Format, system};
 use crate::command::{Command, Os};
 use crate::shell::cmd::join;
+use crate::version::Scheme;
 
 const VERSION: &str = r"Microsoft\Windows\CurrentVersion";
 /// Each with its key below HKLM, and its value if the key alone says nothing.
@@ -37,11 +38,12 @@ impl Installer for Msi {
     fn traits(&self) -> Traits {
         Traits {
             format: Format::Msi,
+            versions: Scheme::Dpkg,
             os: Os::Windows,
             extensions: &[".msi", ".exe"],
             logs: &[r"C:\ProgramData\harness\marks\installer.log"],
             scripts: &["windows"],
-            recorder: r"C:\ProgramData\harness\bin\installer.cmd",
+            recorder: r"C:\ProgramData\harness\bin\record-msiexec.cmd",
         }
     }
 
@@ -113,13 +115,16 @@ fn parse(subject: &Subject, sections: &Sections<'_>) -> Facts {
     };
     let service = parse_service(sections);
     let main_pid = service.as_ref().map_or(0, |service| service.main_pid);
+    let table = sections.text("processes").and_then(|text| text.lines().map(parse_process).collect::<Probe<Vec<_>>>());
+    let service = match subject.is_wrapped && main_pid != 0 {
+        true => service.and_then(|service| Ok(behind_wrapper(service, table.as_ref()?))),
+        false => service,
+    };
     Facts {
         packages: products().map(|text: String| parse_products(&text, subject)),
         database: sections.unless("progress", NOT_FOUND).map(interrupted),
         transaction: sections.unless("installer", NOT_FOUND).map(parse_record),
-        processes: sections
-            .text("processes")
-            .and_then(|text| mark_family(text.lines().map(parse_process).collect::<Probe<_>>()?, main_pid)),
+        processes: table.and_then(|table| mark_family(table, main_pid)),
         service,
         config: files("config"),
         identity: files("identity"),
@@ -195,6 +200,19 @@ fn parse_service(sections: &Sections<'_>) -> Probe<Service> {
     Ok(Service { active: active.into(), enabled: enabled.into(), main_pid })
 }
 
+/// A wrapper keeps running while it starts a crashing agent again and again, so its oldest child stands for the service.
+fn behind_wrapper(service: Service, table: &[(u32, Process)]) -> Service {
+    let since =
+        table.iter().find(|(_, process)| process.pid == service.main_pid).map_or(0, |(_, process)| process.started);
+    let children = table.iter().filter(|(parent, child)| *parent == service.main_pid && child.started >= since);
+    let agents = children.map(|(_, child)| child).filter(|child| !child.command.eq_ignore_ascii_case("conhost.exe"));
+    match agents.min_by_key(|child| child.started) {
+        Some(agent) => Service { main_pid: agent.pid, ..service },
+        None if service.is_active() => Service { active: "activating".into(), main_pid: 0, ..service },
+        None => service,
+    }
+}
+
 fn parse_process(line: &str) -> Probe<(u32, Process)> {
     let read = || {
         let mut words = line.splitn(4, ' ');
@@ -213,7 +231,14 @@ fn parse_markers(sections: &Sections<'_>) -> Probe<Vec<String>> {
     for (name, _, wanted) in REBOOT_MARKERS {
         let is_set =
             |key: &&str| wanted.is_none_or(|wanted| !matches!(registry_value(key, wanted), None | Some("" | "0x0")));
-        signs.extend(sections.unless(name, NOT_FOUND)?.filter(is_set).map(|_| format!("the registry has {name}")));
+        signs.extend(sections.unless(name, NOT_FOUND)?.filter(is_set).map(|key| {
+            // With its length, a list that has grown is a new sign.
+            let entries = key.matches(r"\??\").count();
+            format!(
+                "the registry has {name}{}",
+                if entries > 1 { format!(", with {entries} paths") } else { String::new() }
+            )
+        }));
     }
     Ok(signs)
 }
@@ -288,5 +313,23 @@ mod tests {
             facts_of(Manager::Msi, &subject(), &sections).reboot.map(|signs| signs.len()).ok()
         };
         assert_eq!([0, 1, 9009].map(markers), [Some(2), Some(1), None]);
+    }
+
+    #[test]
+    fn behind_a_wrapper_it_is_the_agent_that_must_be_running() {
+        let state = |processes: &str| {
+            let sections = [
+                ("service", "STATE : 4  RUNNING", 0),
+                ("pid", "PID : 70", 0),
+                ("start", "", 1),
+                ("processes", processes, 0),
+            ];
+            let service =
+                facts_of(Manager::Msi, &Subject { is_wrapped: true, ..subject() }, &sections).service.unwrap();
+            format!("{} {}", service.active, service.main_pid)
+        };
+        let wrapper = "70 4 500 ssm.exe\n72 70 501 conhost.exe";
+        assert_eq!(state(&format!("{wrapper}\n80 70 510 agent.exe\n90 80 520 agent.exe")), "active 80");
+        assert_eq!(state(wrapper), "activating 0");
     }
 }

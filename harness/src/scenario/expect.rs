@@ -31,8 +31,8 @@ record! {
         /// fresh, requested or fallback: the catalog that an `apply` uses. Default: either of the first two.
         catalog: Option<Located<Catalog>>,
         /// Whether an installer's exit code or the system itself asks for a reboot.
-reboot_due: Option<Located<bool>>,
-file: Vec<Located<FileExpect>>,
+        reboot_due: Option<Located<bool>>,
+        file: Vec<Located<FileExpect>>,
         service: Vec<Located<ServiceExpect>>,
         package: Vec<Located<PackageExpect>>,
     }

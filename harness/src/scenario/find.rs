@@ -23,7 +23,7 @@ fn without_extension(file: &str) -> Option<&str> {
 
 pub(crate) fn find(argument: &str) -> Result<Found, InputError> {
     let in_folders = folders().into_iter().flat_map(|folder| {
-        ["", EXTENSIONS[0], EXTENSIONS[1]].map(|extension| folder.join(&format!("{argument}{extension}")))
+        ["", EXTENSIONS[0], EXTENSIONS[1]].map(|extension| folder.join(format!("{argument}{extension}")))
     });
     let direct = Location::Disk(argument.into());
     if direct.is_file() {

@@ -106,6 +106,8 @@ pub(crate) struct Scenario {
     pub(crate) hosts: IndexMap<String, Host>,
     /// Only the command line can say so.
     pub(crate) allows_local: bool,
+    /// The command line asks for nodes without any shortcut.
+    pub(crate) is_faithful: bool,
     /// Its cells are planned here and run elsewhere, so none is skipped for what this host lacks.
     pub(crate) is_for_other_hosts: bool,
     /// What names such as `latest` stand for, where the source has that release.
@@ -162,6 +164,7 @@ impl Scenario {
             sources: sources.transpose()?.unwrap_or_default(),
             hosts: hosts.transpose()?.unwrap_or_default(),
             allows_local: false,
+            is_faithful: false,
             is_for_other_hosts: false,
             pins: Vec::new(),
             flags: Vec::new(),

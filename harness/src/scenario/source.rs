@@ -127,7 +127,7 @@ impl Scenario {
         };
         let env =
             [("PACKAGES", names(&[Some(&self.agent.agent), alike])), ("CONTROLLER_PACKAGES", names(&[controller]))];
-        recipe(&Location::builtin("guest/debian"), &env.map(|(name, value)| (name.into(), value)).into(), place)
+        recipe(&Location::builtin(Recipe::FROM_ARCHIVE), &env.map(|(name, value)| (name.into(), value)).into(), place)
     }
 }
 

@@ -25,10 +25,10 @@ record! {
         /// A shell script, over the harness's channel.
         run: Option<String>,
         /// The `run` changes only files, and always in the same way, so a snapshot may stand in for it.
-cache: bool,
-/// powershell, for `run` and `wait`. Default: sh, or on Windows, cmd.
-shell: Option<Located<Shell>>,
-/// Kills `run` at one point after another, and checks an invariant each time.
+        cache: bool,
+        /// powershell, for `run` and `wait`. Default: sh, or on Windows, cmd.
+        shell: Option<Located<Shell>>,
+        /// Kills `run` at one point after another, and checks an invariant each time.
         kill: Option<Located<Kill>>,
         /// A call over the agent's channel.
         remote: Option<Call>,
@@ -46,23 +46,23 @@ shell: Option<Located<Shell>>,
 }
 
 record! {
-    struct Install | version {
-        /// Default: the node's own, or the path's first.
-        version: Option<Located<Pick>>,
-        /// A script that installs it, in place of the package manager.
-        script: Option<ScriptFile>,
-/// For the script, or on Windows and macOS for the installer of `package`.
-args: Vec<String>,
-/// Software other than the agent, from `version` or `file`. The keys below go with this one.
-package: Option<String>,
-/// A package or installer, relative to the scenario.
-file: Option<PackageFile>,
-/// Default: shell.
-via: Option<Via>,
-/// Default: 0.
-success_codes: Option<Vec<Code>>,
-/// Success, with a reboot due. Default on Windows: 3010 and 1641.
-reboot_codes: Option<Vec<Code>>, } }
+struct Install | version {
+    /// Default: the node's own, or the path's first.
+    version: Option<Located<Pick>>,
+    /// A script that installs it, in place of the package manager.
+    script: Option<ScriptFile>,
+    /// For the script, or on Windows and macOS for the installer of `package`.
+    args: Vec<String>,
+    /// Software other than the agent, from `version` or `file`. The keys below go with this one.
+    package: Option<String>,
+    /// A package or installer, relative to the scenario.
+    file: Option<PackageFile>,
+    /// Default: shell.
+    via: Option<Via>,
+    /// Default: 0.
+    success_codes: Option<Vec<Code>>,
+    /// Success, with a reboot due. Default on Windows: 3010 and 1641.
+    reboot_codes: Option<Vec<Code>>, } }
 
 impl Step {
     pub(crate) fn install_of_agent(&self) -> Option<&Install> {

@@ -14,7 +14,7 @@ use futures_util::StreamExt;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use crate::backend::docker::Docker;
+use crate::backend::docker::Address;
 use crate::event::{Event, Events};
 use crate::host::Load;
 use crate::plan::{Action, Cell};
@@ -102,7 +102,7 @@ pub(crate) struct Runner<'a> {
 /// Every task ends in an [`Event::Finished`], also when `interrupt` fires.
 pub(crate) async fn run(runner: &Runner<'_>, scenario: &str, tasks: &[Task<'_>], interrupt: &CancellationToken) {
     let (options, cache) = (&runner.options, &runner.resources.store.builds.cache);
-    let load = if Docker::is_on_this_host() { Load::read } else { || None };
+    let load = if Address::current().is_on_this_host() { Load::read } else { || None };
     let (slots, controllers, cancel) =
         (&slots::Slots::new(options.jobs, load), &shared::Controllers::default(), &interrupt.child_token());
     let durations = RefCell::new(order::Durations::load(cache, scenario));

@@ -21,8 +21,10 @@ use crate::version::tests::sample;
 pub(crate) async fn begin_real_run() -> (State, RunLock, Arc<Backends>, BuildContext) {
     let docker = Docker::connect().await.unwrap_or_else(|error| panic!("this test needs an engine: {error}"));
     let folder = std::env::current_exe().unwrap().ancestors().nth(3).unwrap().join("unit-tests");
-    let (state, cache) =
-        (State::in_folder(&folder.join("state"), &Docker::engine()).unwrap(), Cache::at(folder.join("cache")).unwrap());
+    let (state, cache) = (
+        State::in_folder(&folder.join("state"), &crate::backend::docker::Address::current().engine()).unwrap(),
+        Cache::at(folder.join("cache")).unwrap(),
+    );
     let (run, backends) = (state.begin_run().unwrap(), Backends::new(docker.clone(), state.root()).await.unwrap());
     let builds = BuildContext::new(docker, cache, Events::new(drop), &run.id, backends.engine.clone());
     (state, run, Arc::new(backends), builds)
@@ -32,7 +34,11 @@ pub(crate) async fn begin_real_run() -> (State, RunLock, Arc<Backends>, BuildCon
 #[tokio::test]
 async fn the_docker_and_ssh_transports_keep_the_contract() {
     let (state, run, backends, builds) = begin_real_run().await;
-    let image = builds.builder_image(&Location::builtin("fixtures/machines/sshd.sh")).await.unwrap().id;
+    let image = builds
+        .builder_image(&crate::platform::Platform::default_linux(), &Location::builtin("fixtures/machines/sshd.sh"))
+        .await
+        .unwrap()
+        .id;
     let (id, for_test) = (builds.new_group(), backends.clone());
 
     let checked = tokio::spawn(async move {

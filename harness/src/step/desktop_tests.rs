@@ -53,7 +53,7 @@ impl World {
             ),
             (Os::Windows, "service" | "pid") => format!("STATE : 4  RUNNING\nPID : {pid}"),
             (_, "start") => "    Start    REG_DWORD    0x2".into(),
-            (Os::Windows, "processes") => format!("{pid} 4 1 ssm.exe"),
+            (Os::Windows, "processes") => format!("{pid} 4 1 ssm.exe\n1{pid} {pid} 2 salt-minion.exe"),
             (Os::Windows, "config" | "identity") => format!(r"C:\{name}"),
             (_, "receipts") => "com.saltstack.salt".into(),
             (_, "receipt:com.saltstack.salt") => format!("version: 3006.{pid}"),
@@ -88,7 +88,7 @@ impl World {
 #[async_trait]
 impl Transport for Fake {
     async fn run(&self, command: &Command) -> Result<Output, TransportError> {
-        let (mut world, text) = (self.world.lock().unwrap(), command.to_string());
+        let (mut world, text) = (self.world.lock().unwrap(), command.to_string().replace("h''arness", "harness"));
         let frame = regex::Regex::new(r"(?m)^echo '?(harness\w{16})'? ([\w:.]+)(?:\n|; )(.*) 2>&1").unwrap();
         let mut stdout = String::new();
         for (_, [mark, name, line]) in frame.captures_iter(&text).map(|found| found.extract()) {
@@ -112,7 +112,7 @@ impl Transport for Fake {
                 crate::command::Program::Argv(words) if self.os == Os::Windows => crate::shell::cmd::join(words),
                 _ => text,
             };
-            if line.contains("installer.") {
+            if line.contains("installer.sh") || line.contains("msiexec.cmd") {
                 world.minor = Some(28);
             }
             world.sent.insert(format!("{} runs {line}", self.name));

@@ -13,7 +13,7 @@ use crate::scenario::{CheckId, Reboot};
 
 pub(super) async fn reboot(cx: Context<'_>, when: Reboot) -> Result<(), Abort> {
     let Context { testbed, node, .. } = cx;
-    if when == Reboot::IfRequired && node.why_reboot().await?.is_empty() {
+    if when == Reboot::IfRequired && node.why_reboot().await?.is_empty() && node.history().reboot_signs.is_empty() {
         cx.record([Verdict::passed("no reboot is due")]);
         return Ok(());
     }

@@ -8,7 +8,7 @@ use crate::backend::{Group, Kind, NodeSpec, Origin};
 use crate::node::Node;
 use crate::outcome::Abort;
 use crate::platform::facts::Scope;
-use crate::platform::linux;
+use crate::platform::{linux, system};
 use crate::scenario::Network;
 
 pub(crate) async fn boot(testbed: &Testbed<'_>, is_new: bool) -> Result<(), Abort> {
@@ -28,7 +28,7 @@ pub(crate) async fn boot(testbed: &Testbed<'_>, is_new: bool) -> Result<(), Abor
         if is_new {
             let connect = testbed.nodes[0].transport().attach(&linux::connect(), false);
             connect
-                .and_then(|connect| relay.configure(ports, connect.as_std()))
+                .and_then(|connect| relay.configure(ports, connect.as_std(), node.os()))
                 .map_err(|cause| node.broken("set its relay up", cause))?;
         }
         if relay.why_down().is_some() {
@@ -67,11 +67,18 @@ async fn prepare(testbed: &Testbed<'_>, node: &Node, is_new: bool) -> Result<(),
     if kind.is_virtual() {
         node.await_connection(None, None).await?.map_err(|why| node.broken("boot", why))?;
     }
-    let release = node.guest.start(&settings::own_files(node)?).await?;
+    let mut files = settings::own_files(node)?;
+    if testbed.is_faithful() && kind == Kind::Docker {
+        files.extend(system::without_shortcuts(node.plan.platform.manager()));
+    }
+    let release = node.guest.start(&files).await?;
     if !is_new || kind == Kind::Docker {
         return Ok(());
     }
     node.plan.platform.admits(&release).map_err(|why| node.broken("use this machine", why))?;
+    // A system that cannot say is an error only in a step that asks.
+    let signs = node.guest.reboot_signs().await.unwrap_or_default();
+    node.history().earlier_reboot_signs = signs;
     if let Some(loan) = &node.loan {
         claim_borrowed(testbed, node).await?;
         // Only now, since a machine that was refused may run an agent that is not the harness's to stop.

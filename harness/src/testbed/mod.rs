@@ -133,9 +133,14 @@ impl<'a> Testbed<'a> {
         node.persist().await
     }
 
+    /// Long-lived nodes must survive a restart of their host.
+    fn is_faithful(&self) -> bool {
+        self.cell.is_faithful || self.given.is_long_lived
+    }
+
     /// The folders that a container keeps in memory.
     pub(crate) fn in_memory(&self, machine: &Node) -> Vec<String> {
-        if self.given.is_long_lived || machine.plan.memory.is_some() {
+        if self.is_faithful() || machine.plan.memory.is_some() {
             return Vec::new();
         }
         machine.guest.in_memory(self.with_twin(machine).flat_map(|node| node.role().in_memory.clone()).collect())

@@ -64,5 +64,9 @@ pub(crate) fn own_files(node: &Node) -> Result<Vec<Upload>, Abort> {
 
 /// Of the agent itself.
 pub(crate) fn installation(testbed: &Testbed<'_>, node: &Node, offer: &Offer) -> Result<Installation, Abort> {
-    Ok(node.installation(offer, node.role().installer_arguments(&situation(testbed, node), &offer.files[0].0)?))
+    let is_upgrade = node.history().installed.is_some();
+    Ok(node.installation(
+        offer,
+        node.role().installer_arguments(&situation(testbed, node), &offer.files[0].0, is_upgrade)?,
+    ))
 }

@@ -80,7 +80,8 @@ impl Transport for Windows {
         let name = crate::command::random_mark();
         let failed = |cause| TransportError::new(&self.node, "run a command", cause);
         self.carrier.put(&files(command, &name).map_err(failed)?).await?;
-        let start = Command::argv(["cmd", "/d", "/c", &format!(r"{SCRATCH}\{name}.cmd")]);
+        // The last word is not read. It takes the stray quote that some releases of sshd leave at a command's end.
+        let start = Command::argv(["cmd", "/d", "/c", &format!(r"{SCRATCH}\{name}.cmd"), "start", "now"]);
         let output = self.carrier.run(&start.stdin(command.stdin.clone()).timeout(command.timeout)).await?;
         unframe(output, &name).map_err(failed)
     }

@@ -1,6 +1,5 @@
 //! Tree to typed values. Each type also describes itself, so the JSON Schema cannot drift.
 
-use std::ops::Deref;
 use std::time::Duration;
 
 use indexmap::IndexMap;
@@ -9,7 +8,8 @@ use serde_json::{Value, json};
 use strum::IntoEnumIterator;
 
 use super::Errors;
-use super::{InputError, Kind, Node, Place};
+use super::Located;
+use super::{InputError, Kind, Node};
 use crate::location::Location;
 use crate::version::Version;
 
@@ -44,20 +44,6 @@ macro_rules! decode_from_str {
 pub(crate) use decode_from_str;
 
 decode_from_str!(Version);
-
-#[derive(Debug, Clone)]
-pub(crate) struct Located<T> {
-    pub(crate) value: T,
-    pub(crate) place: Place,
-}
-
-impl<T> Deref for Located<T> {
-    type Target = T;
-
-    fn deref(&self) -> &T {
-        &self.value
-    }
-}
 
 impl<T: Decode> Decode for Located<T> {
     fn decode(node: &Node) -> Result<Self, InputError> {

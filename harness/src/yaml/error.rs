@@ -3,7 +3,6 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::Located;
 use crate::location::Location;
 
 #[derive(Debug)]
@@ -163,6 +162,20 @@ impl Errors {
         let mut errors = Self::default();
         let values = outcomes.into_iter().filter_map(|outcome| errors.note(outcome)).collect();
         errors.finish().map(|()| values)
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Located<T> {
+    pub(crate) value: T,
+    pub(crate) place: Place,
+}
+
+impl<T> std::ops::Deref for Located<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.value
     }
 }
 

@@ -13,8 +13,8 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-pub(crate) use decode::{Decode, Located, decode_from_str, decode_variants, keyword, variant};
-pub(crate) use error::{Errors, InputError, Place, suggest};
+pub(crate) use decode::{Decode, decode_from_str, decode_variants, keyword, variant};
+pub(crate) use error::{Errors, InputError, Located, Place, suggest};
 pub(crate) use parse::{load, parse, read_text};
 pub(crate) use quotes::refuse_curly_quotes;
 pub(crate) use record::{Fields, record, record_schema};

@@ -3,9 +3,9 @@ use crate::project::{Project, RPM_PLATFORM};
 /// Runs 3.0 to 3.16, whose package scripts are slow enough for a fault to land in each phase.
 fn upgrade_after(steps: &str, code: i32) -> Project {
     let phase = if steps.contains("matrix.phase") { ", phase: [unpack, configure]" } else { "" };
-let project = Project::tiny(&format!("matrix: {{platform: debian-12, path: 3.0 -> 3.16{phase}}}\nsetup:\n{steps}"));
-project.sh("harness run t", code);
-project
+    let project = Project::tiny(&format!("matrix: {{platform: debian-12, path: 3.0 -> 3.16{phase}}}\nsetup:\n{steps}"));
+    project.sh("harness run t", code);
+    project
 }
 
 #[test]
@@ -28,9 +28,7 @@ fn a_held_lock_fails_the_installer_and_leaves_the_database_sound() {
 
 #[test]
 fn a_full_disk_fails_the_unpacking() {
-    upgrade_after("- fault: {fill: /usr/share/tiny}", 1)
-        .cell("t")
-        .fails("job-returned", "No space left on device");
+    upgrade_after("- fault: {fill: /usr/share/tiny}", 1).cell("t").fails("job-returned", "No space left on device");
 }
 
 #[test]

@@ -1,6 +1,7 @@
-//! The binary, used as people use it. All but `architecture`, `documents` and `scenario_files` need a
-//! Docker engine, and fail without one.
+//! The binary, used as people use it. All but `action`, `architecture`, `documents`, `guest_scripts` and
+//! `scenario_files` need a Docker engine, and fail without one.
 
+mod action;
 mod agents;
 mod apply;
 mod architecture;
@@ -8,10 +9,14 @@ mod bisect;
 mod borrowed;
 mod checks;
 mod cleanup;
+mod doctor;
 mod documents;
+mod engines;
+mod faithful;
 mod faults;
 mod flags;
 mod fleet;
+mod guest_scripts;
 mod load;
 mod long_lived;
 mod nightly;

@@ -1,4 +1,4 @@
-use crate::project::Project;
+use crate::project::{Project, RPM_PLATFORM};
 use crate::server::Server;
 
 fn registry(project: &Project, with_login: bool) -> Server {
@@ -64,4 +64,34 @@ fn a_platform_of_another_architecture_is_skipped() {
     let other = if cfg!(target_arch = "aarch64") { "amd64" } else { "arm64" };
     let project = Project::tiny(&format!("matrix: {{platform: debian-12-{other}, path: 3.0}}"));
     project.sh("harness run t", 3).says("needs an engine on");
+}
+
+#[test]
+#[ignore = "slow: `scripts/test-slow fixture` runs it"]
+fn an_image_without_tar_and_with_bash_4_4_runs_every_probe() {
+    let project = Project::tiny(&format!("{RPM_PLATFORM}\ncontroller: none\nmatrix: {{platform: rpm, path: 3.0}}"));
+    project.sh("harness run t", 0);
+    let image = project.cell("t").0["inputs"]["images"]["rpm"].as_str().unwrap().to_owned();
+    project.sh(r#"mkdir -p scenarios/poor/old && cd "${OLD_BASH:?scripts/test-slow sets it}" && cp -L --parents bin/bash lib/lib*.so.? "$OLDPWD/scenarios/poor/old""#, 0);
+    project.write("scenarios/poor/tar.spec", "Name: tar\nVersion: 1\nRelease: 1\nSummary: tar\nLicense: none\n%description\n%post\nmv /opt/tar /bin/tar\n%files\n");
+    project.write(
+        "scenarios/poor/Dockerfile",
+        format!(
+            "FROM {image}
+COPY . /opt/
+RUN rpmbuild -bb --define '_rpmdir /srv/distribution' /opt/tar.spec && createrepo_c /srv/distribution && dnf clean all \
+&& mv /bin/tar /opt/tar && ln -sf /opt/old/bin/bash /bin/bash && chmod 0 /etc/shadow"
+        ),
+    );
+    project.write(
+        "scenarios/poor.yaml",
+        r#"agent: tiny/agent.yaml
+packages: source
+platforms: {poor: {packages: rpm, dockerfile: poor/Dockerfile}}
+matrix: {platform: poor, path: [3.0 -> 3.1, 3.0 -> 3.10]}
+verify: {run: "bash --version | grep 'version 4.4' && stat -c %a /etc/shadow | grep 400"}"#,
+    );
+    project.sh("harness run poor", 1);
+    assert_eq!(project.outcomes(), ["passed", "failed"]);
+    assert_eq!(project.cell("3.10").with_status("failed"), ["stale-processes"]);
 }

@@ -46,7 +46,7 @@ fn official_packages_on(platform: &str, folder: &str) {
     let run = "harness run t --packages official --source 'rc={dir: out}' --no-snapshots";
 
     project.sh(&format!("{run} --offline"), 3).says("--offline forbids the network");
-    project.sh(&format!("{run} --set 'path=3.0 -> 3.2'"), 2).says("the nearest are 3.0, 3.1");
+    project.sh(&format!("{run} --set 'path=3.0 -> 3.2 -> 3.16@rc'"), 2).says("the nearest are 3.0, 3.1");
     project.sh(run, 0).says("1 passed").says(folder).says("the folder out");
     assert_eq!([7, 20].map(|check| project.cell("t").checks()[check]["observed"].clone()), ["3.1", "3.16"]);
 
@@ -107,4 +107,36 @@ fn dev_is_the_working_tree_as_it_is_now_without_what_git_ignores() {
     project.sh("MODULE=first harness run t --packages '{checkout: tree}'", 0).says("the checkout tree");
     project.sh("touch tree/second.sh && MODULE=second harness run t --source 'mine={checkout: tree}'", 0);
     project.sh("MODULE=unused  harness run t", 2).says("`dev` needs exactly one checkout");
+}
+
+#[test]
+fn a_folder_holds_a_version_for_each_revision_and_apt_picks_what_they_depend_on() {
+    let project = Project::tiny(
+        "controller: none\nmatrix: {platform: debian-12, path: [3.0-1 -> 3.0-2, 3.0 -> latest], via: shell}\nverify: {run: dpkg -s helper && ! apt-cache show unused}",
+    );
+    build(&project, "3.0");
+    project.write(
+        "repack.sh",
+        r#"set -e
+rm out/*.rpm
+for file in out/*.deb; do
+  for version in 3.0-2 1:2.0-1; do
+    rm -rf x; dpkg-deb --raw-extract "$file" x
+    sed -i "s/^Version:.*/Version: $version/; s/^Depends: jq/Depends: absent | virtual, jq/" x/DEBIAN/control
+    dpkg-deb --root-owner-group --build x "${file%.deb}-${version#*:}.deb"
+  done
+done
+for name in helper unused; do
+  mkdir -p $name/DEBIAN
+  printf 'Package: %s\nVersion: 1\nArchitecture: all\nMaintainer: none\nDescription: none\n' $name >$name/DEBIAN/control
+  [ $name = unused ] || echo 'Provides: virtual' >>$name/DEBIAN/control
+  dpkg-deb --root-owner-group --build $name out
+done"#,
+    );
+    project.sh("sh repack.sh && harness run t --packages '{dir: out}' --no-snapshots", 0).says("2 passed");
+    let installed = |cell: &str| {
+        let cell = project.cell(cell);
+        cell.checks().iter().find(|check| check["id"] == "installed-version").unwrap()["observed"].to_string()
+    };
+    assert!(installed("3.0-2").contains("tiny-agent 3.0-2") && installed("latest").contains("tiny-agent 1:2.0-1"));
 }

@@ -28,7 +28,7 @@ fn a_log_that_was_rotated_is_followed_and_one_that_lost_lines_has_not_passed() {
                 "cd /var/log && echo PANIC >>tiny-agent.log && cp tiny-agent.log tiny-agent.log-1 && : >tiny-agent.log",
             ),
             ("rewritten", "seq 1000 >/var/log/tiny-agent.log"),
-            ("vacuumed", "journalctl --rotate --vacuum-files=1 --vacuum-size=1"),
+            ("vacuumed", "journalctl --rotate && journalctl --vacuum-size=1"),
         ],
     ));
     project.sh("harness run t", 1).says("was removed, replaced or cut short").says("the journal was emptied");
@@ -75,7 +75,7 @@ steps:
   - node: boss
     upgrade: {to: 3.1, via: {name: v, run: [sh, -c, "${{ upgrade.command }} && echo >>/usr/bin/tiny-session && rm /usr/bin/jq"]}}"#,
     );
-    project.sh("harness run t", 1).says("the controller's channel failed");
+    project.sh("harness run t", 1).says("the controller's channel gave 0 replies");
     project.cell("t").fails("package-files", "tiny-session has other content");
 }
 

@@ -148,7 +148,7 @@ impl Streams for Exec {
     async fn hang_up(&self) {}
 
     fn attach(&self, argv: &[String], terminal: bool) -> io::Result<tokio::process::Command> {
-        let mut command = tokio::process::Command::new("docker");
+        let mut command = super::address::client();
         command.args(["exec", "--interactive"]).args(terminal.then_some("--tty")).arg(&self.container).args(argv);
         Ok(command)
     }

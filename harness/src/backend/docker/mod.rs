@@ -1,6 +1,8 @@
 //! The Docker backend. Nothing outside this folder names bollard, and only fields of API 1.41 are used.
 
+mod address;
 pub(crate) mod containers;
+mod dial;
 mod exec;
 pub(crate) mod images;
 mod network;
@@ -18,9 +20,10 @@ use tokio_util::task::TaskTracker;
 
 use super::{Availability, Backend, BackendError, Group, NodeSpec};
 use crate::command::Os;
-use crate::state::Engine;
 use crate::transport::posix::Posix;
 use crate::transport::{self, Transport};
+
+pub(crate) use address::Address;
 
 const RUN_LABEL: &str = "harness.run";
 const GROUP_LABEL: &str = "harness.group";
@@ -47,7 +50,7 @@ pub(crate) struct EngineInfo {
 
 #[derive(Debug, thiserror::Error)]
 #[error(
-    "no Docker engine answers at {address}: {cause}\n  help: install and start Docker, join the group `docker`, or set DOCKER_HOST"
+    "no Docker engine answers at {address}: {cause}\n  help: install and start Docker, join the group `docker`, or choose an engine with `docker context use` or DOCKER_HOST"
 )]
 pub(crate) struct NoEngine {
     address: String,
@@ -55,18 +58,15 @@ pub(crate) struct NoEngine {
 }
 
 impl Docker {
-    pub(crate) fn engine() -> Engine {
-        std::env::var("DOCKER_HOST").map_or(Engine::Default, Engine::At)
-    }
-
-    pub(crate) fn is_on_this_host() -> bool {
-        std::env::var("DOCKER_HOST").ok().is_none_or(|address| address.starts_with("unix:"))
-    }
-
     pub(crate) async fn connect() -> Result<Self, NoEngine> {
+        let address = Address::current();
         let connect = async {
-            let client = bollard::Docker::connect_with_defaults()?.with_timeout(Duration::from_secs(15));
-            let client = client.negotiate_version().await?;
+            let client = match address.host() {
+                _ if address.needs_client() => dial::client(),
+                Some(host) => bollard::Docker::connect_with_host(host),
+                None => bollard::Docker::connect_with_local_defaults(),
+            };
+            let client = client?.with_timeout(Duration::from_secs(30)).negotiate_version().await?;
             let mut parts = client.version().await?.components.into_iter().flatten();
             Ok(Self {
                 is_podman: parts.any(|part| part.name.starts_with("Podman")),
@@ -75,7 +75,7 @@ impl Docker {
             })
         };
         connect.await.map_err(|cause: Error| NoEngine {
-            address: std::env::var("DOCKER_HOST").unwrap_or("the default socket".into()),
+            address: address.host().unwrap_or("the default socket").into(),
             cause: cause.to_string(),
         })
     }

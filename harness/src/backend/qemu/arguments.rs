@@ -1,4 +1,4 @@
-//! QEMU's command lines. Pure. Each runs in its own folder, to which its paths are relative.
+//! QEMU's command lines. Each runs in its own folder, to which its paths are relative.
 
 use crate::backend::{Group, Origin};
 
@@ -22,6 +22,12 @@ pub(super) fn mac(card: u8, node: usize) -> String {
 
 fn words(line: &str) -> Vec<String> {
     line.split_whitespace().map(Into::into).collect()
+}
+
+/// Debian and Fedora keep it apart from QEMU, which otherwise finds its own copy by name.
+fn arm_firmware() -> &'static str {
+    let packaged = ["/usr/share/qemu-efi-aarch64/QEMU_EFI.fd", "/usr/share/edk2/aarch64/QEMU_EFI.fd"];
+    packaged.into_iter().find(|path| std::path::Path::new(path).exists()).unwrap_or("edk2-aarch64-code.fd")
 }
 
 impl Machine {
@@ -99,6 +105,8 @@ impl Machine {
             argv.extend(words(
                 "-drive if=virtio,driver=vvfat,dir=seed,label=cidata,readonly=on -smbios type=1,serial=ds=nocloud",
             ));
+            // Some images' boot loaders hang without a display, and an Arm board has no firmware of its own.
+            argv.extend(if self.is_x86() { words("-device VGA") } else { vec!["-bios".into(), arm_firmware().into()] });
         }
         argv
     }

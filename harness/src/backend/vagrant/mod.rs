@@ -93,6 +93,18 @@ impl Vagrant {
     }
 }
 
+/// Hyper-V ignores private networks and forwarded ports without a word. Only Vagrant knows which provider it picks.
+fn refuse_hyper_v(folder: &Path, group: &Group) -> Result<(), BackendError> {
+    let needs_network = group.nodes.len() > 1 || group.nodes.iter().any(|node| !node.ports.is_empty());
+    if needs_network && folder.join(".vagrant/machines").join(&group.nodes[0].name).join("hyperv").exists() {
+        return Err(BackendError::new(
+            "use Hyper-V",
+            "it has no private networks or forwarded ports; choose another provider with VAGRANT_DEFAULT_PROVIDER",
+        ));
+    }
+    Ok(())
+}
+
 #[async_trait]
 impl Backend for Vagrant {
     async fn availability(&self) -> Result<Availability, String> {
@@ -117,7 +129,8 @@ impl Backend for Vagrant {
         };
         write().map_err(failed("write a Vagrantfile"))?;
         if group.is_open {
-            return self.up(&group.id, &[], &[]).await;
+            self.up(&group.id, &[], &[]).await?;
+            return refuse_hyper_v(&self.folders.of(&group.id), group);
         }
         self.up(&group.id, &[], &["--provider", SEALING]).await.map_err(|mut error| {
             if error.is_unavailable {
@@ -194,4 +207,21 @@ impl Backend for Vagrant {
 fn has_machines(folder: &Path) -> bool {
     let entries = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
     entries(folder.join(".vagrant/machines")).flat_map(entries).any(|provider| provider.join("id").exists())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn hyper_v_is_refused_where_machines_must_find_each_other() {
+        let folder = tempfile::tempdir().unwrap();
+        let is_refused = |count| {
+            let nodes = vec![crate::backend::NodeSpec::new("a", crate::backend::Origin::VagrantBox("b".into())); count];
+            refuse_hyper_v(folder.path(), &Group { id: "run-1".into(), is_open: true, nodes }).is_err()
+        };
+        assert!(!is_refused(2));
+        fs::create_dir_all(folder.path().join(".vagrant/machines/a/hyperv")).unwrap();
+        assert_eq!([1, 2].map(is_refused), [false, true]);
+    }
 }

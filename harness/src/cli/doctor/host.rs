@@ -1,11 +1,13 @@
-//! `harness doctor`
+//! What this host has, and what it can run.
 
-use super::engine::{connect, open_state};
-use super::exit::{Exit, Failure};
 use crate::backend::Kind;
+use crate::backend::docker::Address;
 use crate::backend::docker::Docker;
 use crate::backend::docker::images;
 use crate::cache::Cache;
+use crate::cli::engine::{connect, open_state};
+use crate::cli::exit::{Exit, Failure};
+use crate::cli::print;
 use crate::image::can_bootstrap;
 use crate::platform::Catalogue;
 use crate::state::State;
@@ -15,7 +17,7 @@ pub(super) async fn run() -> Result<Exit, Failure> {
     let mut show = |subject: &str, finding: Result<String, String>| {
         healthy &= finding.is_ok();
         let (mark, text) = finding.map_or_else(|problem| ("PROBLEM", problem), |fact| ("ok", fact));
-        super::print(&format!("{mark:<8}{subject:<8}{text}"))
+        print(&format!("{mark:<8}{subject:<8}{text}"))
     };
     let docker = Docker::connect().await;
     let engine = match &docker {
@@ -38,24 +40,26 @@ pub(super) async fn run() -> Result<Exit, Failure> {
     });
     show("engine", engine)?;
     if is_podman {
-        super::print("LIMIT   engine  Podman cannot seal a node, so only a scenario with `network: open` runs")?;
+        print("LIMIT   engine  Podman cannot seal a node, so only a scenario with `network: open` runs")?;
     }
     show("cache", Cache::open().map_err(|error| error.to_string()).and_then(|cache| writable(cache.root())))?;
     show(
         "state",
-        State::open(&Docker::engine()).map_err(|error| error.to_string()).and_then(|state| writable(state.root())),
+        State::open(&Address::current().engine())
+            .map_err(|error| error.to_string())
+            .and_then(|state| writable(state.root())),
     )?;
 
     if let Ok(backends) = async { connect(&open_state()?).await }.await {
-        super::print("\nBackends")?;
+        print("\nBackends")?;
         for kind in <Kind as strum::IntoEnumIterator>::iter() {
             let availability = backends.availability(kind).await;
             let availability = availability.map_or_else(|why| format!("skipped: {why}"), |found| found.description);
-            super::print(&format!("  {kind:<18}{availability}"))?;
+            print(&format!("  {kind:<18}{availability}"))?;
         }
     }
 
-    super::print("\nPlatforms")?;
+    print("\nPlatforms")?;
     let has_mmdebstrap = can_bootstrap().await;
     for platform in Catalogue::builtin().all() {
         let (name, entry) = (&platform.name, &platform.entry);
@@ -76,7 +80,7 @@ pub(super) async fn run() -> Result<Exit, Failure> {
             (_, Some(_)) => format!("runs if {image} can be pulled; without a registry, install mmdebstrap"),
             (_, None) => format!("runs if {image} can be pulled"),
         };
-        super::print(&format!("  {name:<18}{availability}"))?;
+        print(&format!("  {name:<18}{availability}"))?;
     }
     Ok(if healthy { Exit::SUCCESS } else { Exit::ERROR })
 }

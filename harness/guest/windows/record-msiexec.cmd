@@ -1,6 +1,7 @@
 @echo off
-rem installer.cmd /i FILE [ARGUMENT...]: runs an MSI or EXE installer and records its exit code, which
+rem record-msiexec.cmd /i FILE [ARGUMENT...]: runs an MSI or EXE installer and records its exit code, which
 rem otherwise only its caller would learn. An agent can be told to run it in place of msiexec.
+rem Some installers kill each process whose command line names their product, unless it also has "msiexec".
 set marks=C:\ProgramData\harness\marks
 >%marks%\installer echo running
 if /i "%~x2"==".msi" goto msi
