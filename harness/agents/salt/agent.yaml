@@ -59,8 +59,6 @@ controller:
       pillar_safe_render_error: false
       enable_fqdns_grains: false
       metadata_server_grains: false
-  # The package gives this folder and all in it to the master's user, at install and at every upgrade.
-  configure: chown --reference=/etc/salt/master.d /etc/salt/master.d/harness.conf
   renew: rm -f /etc/salt/pki/master/master.* /var/cache/salt/master/.*_key
   config: [/etc/salt/master, /etc/salt/master.d]
   identity: [/etc/salt/pki/master]

@@ -4,6 +4,7 @@ export DEBIAN_FRONTEND=noninteractive
 shopt -s nullglob
 
 installer_names='apt|apt-get|aptitude|dpkg'
+manager_folders=(/var/lib/dpkg /var/lib/apt /var/cache/apt /var/log/apt /var/cache/debconf /var/lib/ucf)
 manager_logs=(/var/log/dpkg.log /var/log/apt/history.log /var/log/apt/term.log)
 
 describe_packages() {
@@ -84,11 +85,24 @@ verify_files() {
 # dpkg does not verify owners, so no path needs explaining.
 shipped_paths() { :; }
 
-# Configuration files that are still as their package shipped them.
+# Configuration files that are still as their package shipped them, be it as conffiles, through ucf or as plain files.
 pristine_config() {
-    dpkg-query --show --showformat='${Conffiles}\n' "$@" | awk 'NF { print $2 "  " $1 }' |
-        { md5sum --check 2>/dev/null || true; } | sed -n 's/: OK$//p'
+    local name
+    {
+        dpkg-query --show --showformat='${Conffiles}\n' "$@" | awk 'NF { print $2 "  " $1 }'
+        [[ ! -e /var/lib/ucf/hashfile ]] || cat /var/lib/ucf/hashfile
+        for name in "$@"; do dpkg-query --control-show "$name" md5sums 2>/dev/null | sed -n 's|  etc/|  /etc/|p' || true; done
+    } | { md5sum --check 2>/dev/null || true; } | sed -n 's/: OK$//p'
 }
+
+# Each package's name, and then its paths, one a line. The last package stands for files that a diversion has moved.
+paths_by_package() {
+    awk 'FNR == 1 { name = FILENAME; gsub(/^.*\/|(:.*)?\.list$/, "", name); print name } 1' /var/lib/dpkg/info/*.list &&
+        echo diverted && awk 'NR % 3 == 2' /var/lib/dpkg/diversions
+}
+
+# A file that each transaction writes last.
+database_file() { echo /var/lib/dpkg/status; }
 
 transaction_history() { since_mark /var/log/apt/history.log; }
 

@@ -3,6 +3,7 @@
 shopt -s nullglob
 
 installer_names='dnf|dnf-3|yum|rpm'
+manager_folders=(/var/lib/rpm /usr/lib/sysimage /var/lib/dnf /var/cache/dnf /usr/lib/.build-id)
 manager_logs=(/var/log/dnf.log /var/log/dnf.rpm.log)
 
 describe_packages() {
@@ -72,6 +73,18 @@ shipped_paths() { rpm --query --list "$@"; }
 pristine_config() {
     comm -23 <(rpm --query --configfiles "$@" | sort) \
         <(rpm --verify --nodeps --noscripts --configfiles "$@" | sed -nE 's/^(..5|missing).* c //p' | sort)
+}
+
+# Each package's name, and then its paths, one a line. A "ghost" is a name without content, such as a log.
+paths_by_package() {
+    rpm --query --all --queryformat '%{NAME}\n[%{FILEFLAGS:fflags}%{FILENAMES}\n]' | sed -E '\|^[a-z]*g[a-z]*/|d; s|^[a-z]*/|/|'
+}
+
+# A file that each transaction writes last.
+database_file() {
+    find /var/lib/dnf "$(rpm --eval '%{_dbpath}')/" -maxdepth 1 -size +0 \
+        \( -name history.sqlite -o -name history.sqlite-wal -o -name rpmdb.sqlite -o -name Packages \) -printf '%T@ %p\n' |
+        sort -n | tail -n 1 | cut -d' ' -f2-
 }
 
 transaction_history() {

@@ -9,7 +9,7 @@ steps:
     expect: &succeeds {exit: 0}
   - name: the usual tools are there
     run: |
-      for tool in awk cksum comm dd find findmnt grep pgrep pkill sed sha256sum stat tar timeout xargs; do
+      for tool in awk cksum comm dd find findmnt getconf grep pgrep pkill sed sha256sum stat tar timeout xargs; do
         command -v $tool >/dev/null || echo "$tool is missing"
       done
     expect: {exit: 0, stdout: {absent: missing}}

@@ -1,7 +1,7 @@
 #!/bin/bash
 # facts.sh SECTION...: reads the node in one go and changes nothing. Each section is framed by
-# "$FRAME NAME" and "$FRAME EXIT_CODE". SERVICE names the agent's unit; PACKAGES, CONFIG, IDENTITY
-# and LOGS hold one name a line.
+# "$FRAME NAME" and "$FRAME EXIT_CODE". SERVICES, PACKAGES, CONFIG, IDENTITY and LOGS hold one name a line.
+# The first service is the agent's main one.
 # shellcheck disable=SC2317 # The sections are called by name.
 set -uo pipefail
 export LC_ALL=C
@@ -14,7 +14,8 @@ source "${0%/*}/manager.sh"
 
 mapfile -t packages < <(printf '%s' "${PACKAGES?}")
 mapfile -t logs < <(printf '%s' "${LOGS?}")
-unit=${SERVICE%.service}.service
+mapfile -t units < <(printf '%s' "${SERVICES?}")
+unit=${units[0]}
 
 section_packages() { list_packages; }
 section_database() { audit_database; }
@@ -32,7 +33,7 @@ section_unit() { systemctl cat "$unit"; }
 # The message that is left out comes by the dozen and says nothing about the agent.
 section_journal() {
     journalctl --sync &&
-        journalctl --quiet --no-pager --no-hostname --unit="$unit" --after-cursor="$(<"$marks/cursor")" |
+        journalctl --quiet --no-pager --no-hostname "${units[@]/#/--unit=}" --after-cursor="$(<"$marks/cursor")" |
         sed '/This usually indicates unclean termination/d'
 }
 
@@ -68,9 +69,9 @@ section_log_gaps() {
 }
 
 describe_process() {
-    local place=outside words deleted='' groups=''
+    local place=outside name words deleted='' groups=''
     { read -rd '' groups <"/proc/$1/cgroup"; } 2>/dev/null
-    [[ ${groups:-}/ != *"/$unit"[/$'\n']* ]] || place=service
+    for name in "${units[@]}"; do [[ ${groups:-}/ != *"/$name"[/$'\n']* ]] || place=service; done
     { mapfile -d '' words <"/proc/$1/cmdline"; } 2>/dev/null || return 0
     # The harness's own sessions outlive an upgrade of the libraries that they map.
     [[ ${words[*]} != *harness-session* ]] || return 0
@@ -87,17 +88,23 @@ section_processes() { each_process describe_process; }
 # Without the files that they map.
 section_members() { BRIEF=yes each_process describe_process; }
 
+# A link is described by where it points. Only a root that is a link is also followed.
 describe_files() {
-    local root paths file content
+    local root paths file owner mode target digest
+    local -A digests=()
     while read -r root; do
         # With the copies that a package manager leaves beside a file.
-        paths=("$root".{rpm,dpkg-}*)
-        [[ ! -e $root ]] || paths+=("$root")
+        paths=("$root".{rpm,dpkg-,ucf-}*)
+        [[ ! -e $root && ! -L $root ]] || paths+=("$root")
         if [[ -z $root ]] || ((${#paths[@]} == 0)); then continue; fi
-        find -H "${paths[@]}" \( -type f -o -type l \) -print0 | sort -z | while read -rd '' file; do
-            if [[ -f $file ]]; then content=$(sha256sum <"$file") || exit; else content='link'; fi
-            printf '%s\t%s\t%s\n' "${content%% *}" "$(stat -c $'%U:%G\t%a' "$file")" "${file//$'\n'/ }"
-        done || return
+        while IFS= read -rd '' digest; do
+            digests[${digest:66}]=${digest:0:64}
+        done < <(find -H "${paths[@]}" -type f -exec sha256sum --zero {} +)
+        find -H "${paths[@]}" \( -type f -o -type l \) -printf '%u:%g %m %p\0%l\0' |
+            while read -rd '' owner mode file && IFS= read -rd '' target; do
+                digest=${target:+link to ${target//[$'\n\t']/ }}
+                printf '%s\t%s\t%s\t%s\n' "${digest:-${digests[$file]?cannot be read}}" "$owner" "$mode" "${file//$'\n'/ }"
+            done | sort -t $'\t' -k 4 || return
     done <<<"$1"
 }
 section_path() { [[ ! -e $CONFIG ]] || stat -Lc $'-\t%U:%G\t%a\t%n' "$CONFIG"; }

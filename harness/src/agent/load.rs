@@ -10,9 +10,22 @@ const EXTENDS: &str = "extends";
 const VARIANTS: [&str; 2] = ["windows", "macos"];
 const MAX_DEPTH: usize = 8;
 
-/// `name` is a built-in agent or the path of a definition.
-pub(crate) fn load(name: &Located<String>) -> Result<Definition, InputError> {
-    let whole = read(name, 0)?;
+/// What a scenario says under `agent`: a built-in name, the path of a definition, or a definition itself.
+#[derive(Debug, Clone)]
+pub(crate) struct Reference(pub(crate) Node);
+
+impl Decode for Reference {
+    fn decode(node: &Node) -> Result<Self, InputError> {
+        if node.is_map() { Ok(Self(node.clone())) } else { node.decode::<String>().map(|_| Self(node.clone())) }
+    }
+
+    fn schema() -> Value {
+        json!({"anyOf": [String::schema(), file_schema()]})
+    }
+}
+
+pub(crate) fn load(Reference(written): &Reference) -> Result<Definition, InputError> {
+    let whole = with_defaults(&if written.is_map() { extended(written, 0)? } else { read(&written.decode()?, 0)? })?;
     let is_variant = |key: &Located<String>| VARIANTS.contains(&key.as_str());
     let with = |entries: Vec<_>| Node { kind: Kind::Map(entries.into()), place: whole.place.clone() };
     let (variants, mut entries): (Vec<_>, Vec<_>) =
@@ -24,6 +37,45 @@ pub(crate) fn load(name: &Located<String>) -> Result<Definition, InputError> {
     checked(&with(entries))
 }
 
+/// Lays a definition over the values of the keys that it may leave out.
+fn with_defaults(own: &Node) -> Result<Node, InputError> {
+    const CRASHES: &str =
+        r"Traceback \(most recent call last\)|^panic: |panicked at |Segmentation fault|Fatal Python error";
+    let value =
+        |node: &Node, key: &str| Some(node.entries().ok()?.iter().find(|(name, _)| name.value == key)?.1.clone());
+    let packages = value(own, "agent").and_then(|role| value(&role, "packages"));
+    let mut defaults =
+        json!({"timeouts": {"upgrade": "5m", "answer": "1m", "settle": "3s", "rest": "2s"}, "agent": {"node": "node"}});
+    if let Some(first) = packages.as_ref().and_then(|names| names.items().first()?.scalar()) {
+        defaults["name"] = first.into();
+    }
+    if value(own, "controller").is_some() {
+        defaults["controller"] = json!({"node": "controller"});
+    }
+    if let Some(package) = value(own, "package") {
+        let name: String = package.decode()?;
+        if !is_package_name(&name) {
+            let mistake = package.place.error(format!("`{name}` is not the name of a package"));
+            return Err(mistake.help("write the name alone; for files, add `packages: {dir: FOLDER}` to the scenario"));
+        }
+        if let Some(packages) = packages {
+            return Err(packages
+                .place
+                .error("`package` already names the agent's packages")
+                .help("keep one of the two"));
+        }
+        (defaults["name"], defaults["crashes"], defaults["agent"]["packages"]) =
+            (json!(name), CRASHES.into(), json!([name]));
+    }
+    overlay(&Node::from_json(&defaults, &own.place), own)
+}
+
+pub(crate) fn is_package_name(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "+-._".contains(c))
+        && !(text.ends_with(".deb") || text.ends_with(".rpm"))
+}
+
 pub(super) fn checked(node: &Node) -> Result<Definition, InputError> {
     let definition: Located<Definition> = node.decode()?;
     if definition.controller.is_some() != definition.channel.is_some() {
@@ -31,6 +83,14 @@ pub(super) fn checked(node: &Node) -> Result<Definition, InputError> {
     }
     if definition.agent.shared || definition.agent.own_versions || !definition.agent.ports.is_empty() {
         return Err(definition.place.error("`shared`, `own_versions` and `ports` are for the controller"));
+    }
+    if definition
+        .controller
+        .iter()
+        .chain([&definition.agent])
+        .any(|role| role.renew.is_some() && role.service.is_empty())
+    {
+        return Err(definition.place.error("`renew` needs `service`, which is stopped for a snapshot"));
     }
     for file in &definition.files {
         file.read_script().map_err(|cause| InputError::new(format!("cannot use {file}: {cause}")))?;
@@ -45,12 +105,18 @@ pub(super) fn checked(node: &Node) -> Result<Definition, InputError> {
     Ok(definition)
 }
 
-/// One that extends another may leave out any key, or empty it.
+/// One that extends another may leave out any key, or empty it, and so may one that is read from a package.
 pub(crate) fn file_schema() -> Value {
-    let mut partial = Definition::schema();
+    let (mut partial, mut whole) = (Definition::schema(), Definition::schema());
     loosen(&mut partial);
     partial["properties"][EXTENDS] = json!({"type": "string", "description": "A built-in agent or a path."});
-    json!({"if": {"required": [EXTENDS]}, "then": partial, "else": Definition::schema()})
+    whole["required"] = json!(["agent"]);
+    for (key, required) in
+        [("timeouts", json!([])), ("agent", json!(["packages"])), ("controller", json!(["packages"]))]
+    {
+        whole["properties"][key]["required"] = required;
+    }
+    json!({"if": {"anyOf": [{"required": [EXTENDS]}, {"required": ["package"]}]}, "then": partial, "else": whole})
 }
 
 fn loosen(schema: &mut Value) {
@@ -75,12 +141,16 @@ fn read(name: &Located<String>, depth: usize) -> Result<Node, InputError> {
     };
     let own = yaml::load(&location)?;
     yaml::refuse_curly_quotes(&own)?;
+    extended(&own, depth)
+}
+
+fn extended(own: &Node, depth: usize) -> Result<Node, InputError> {
     match own.entries()?.iter().find(|(key, _)| key.value == EXTENDS) {
-        None => Ok(own),
+        None => Ok(own.clone()),
         Some((key, _)) if depth == MAX_DEPTH => {
             Err(key.place.error("these definitions extend one another in a circle"))
         }
-        Some((_, base)) => overlay(&read(&base.decode()?, depth + 1)?, &own),
+        Some((_, base)) => overlay(&read(&base.decode()?, depth + 1)?, own),
     }
 }
 

@@ -2,6 +2,7 @@
 
 pub(crate) mod apply;
 pub(crate) mod channel;
+pub(crate) mod layout;
 mod load;
 mod loader;
 mod official;
@@ -21,7 +22,7 @@ use crate::yaml::{Decode, InputError, Located, Node, record};
 
 use apply::Applier;
 pub(crate) use channel::{Call, Channel};
-pub(crate) use load::{file_schema, load};
+pub(crate) use load::{Reference, file_schema, is_package_name, load};
 pub(crate) use loader::{Loader, NamePattern};
 pub(crate) use official::{ByFormat, Official};
 pub(crate) use role::{PackageNames, Role, RoleName, Situation};
@@ -29,7 +30,10 @@ pub(crate) use via::{Route, Via, upgrade_variables};
 
 record! {
 struct Definition {
+    /// Default: the name of its first package.
     name: String,
+    /// A package from which the agent's units, configuration, logs and sibling packages are read.
+    package: Option<String>,
     /// The folder of scripts that `packages: source` builds with.
     recipe: Option<Location>,
     /// The recipe for `packages: debian`, if downloading the named packages is not enough.
@@ -52,6 +56,8 @@ struct Definition {
     /// A line of a log or the journal that matches is a crash.
     crashes: Option<Regex>,
     loader: Option<Loader>,
+    /// As in a scenario, whose own options go on top.
+    checks: Option<Node>,
     diagnoses: Vec<Rule>,
     /// As in a scenario, for races that can strike in any. Each is `intermittent` and has `observed`.
     known_failures: Vec<Node>,
@@ -66,7 +72,11 @@ pub(crate) struct Variant(Arc<Definition>);
 
 impl Decode for Variant {
     fn decode(node: &Node) -> Result<Self, InputError> {
-        load::checked(node).map(|definition| Self(Arc::new(definition)))
+        let definition = load::checked(node)?;
+        if definition.agent.service.len() != 1 {
+            return Err(node.place.error("on Windows and macOS, an agent has exactly one `service`"));
+        }
+        Ok(Self(Arc::new(definition)))
     }
 
     fn schema() -> serde_json::Value {
@@ -83,6 +93,8 @@ record! {
         answer: Duration,
         /// How long the service must stay as it is.
         settle: Duration,
+        /// How long the node is watched at rest, before a hop and after it.
+        rest: Duration,
     }
 }
 

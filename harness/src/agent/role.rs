@@ -14,7 +14,8 @@ record! {
     struct Role {
         /// The name of a node of this role, where the scenario gives none.
         node: String,
-        service: String,
+        /// One or a list, with the main one first. On Linux the default is what its packages run.
+        service: Vec<String>,
         /// On Windows, the service runs a wrapper such as NSSM, which starts the agent and restarts it.
         wrapped: bool,
         /// Package names: a list, or one for each package format. The first has the agent's version.
@@ -190,7 +191,8 @@ impl Role {
 
     pub(crate) fn subject(&self, format: Format) -> Subject {
         Subject {
-            service: self.service.clone(),
+            service: self.service.first().cloned().unwrap_or_default(),
+            siblings: self.service.iter().skip(1).cloned().collect(),
             is_wrapped: self.wrapped,
             packages: self.packages.of(format).to_vec(),
             config: self.config.clone(),

@@ -49,6 +49,8 @@ pub(crate) struct Losses {
     pub(crate) unexplained: Inventory,
     /// A line for each loss that the scenario allows or the agent's makers intended.
     excused: Vec<String>,
+    /// The names that the makers removed, with those that went with their parent.
+    announced: IndexMap<String, Vec<String>>,
 }
 
 /// What vanished since the baseline.
@@ -65,7 +67,13 @@ pub(crate) fn losses(seen: &Observation, loader: &Loader, options: &LoaderOption
         let parent_kind = loader.lists.get(kind).and_then(|list| list.within.as_deref());
         for name in names.iter().filter(|name| !has(kind, name)) {
             let parent = parent_kind.zip(name.split_once('.').map(|(parent, _)| parent));
-            if parent.is_some_and(|(kind, parent)| before.loaded[kind].contains(parent) && !has(kind, parent)) {
+            if let Some((parent_kind, parent)) =
+                parent.filter(|(kind, parent)| before.loaded[*kind].contains(*parent) && !has(kind, parent))
+            {
+                let names_parent = |pattern: &NamePattern| pattern.matches(parent_kind, parent);
+                if intended.iter().any(|change| change.gone.get(parent_kind).into_iter().flatten().any(names_parent)) {
+                    losses.announced.entry(kind.clone()).or_default().push(name.clone());
+                }
                 continue;
             }
             let matches = |pattern: &NamePattern| pattern.matches(kind, name);
@@ -75,6 +83,7 @@ pub(crate) fn losses(seen: &Observation, loader: &Loader, options: &LoaderOption
                 intended.iter().find(|change| change.gone.get(kind).into_iter().flatten().any(matches))
             {
                 losses.excused.push(format!("{kind}: {name} is gone by intent: {}", change.reason));
+                losses.announced.entry(kind.clone()).or_default().push(name.clone());
             } else {
                 losses.unexplained.entry(kind.clone()).or_default().insert(name.clone());
             }
@@ -100,7 +109,10 @@ pub(crate) fn with_audit(mut verdict: Verdict, audit: &Probe<Audit>) -> Probe<Ve
     let Audit { problems, notes } = audit.as_ref()?;
     if !problems.is_empty() {
         verdict.problems.extend(problems.iter().map(|text| Problem::new("audit", "", super::shorten(text))));
-        verdict = Verdict::unless_any(verdict.problems, EXPECTED, "").evidence(verdict.evidence);
+        verdict = Verdict {
+            notices: verdict.notices,
+            ..Verdict::unless_any(verdict.problems, EXPECTED, "").evidence(verdict.evidence)
+        };
     }
     Ok(verdict.evidence(notes.iter().cloned()))
 }
@@ -117,7 +129,12 @@ fn compare(seen: &Observation, loader: &Loader, options: &LoaderOptions) -> Prob
         return Ok(Verdict::not_applicable(NO_BASELINE));
     }
 
-    let Losses { unexplained, excused } = losses(seen, loader, options);
+    let Losses { unexplained, excused, announced } = losses(seen, loader, options);
+    let with_notices = |verdict: Verdict| {
+        announced
+            .iter()
+            .fold(verdict, |verdict, (kind, names)| verdict.noticing(&format!("{kind} removed as announced"), names))
+    };
     let gone = |kind: &str, name: &String| Problem::new("gone", name, format!("{kind} gone: {name}"));
     let mut problems: Vec<_> =
         unexplained.iter().flat_map(|(kind, names)| names.iter().map(|name| gone(kind, name))).collect();
@@ -127,7 +144,7 @@ fn compare(seen: &Observation, loader: &Loader, options: &LoaderOptions) -> Prob
     problems.extend(lacking.map(|name| Problem::new("required", name, format!("required and not loaded: {name}"))));
     if problems.is_empty() {
         let counts: Vec<_> = now.iter().map(|(kind, names)| format!("{} {kind}", names.len())).collect();
-        return Ok(Verdict::passed(counts.join(", ")).evidence(excused));
+        return Ok(with_notices(Verdict::passed(counts.join(", "))).evidence(excused));
     }
 
     let mut evidence: Vec<_> = seen
@@ -139,7 +156,7 @@ fn compare(seen: &Observation, loader: &Loader, options: &LoaderOptions) -> Prob
     evidence.extend(
         seen.explanations.as_ref().err().map(|cause| format!("the loader's reasons could not be read: {cause}")),
     );
-    Ok(Verdict::unless_any(problems, EXPECTED, "").evidence(evidence).evidence(excused))
+    Ok(with_notices(Verdict::unless_any(problems, EXPECTED, "")).evidence(evidence).evidence(excused))
 }
 
 fn explain(kind: &str, name: &str, why: &Explanation) -> String {

@@ -1,10 +1,11 @@
-//! Crashes in what the agent and systemd have logged since the baseline.
+//! Crashes and lasting errors in what the agent and systemd have logged since the baseline.
 
 use std::sync::LazyLock;
 
 use indexmap::IndexMap;
 use regex::Regex;
 
+use super::machine::Changes;
 use super::{Observation, shorten};
 use crate::platform::facts::Probe;
 use crate::results::{Problem, Verdict};
@@ -32,20 +33,31 @@ pub(super) fn judge(seen: &Observation, crashes: Option<&Regex>) -> Probe<Verdic
                 .or_insert_with(|| (source, lines[start.max(end.saturating_sub(6))..=end].to_vec()));
         }
     }
-    let gaps = seen.facts.log_gaps.as_ref()?;
-    if findings.is_empty() && !gaps.is_empty() {
+    let (gaps, mut changes) = (seen.facts.log_gaps.as_ref()?, Changes::default());
+    findings.iter().for_each(|(text, (source, _))| changes.push(Problem::new("crash", *source, text)));
+    if let Some([old, new]) = seen.surveys()?.filter(|_| !seen.is_down()) {
+        let is_lasting = new.rest.samples.len() > 2 && new.rest.logs_new_errors_steadily(&old.rest);
+        for (form, error) in new.rest.new_errors(&old.rest).filter(|(_, error)| !is_crash(&error.example)) {
+            let (line, earlier) = (shorten(&error.example), new.rest.samples.get(1).and_then(|it| it.errors.get(form)));
+            if is_lasting && earlier.is_none_or(|earlier| earlier.count < error.count) {
+                changes.push(Problem::new("errors", "", format!("it keeps logging a new error: {line}")));
+            } else if findings.is_empty() {
+                changes.notice("new errors that it logged and did not keep logging", &line, "");
+            }
+        }
+    }
+    if !changes.has_problems() && !gaps.is_empty() {
         return Err(gaps.join("; "));
     }
-    let crashes = findings.iter().map(|(text, (source, _))| Problem::new("crash", *source, text));
     // Beside a crash a gap is a problem too, so that a known crash does not excuse what could not be read.
-    let problems = crashes.chain(gaps.iter().map(|gap| Problem::new("unread", "", gap))).collect();
-    let expected = "no new traceback or crash in the agent's log or the journal";
+    gaps.iter().for_each(|gap| changes.push(Problem::new("unread", "", gap)));
+    let expected = "no new traceback, crash or lasting error in the agent's log or the journal";
     let evidence = findings.values().flat_map(|(_, lines)| lines).map(ToString::to_string);
-    Ok(Verdict::unless_any(problems, expected, format!("none in {count} new lines")).evidence(evidence))
+    Ok(changes.verdict(expected, format!("none in {count} new lines"), evidence.collect()))
 }
 
 /// A line without the time and process that the journal puts before it.
-fn message(line: &str) -> &str {
+pub(super) fn message(line: &str) -> &str {
     static PREFIX: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"^\w{3} \d\d [\d:]{8} \S+\[\d+\]: ").expect("a valid pattern"));
     &line[PREFIX.find(line).map_or(0, |prefix| prefix.end())..]

@@ -4,34 +4,40 @@
 
 pub(crate) mod apply;
 pub(crate) mod baseline;
+pub(crate) mod causes;
 mod channel;
 pub(crate) mod diagnosis;
+mod diff;
 pub(crate) mod differences;
 pub(crate) mod exit_code;
 pub(crate) mod expect;
 mod files;
 pub(crate) mod loader;
 mod logs;
+pub(crate) mod machine;
 mod packages;
 mod service;
 #[cfg(test)]
 mod tests;
+mod whole_machine;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::agent::channel::Reply;
 use crate::agent::{Definition, RoleName};
 use crate::command::Output;
-use crate::observe::Settled;
-use crate::platform::facts::{Facts, Probe};
+use crate::observe::{Settled, Settling};
+use crate::platform::facts::{Facts, Probe, Subject};
 use crate::platform::{Abilities, Codes};
-use crate::results::{Status, Verdict};
+use crate::results::{Problem, Status, Verdict};
 use crate::scenario::{CheckId, Checks};
 use crate::version::Version;
 
 pub(crate) use packages::{database, wrong_versions};
 
 use loader::{Audit, Explanations, Inventory, Loaded};
+use machine::Whole;
 
 /// What the steps so far should have made of a node.
 #[derive(Debug, Clone)]
@@ -50,12 +56,15 @@ pub(crate) struct Baseline {
     pub(crate) facts: Facts,
     pub(crate) trusted_key: String,
     pub(crate) loaded: Inventory,
+    /// `None` on a system that has no such survey.
+    pub(crate) whole: Option<Probe<Arc<Whole>>>,
 }
 
 /// A node after a change, and how the change went.
 #[derive(Debug, Clone)]
 pub(crate) struct Observation {
     pub(crate) role: RoleName,
+    pub(crate) subject: Subject,
     pub(crate) abilities: Abilities,
     pub(crate) codes: Codes,
     pub(crate) before: Option<Baseline>,
@@ -63,6 +72,8 @@ pub(crate) struct Observation {
     pub(crate) trigger: Option<Trigger>,
     /// Whether the node has been upgraded since `before`, and since its last reboot.
     pub(crate) upgraded: bool,
+    /// Whether it has booted since `before`.
+    pub(crate) has_booted: bool,
     pub(crate) expected: Expected,
     pub(crate) settled: Probe<Settled>,
     pub(crate) answer: Answer,
@@ -72,6 +83,8 @@ pub(crate) struct Observation {
     pub(crate) explanations: Explanations,
     pub(crate) audit: Option<Probe<Audit>>,
     pub(crate) facts: Facts,
+    /// `None` where there is none from before to compare it with, or no check of the step needs it.
+    pub(crate) whole: Option<Probe<Arc<Whole>>>,
 }
 
 #[derive(Debug, Clone)]
@@ -111,6 +124,22 @@ impl Answer {
 }
 
 impl Observation {
+    /// The surveys of the whole machine before and after, where there are any.
+    fn surveys(&self) -> Probe<Option<[&Whole; 2]>> {
+        let Some((old, new)) = self.before.as_ref().and_then(|before| before.whole.as_ref()).zip(self.whole.as_ref())
+        else {
+            return Ok(None);
+        };
+        Ok(Some([old.as_ref()?, new.as_ref()?]))
+    }
+
+    /// Whether the service should run, and is stopped or does not stay up.
+    fn is_down(&self) -> bool {
+        self.expected.is_running
+            && (self.facts.service.as_ref().is_ok_and(|service| !service.is_active())
+                || self.settled.as_ref().is_ok_and(|settled| settled.outcome != Settling::Settled))
+    }
+
     /// After a hop that leaves the agent dead or the package database unsound, later steps mean nothing.
     pub(crate) fn is_beyond_testing(&self) -> bool {
         let is_dead = matches!(self.answer, Answer::Silent(_))
@@ -144,11 +173,18 @@ pub(crate) fn judge(
         CheckId::RunningVersion => Ok(channel::running_version(seen)),
         CheckId::StaleProcesses => service::stale_processes(seen),
         CheckId::Identity => files::identity(seen, agent),
-        CheckId::ConfigKept => files::config_kept(seen, agent.role(seen.role)),
+        CheckId::ConfigKept => files::config_kept(seen),
         CheckId::Loader => loader::judge(seen, agent, &options.loader),
         CheckId::Logs => logs::judge(seen, agent.crashes.as_ref()),
+        CheckId::FilesKept | CheckId::Privileges | CheckId::Listening | CheckId::OtherServices | CheckId::Resources => {
+            whole_machine::judge(id, seen, &options.allowed(id))
+        }
     };
     let mut verdicts: Vec<_> = ids.iter().map(|&id| (id, verdict(id).unwrap_or_else(Verdict::error))).collect();
+
+    if options.is_strict {
+        verdicts.iter_mut().for_each(|(_, verdict)| fail_on_notices(verdict));
+    }
 
     // A blocked check is harmless only while the failure that hides it is itself reported.
     let failed: Vec<_> =
@@ -161,6 +197,14 @@ pub(crate) fn judge(
         }
     }
     verdicts
+}
+
+fn fail_on_notices(verdict: &mut Verdict) {
+    verdict.problems.extend(verdict.notices.iter().map(|line| Problem::new("notice", "", line)));
+    if verdict.status == Status::Passed && !verdict.problems.is_empty() {
+        (verdict.status, verdict.observed) = (Status::Failed, None);
+        verdict.expected = Some("no notice, since the run is strict".into());
+    }
 }
 
 /// The end of a log, as evidence for a verdict that failed.

@@ -1,12 +1,16 @@
 //! The agent's service and its processes.
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::machine::{Changes, other_services};
 use super::{NO_BASELINE, Observation, shorten, with_service_events};
+use crate::agent::layout::units_of;
 use crate::observe::Settling;
 use crate::platform::facts::{Probe, Process};
+use crate::platform::machine::Unit;
 use crate::results::{Problem, Verdict};
 
 static STOP_TIMED_OUT: LazyLock<Regex> = LazyLock::new(|| {
@@ -22,8 +26,21 @@ pub(super) fn state(seen: &Observation) -> Probe<Verdict> {
         Some(before) => {
             before.facts.service.as_ref().map(|service| (service.active.as_str(), service.enabled.as_str()))?
         }
+        // Another unit may start it at boot, as with the instances of a template.
+        None if ["enabled-runtime", "static", "generated", "indirect"].contains(&&*now.enabled) => {
+            ("active", &*now.enabled)
+        }
         None => ("active", "enabled"),
     };
+    let mut changes = Changes::default();
+    let others = compare_other_units(&mut changes, seen)?;
+    if seen.subject.service.is_empty() {
+        let expected = "the units of its packages stay as they were";
+        return Ok(match others {
+            0 => Verdict::not_applicable("its packages have no service"),
+            count => changes.verdict(expected, format!("{count} unit(s) as before"), Vec::new()),
+        });
+    }
     let mut problems = Vec::new();
     let mut found = |kind, text: &str| problems.push(Problem::new(kind, "", text));
     if now.active != active {
@@ -43,8 +60,36 @@ pub(super) fn state(seen: &Observation) -> Probe<Verdict> {
         }
         Settling::Settled => {}
     }
-    let expected = format!("the service is {active} and {enabled}, stops in time, and stays so");
-    Ok(with_service_events(Verdict::unless_any(problems, &expected, format!("{active} and {enabled}")), seen))
+    problems.into_iter().for_each(|problem| changes.push(problem));
+    let expected =
+        format!("the service is {active} and {enabled}, stops in time and stays so, and its other units are as before");
+    Ok(with_service_events(changes.verdict(&expected, format!("{active} and {enabled}"), Vec::new()), seen))
+}
+
+/// Returns how many units the agent's packages have beside the main service.
+fn compare_other_units(changes: &mut Changes, seen: &Observation) -> Probe<usize> {
+    let Some([before, after]) = seen.surveys()? else { return Ok(0) };
+    let mut names: BTreeSet<_> =
+        before.rest.units.iter().cloned().chain(units_of(&after.machine, &seen.subject.packages)).collect();
+    names.remove(&seen.subject.units()[0]);
+    for name in &names {
+        let (old, new) = (before.machine.units.get(name), after.machine.units.get(name));
+        if let Some((kind, what)) = other_services::harm(old, new, seen.has_booted) {
+            changes.problem(kind, name, what);
+            continue;
+        }
+        let Some(new) = new else { continue };
+        let has_started = new.is_daemon && !new.is_on_demand && !old.is_some_and(Unit::is_active) && !seen.has_booted;
+        match old.map(|old| old.enabled.as_str()) {
+            Some("disabled") if new.is_enabled() => changes.problem("enablement", name, "was disabled and is enabled"),
+            Some("disabled") if has_started => {
+                changes.problem("state", name, "was stopped and disabled, and is running")
+            }
+            _ if has_started => changes.notice("services of the agent that the change started", name, ""),
+            _ => {}
+        }
+    }
+    Ok(names.len())
 }
 
 pub(super) fn stale_processes(seen: &Observation) -> Probe<Verdict> {

@@ -30,6 +30,7 @@ fn facts(pid: u32) -> Facts {
         transaction: Ok(Transaction::Exited { code: 0, errors: vec![] }),
         service: Ok(Service { active: "active".into(), enabled: "enabled".into(), main_pid: pid }),
         processes: Ok(vec![process(1, false, &[]), process(pid, true, &["/dev/shm/sem.x"])]),
+        ports: Ok(vec![]),
         config: file(),
         identity: file(),
         path: file(),
@@ -58,6 +59,9 @@ fn healthy() -> Observation {
         (Reply { success: true, value: "3006.29".into() }, inventory(&["a", "b"], &["a.x", "a.y", "b.x"]));
     Observation {
         role: RoleName::Agent,
+        subject: Subject { service: "agent".into(), config: vec!["/etc/a".into()], ..Subject::default() },
+        has_booted: false,
+        whole: Some(Ok(machine::tests::after().into())),
         abilities: Abilities::LINUX,
         codes: Codes::new(Manager::Apt, None, None),
         before: Some(Baseline {
@@ -65,11 +69,12 @@ fn healthy() -> Observation {
             facts: facts(10),
             trusted_key: "k".into(),
             loaded: loaded.clone(),
+            whole: Some(Ok(machine::tests::before().into())),
         }),
         trigger: Some(Trigger { job: Job::Returned(reply.clone()), overran: None, lost_power: false }),
         upgraded: true,
         expected: running("3006.29"),
-        settled: Ok(Settled { outcome: Settling::Settled, main_pid: 20 }),
+        settled: Ok(Settled { outcome: Settling::Settled, main_pid: 20, is_active: true }),
         answer: Answer::Given(reply),
         trusted_key: Some(Ok("k".into())),
         loaded: Loaded::Listed(loaded),
@@ -113,6 +118,45 @@ fn no_check_passes_on_a_probe_that_broke() {
     for (id, breakage) in breakages {
         assert!(findings("", breakage).iter().any(|line| line.starts_with(&format!("{id} Error"))), "{id}");
     }
+    let no_survey: [Breakage; 2] =
+        [|seen| seen.whole = Some(Err("x".into())), |seen| seen.before.as_mut().unwrap().whole = Some(Err("x".into()))];
+    for (id, breakage) in
+        CheckId::all().filter(|id| id.is_of_whole_machine()).flat_map(|id| no_survey.map(|it| (id, it)))
+    {
+        assert!(findings("", breakage).contains(&format!("{id} Error: x")), "{id}");
+    }
+}
+
+#[test]
+fn a_service_whose_processes_were_never_seen_has_not_passed() {
+    let unseen = |seen: &mut Observation| {
+        let mut whole = machine::tests::before();
+        whole.rest.samples.iter_mut().for_each(|sample| sample.tasks.clear());
+        seen.before.as_mut().unwrap().whole = Some(Ok(whole.into()));
+    };
+    let errors: Vec<_> =
+        findings("", unseen).iter().filter_map(|line| Some(line.split_once(" Error")?.0.to_owned())).collect();
+    assert_eq!(errors, ["privileges", "listening", "resources"]);
+}
+
+#[test]
+fn an_error_fails_the_logs_only_if_it_is_new_and_lasts() {
+    let with_counts = |earlier: u64, counts: [u64; 4]| {
+        findings("", |seen| {
+            let (mut before, mut after) = (machine::tests::before(), machine::tests::after());
+            after.rest.samples = vec![after.rest.samples[0].clone(); 4];
+            let samples =
+                before.rest.samples.iter_mut().map(|it| (it, earlier)).chain(after.rest.samples.iter_mut().zip(counts));
+            for (at, (sample, count)) in samples.enumerate() {
+                sample.sampled += at as f64;
+                let error = crate::platform::machine::LoggedError { count, example: "ERROR no ink".into() };
+                sample.errors.extend((count > 0).then(|| ("ink".into(), error)));
+            }
+            (seen.before.as_mut().unwrap().whole, seen.whole) = (Some(Ok(before.into())), Some(Ok(after.into())));
+        })
+    };
+    assert_eq!(with_counts(0, [1, 1, 2, 3]), ["logs Failed: it keeps logging a new error: ERROR no ink"]);
+    assert_eq!([with_counts(1, [1, 2, 3, 4]), with_counts(0, [1, 2, 3, 3])], [[""; 0]; 2]);
 }
 
 #[test]

@@ -46,6 +46,9 @@ pub(super) struct Overrides {
     /// Leave out all that makes a container faster than a real machine, snapshots included
     #[arg(long)]
     pub(super) faithful: bool,
+    /// Let a notice fail its check
+    #[arg(long)]
+    pub(super) strict: bool,
 }
 
 /// A scenario, and which of its cells are meant.
@@ -95,7 +98,7 @@ impl Selection {
     }
 
     pub(super) fn of(mut scenario: Scenario, argument: &str, overrides: &Overrides) -> Result<Self, InputError> {
-        scenario.is_faithful = overrides.faithful;
+        (scenario.is_faithful, scenario.usual_checks.is_strict) = (overrides.faithful, overrides.strict);
         let mut settings = Vec::new();
         for setting in &overrides.settings {
             let (axis, value) = pair("--set", setting)?;
@@ -236,6 +239,7 @@ impl Selection {
         }
         words.extend(cell.pins().into_iter().flat_map(|pin| ["--pin".into(), pin]));
         words.extend(self.overrides.faithful.then(|| "--faithful".into()));
+        words.extend(self.overrides.strict.then(|| "--strict".into()));
         words.push(cell.id.clone());
         crate::shell::join(words)
     }

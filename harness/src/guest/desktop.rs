@@ -13,6 +13,7 @@ use tempfile::NamedTempFile;
 use super::Guest;
 use super::connection::Connection;
 use super::log_copy::{Mark, new_text};
+use super::surveyor::Surveyor;
 use crate::command::{Os, Output};
 use crate::outcome::Abort;
 use crate::platform::facts::{
@@ -215,6 +216,10 @@ impl Guest for Desktop {
         Ok(facts)
     }
 
+    fn surveyor(&self) -> Option<Surveyor<'_>> {
+        None
+    }
+
     async fn look_at_installer(&self, last: InstallerState, seconds: u32) -> Result<Look, Abort> {
         let (earlier, started) = (self.earlier().clone(), Instant::now());
         loop {
@@ -242,6 +247,7 @@ impl Guest for Desktop {
         Ok(self.survey(subject, Scope::Service).await?.service.map(|service| Sample {
             state: format!("{} {}", service.active, service.enabled),
             main_pid: service.main_pid,
+            is_active: service.is_active(),
             is_changing: service.active.ends_with("activating"),
             restarts: None,
         }))

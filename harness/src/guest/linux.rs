@@ -6,6 +6,7 @@ use async_trait::async_trait;
 
 use super::Guest;
 use super::connection::Connection;
+use super::surveyor::Surveyor;
 use crate::command::{self, Command, Os, Output};
 use crate::outcome::Abort;
 use crate::platform::facts::{Facts, InstallerState, Look, Probe, Sample, Scope, Subject};
@@ -70,13 +71,17 @@ impl Guest for Linux {
         self.connection.survey(self.manager, subject, scope).await
     }
 
+    fn surveyor(&self) -> Option<Surveyor<'_>> {
+        Some(Surveyor(&self.connection))
+    }
+
     async fn look_at_installer(&self, last: InstallerState, seconds: u32) -> Result<Look, Abort> {
         let output = self.connection.must("watch the installer", &linux::watch_installer(last, seconds)).await?;
         linux::parse_look(&output).ok_or_else(|| self.connection.broken("watch the installer", &output))
     }
 
     async fn sample_service(&self, subject: &Subject) -> Result<Probe<Sample>, Abort> {
-        let output = self.quietly(&linux::sample_service(&subject.service)).await?;
+        let output = self.quietly(&linux::sample_services(&subject.units())).await?;
         Ok(linux::parse_sample(&output.stdout)
             .ok_or_else(|| format!("cannot watch the service: {}", output.describe_failure())))
     }

@@ -5,6 +5,7 @@ mod desktop;
 mod linux;
 mod loan;
 mod log_copy;
+mod surveyor;
 mod transcript;
 
 use std::sync::Arc;
@@ -19,6 +20,7 @@ use crate::transport::{Transport, Upload};
 
 pub(crate) use connection::Connection;
 pub(crate) use loan::Loan;
+pub(crate) use surveyor::Surveyor;
 pub(crate) use transcript::Transcript;
 
 /// `connect` gives a transport to the node as the system that it is asked for, since Wine has a Linux below it.
@@ -61,6 +63,9 @@ pub(crate) trait Guest: Send + Sync {
     async fn mark_logs(&self, subject: &Subject, logs: &[String]) -> Result<(), Abort>;
 
     async fn survey(&self, subject: &Subject, scope: Scope) -> Result<Facts, Abort>;
+
+    /// `None` on a system whose whole machine cannot be surveyed.
+    fn surveyor(&self) -> Option<Surveyor<'_>>;
 
     /// Returns as soon as the installer's state is not `last`, or after `seconds`.
     async fn look_at_installer(&self, last: InstallerState, seconds: u32) -> Result<Look, Abort>;

@@ -1,5 +1,6 @@
 //! What the steps so far have done to a node.
 
+use crate::agent::layout::Layout;
 use crate::check::{Baseline, Expected};
 use crate::packages::{Offer, Release};
 use crate::platform::facts::{Facts, Transaction};
@@ -14,6 +15,9 @@ pub(crate) struct History {
     pub(crate) is_enrolled: bool,
     pub(crate) baseline: Option<Baseline>,
     pub(crate) upgraded_since_baseline: bool,
+    pub(crate) booted_since_baseline: bool,
+    /// What its packages showed when they were last looked at.
+    pub(crate) layout: Option<Layout>,
     /// Faults that wait for the next upgrade.
     pub(crate) armed: Vec<Fault>,
     /// It did not come back from a reboot or a power cut.
@@ -81,6 +85,7 @@ impl History {
     pub(crate) fn note_boot(&mut self) {
         (self.upgraded_since_baseline, self.asked_for_reboot, self.reboot_signs) = (false, None, Vec::new());
         self.earlier_reboot_signs.clear();
+        self.booted_since_baseline = true;
     }
 }
 

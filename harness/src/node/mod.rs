@@ -66,7 +66,10 @@ impl Node {
     }
 
     pub(crate) fn installed(&self) -> Result<Installed, Abort> {
-        self.history().installed.clone().ok_or_else(|| self.broken("look at the agent", "it is not installed yet"))
+        let installed = self.history().installed.clone();
+        let mut installed = installed.ok_or_else(|| self.broken("look at the agent", "it is not installed yet"))?;
+        installed.expected.is_running &= !self.subject().service.is_empty();
+        Ok(installed)
     }
 
     pub(crate) fn role(&self) -> &Role {
@@ -98,8 +101,22 @@ impl Node {
         if self.plan.backend == Kind::Docker { &self.handle } else { &self.plan.name }
     }
 
+    /// What the definition names, and for a package, its siblings.
+    pub(crate) fn named_subject(&self) -> Subject {
+        let mut subject = self.role().subject(self.plan.platform.format);
+        if let Some(installed) = self.history().installed.as_ref().filter(|_| self.plan.is_read_from_package()) {
+            subject.packages = installed.expected.pins.iter().map(|(name, _)| name.clone()).collect();
+        }
+        subject
+    }
+
+    /// The same, with what its installed packages have shown.
     pub(crate) fn subject(&self) -> Subject {
-        self.role().subject(self.plan.platform.format)
+        let named = self.named_subject();
+        match &self.history().layout {
+            Some(layout) => layout.apply_to(named),
+            None => named,
+        }
     }
 
     pub(crate) fn codes(&self) -> Codes {

@@ -15,8 +15,9 @@ pub(crate) enum Settling {
 #[derive(Debug, Clone)]
 pub(crate) struct Settled {
     pub(crate) outcome: Settling,
-    /// In the last state seen.
+    /// In the last state seen, as is the next.
     pub(crate) main_pid: u32,
+    pub(crate) is_active: bool,
 }
 
 #[derive(Default)]
@@ -48,7 +49,7 @@ impl Settle {
                 sample.main_pid != 0 && self.pid.replace(sample.main_pid).is_some_and(|pid| pid != sample.main_pid),
             ),
         };
-        let (main_pid, is_changing) = (sample.main_pid, sample.is_changing);
+        let Sample { main_pid, is_changing, is_active, .. } = sample;
         self.last = Some(sample);
         let outcome = match () {
             // One automatic restart is how some agents load their new code.
@@ -57,7 +58,7 @@ impl Settle {
             () if now >= self.deadline => Settling::Unsettled,
             () => return None,
         };
-        Some(Settled { outcome, main_pid })
+        Some(Settled { outcome, main_pid, is_active })
     }
 }
 
@@ -70,7 +71,8 @@ mod tests {
         let mut settle = Settle::new(Duration::from_secs(2), Duration::from_secs(5));
         let look = |second: usize| {
             let (main_pid, restarts) = samples[second.min(samples.len() - 1)];
-            let sample = Sample { state: String::new(), main_pid, is_changing: main_pid == 0, restarts };
+            let sample =
+                Sample { state: String::new(), main_pid, is_active: true, is_changing: main_pid == 0, restarts };
             Some((settle.saw(Duration::from_secs(second as u64), sample)?.outcome, second))
         };
         (0..).find_map(look).unwrap()

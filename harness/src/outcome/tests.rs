@@ -154,3 +154,14 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_declaration_for_a_platform_holds_on_the_nodes_of_that_platform_alone() {
+    let declared = "known_failures: {when: {platform: debian-13}, checks: logs, observed: KeyError, reason: r}";
+    let nodes = "nodes: {old: {platform: debian-12}, new: {platform: debian-13}}";
+    let cell =
+        cells(&format!("matrix: {{path: 3006.28}}\ncontroller: none\n{nodes}\n{declared}"), &[]).unwrap().remove(0);
+    let on =
+        |node: &str| known::applies(&cell.known[0], &cell, &CheckResult { node: node.into(), ..found("logs", &[]) });
+    assert_eq!([on("old"), on("new")], [false, true]);
+}

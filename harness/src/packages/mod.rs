@@ -164,6 +164,7 @@ impl Store {
     }
 
     /// The packages `names` of a release and the distribution's `extras`, with everything they need that `image` lacks.
+    /// `with_siblings` also pins those of the source's packages that they need and that have the same version.
     pub(crate) async fn offer(
         &self,
         listing: &Listing,
@@ -171,6 +172,7 @@ impl Store {
         names: &[String],
         extras: &[String],
         image: Option<&Image>,
+        with_siblings: bool,
     ) -> Result<Offer, BuildError> {
         let (source, manager, mut version) = (&listing.source, listing.manager, release.clone());
         if let Some(error) = self.why_unlisted(listing) {
@@ -199,7 +201,7 @@ impl Store {
         let (main, mut files) =
             (&selection.named[0].version, Vec::from_iter(selection.named.iter().map(|it| it.file.clone())));
         let version = Version::of_package(manager.version(main));
-        let pins = match manager {
+        let mut pins: Vec<_> = match manager {
             // Windows Installer registers no revision.
             Manager::Msi => names.iter().map(|name| (name.clone(), version.to_string())).collect(),
             Manager::Pkg => names.iter().map(|name| (name.clone(), main.clone())).collect(),
@@ -207,6 +209,13 @@ impl Store {
         };
         if let Some(image) = image.filter(|_| manager.os().is_linux()) {
             files.extend(dependencies::resolve(self, &selection, extras, image, manager).await?);
+        }
+        for sibling in selection.others.iter().filter(|other| with_siblings && other.version == *main) {
+            // One that the image has at this version is not fetched, though an earlier install may have replaced it.
+            match files.contains(&sibling.file) {
+                true => pins.push((sibling.name.clone(), sibling.version.clone())),
+                false => files.push(sibling.file.clone()),
+            }
         }
         let mut files: Vec<_> = files.into_iter().map(|file| (Location::Disk(file.clone()).name(), file)).collect();
         if manager == Manager::Dnf {

@@ -84,9 +84,9 @@ impl Cell {
     }
 
     pub(crate) fn slowed_by(mut self, slowdown: u32) -> Self {
-        let Timeouts { upgrade, answer, settle } = &mut self.timeouts;
+        let Timeouts { upgrade, answer, settle, rest } = &mut self.timeouts;
         let of_steps = self.steps.iter_mut().flat_map(|step| &mut step.timeout);
-        [upgrade, answer, settle].into_iter().chain(of_steps).for_each(|limit| *limit *= slowdown);
+        [upgrade, answer, settle, rest].into_iter().chain(of_steps).for_each(|limit| *limit *= slowdown);
         Self { slowdown, ..self }
     }
 
@@ -169,6 +169,11 @@ pub(crate) struct NodePlan {
 impl NodePlan {
     pub(crate) fn os(&self) -> Os {
         self.platform.os()
+    }
+
+    /// Whether its definition leaves its files and sibling packages to be read from one package.
+    pub(crate) fn is_read_from_package(&self) -> bool {
+        self.agent.package.is_some() && self.role == RoleName::Agent
     }
 
     pub(crate) fn listing(&self, source: &Source) -> Listing {

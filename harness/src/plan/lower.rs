@@ -56,14 +56,14 @@ pub(super) fn lower(scenario: &Scenario, combination: &Combination, releases: &R
             .error("no version of this cell would come from this source")
             .help("each names its own with `@`; remove those, or the axis"));
     }
-    let checks: Checks = filled(&file.checks, variables)?.unwrap_or_default();
+    let checks = filled(&file.checks, variables)?.unwrap_or_default().over(&scenario.usual_checks);
     validate_loader_options(&scenario.agent, &checks, has_controller)?;
     let (network, serve) =
         (filled(&file.network, variables)?.unwrap_or_default(), filled(&file.serve, variables)?.unwrap_or_default());
     if let Some(port) = members.iter().flat_map(|member| &member.plan.ports).find(|_| network == Network::Sealed) {
         return Err(port.place.error("the host cannot reach a sealed node").help("add `network: open`"));
     }
-    let TimeoutOverrides { upgrade, answer, settle } = filled(&file.timeouts, variables)?.unwrap_or_default();
+    let TimeoutOverrides { upgrade, answer, settle, rest } = filled(&file.timeouts, variables)?.unwrap_or_default();
     let usual = scenario.agent.timeouts;
 
     let cell = Cell {
@@ -87,6 +87,7 @@ pub(super) fn lower(scenario: &Scenario, combination: &Combination, releases: &R
             upgrade: upgrade.unwrap_or(usual.upgrade),
             answer: answer.unwrap_or(usual.answer),
             settle: settle.unwrap_or(usual.settle),
+            rest: rest.unwrap_or(usual.rest),
         },
         slowdown: 1,
         is_excerpt: false,

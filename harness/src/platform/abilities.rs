@@ -5,6 +5,8 @@ pub(crate) struct Abilities {
     pub(crate) verifies: Verification,
     /// Why its processes cannot be listed, where they cannot.
     pub(crate) lists_no_processes: Option<&'static str>,
+    /// Why its files, accounts, units and use of resources are not surveyed, where they are not.
+    pub(crate) has_no_survey: Option<&'static str>,
     /// A job's success stands for the installer's exit code. On Linux a job can fail for many other reasons.
     pub(crate) job_reports_installer: bool,
     /// The harness writes its hosts file, so it finds its controller by name.
@@ -26,12 +28,18 @@ impl Abilities {
     pub(crate) const LINUX: Self = Self {
         verifies: Verification::Content,
         lists_no_processes: None,
+        has_no_survey: None,
         job_reports_installer: false,
         has_managed_hosts: true,
         answer_slowdown: 1,
     };
-    pub(crate) const MACOS: Self =
-        Self { verifies: Verification::Presence, job_reports_installer: true, has_managed_hosts: false, ..Self::LINUX };
+    pub(crate) const MACOS: Self = Self {
+        verifies: Verification::Presence,
+        has_no_survey: Some("the whole machine is surveyed only on Linux"),
+        job_reports_installer: true,
+        has_managed_hosts: false,
+        ..Self::LINUX
+    };
     pub(crate) const WINDOWS: Self = Self {
         verifies: Verification::None("Windows Installer cannot verify files without repairing them"),
         ..Self::MACOS

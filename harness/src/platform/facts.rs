@@ -2,12 +2,20 @@
 
 use regex::Regex;
 
+use super::listener::Listener;
+
 pub(crate) type Probe<T> = Result<T, String>;
+
+/// Seconds since 1970, by the node's own clock.
+pub(crate) type Time = f64;
 
 /// The parts of a node to look at.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Subject {
+    /// The main one. It is empty while none is known.
     pub(crate) service: String,
+    /// On Linux, the agent's other services that should keep running.
+    pub(crate) siblings: Vec<String>,
     pub(crate) packages: Vec<String>,
     pub(crate) config: Vec<String>,
     pub(crate) identity: Vec<String>,
@@ -16,6 +24,18 @@ pub(crate) struct Subject {
     pub(crate) renumbering: Option<(Regex, String)>,
     /// On Windows, its service runs a wrapper, and the agent is that one's child.
     pub(crate) is_wrapped: bool,
+}
+
+impl Subject {
+    /// Its services as systemd names them, with the main one first. Without any, it is a name that no unit has.
+    pub(crate) fn units(&self) -> Vec<String> {
+        let main = if self.service.is_empty() { "harness-no-service" } else { &self.service };
+        [main].into_iter().chain(self.siblings.iter().map(String::as_str)).map(unit_name).collect()
+    }
+}
+
+pub(crate) fn unit_name(service: &str) -> String {
+    format!("{}.service", service.trim_end_matches(".service"))
 }
 
 #[derive(Debug, Clone)]
@@ -32,6 +52,8 @@ pub(crate) struct Facts {
     pub(crate) transaction: Probe<Transaction>,
     pub(crate) service: Probe<Service>,
     pub(crate) processes: Probe<Vec<Process>>,
+    /// On Windows and macOS, the TCP ports that listen, each with its process.
+    pub(crate) ports: Probe<Vec<(u32, Listener)>>,
     pub(crate) config: Probe<Vec<FileState>>,
     pub(crate) identity: Probe<Vec<FileState>>,
     pub(crate) path: Probe<Vec<FileState>>,
@@ -113,6 +135,7 @@ pub(crate) struct Process {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct FileState {
     pub(crate) path: String,
+    /// For a link on Linux, the words "link to" and its target.
     pub(crate) digest: String,
     pub(crate) owner: String,
     pub(crate) mode: String,
@@ -141,6 +164,7 @@ pub(crate) struct Sample {
     /// In the service manager's words. It is only compared with the sample before.
     pub(crate) state: String,
     pub(crate) main_pid: u32,
+    pub(crate) is_active: bool,
     /// It is starting, stopping or reloading, or is about to.
     pub(crate) is_changing: bool,
     /// How often it was restarted automatically, where the service manager counts that.
@@ -166,6 +190,10 @@ pub(super) fn unreadable(line: &str) -> String {
     format!("a probe printed a line that cannot be read: {line}")
 }
 
+pub(super) fn number<T: std::str::FromStr>(text: &str) -> Probe<T> {
+    text.trim().parse().map_err(|_| unreadable(text))
+}
+
 impl Facts {
     /// With every fact missing for this reason.
     pub(crate) fn unknown(why: &str) -> Self {
@@ -181,6 +209,7 @@ impl Facts {
             transaction: none(why),
             service: none(why),
             processes: none(why),
+            ports: none(why),
             config: none(why),
             identity: none(why),
             path: none(why),

@@ -180,17 +180,20 @@ pub(crate) fn parse_look(output: &str) -> Option<Look> {
     Some(Look { state: state.parse().ok()?, is_idle: activity == "idle" })
 }
 
-pub(crate) fn sample_service(service: &str) -> Command {
-    Command::argv(["systemctl", "show", service, "--property=ActiveState,SubState,MainPID,NRestarts,Job"])
+pub(crate) fn sample_services(units: &[String]) -> Command {
+    Command::argv(["systemctl", "show", "--property=ActiveState,SubState,MainPID,NRestarts,Job"])
+        .arguments(units.iter().map(String::as_str))
 }
 
+/// Of all the services together. The main process is the first one's.
 pub(crate) fn parse_sample(output: &str) -> Option<Sample> {
-    let value = |key: &str| output.lines().find_map(|line| line.strip_prefix(key));
-    let (active, has_job) = (value("ActiveState=")?, value("Job=").is_some_and(|job| !job.is_empty()));
+    let values = |key: &'static str| output.lines().filter_map(move |line| line.strip_prefix(key));
     Some(Sample {
         state: output.into(),
-        main_pid: value("MainPID=")?.parse().ok()?,
-        is_changing: has_job || active.ends_with("activating") || active == "reloading",
-        restarts: value("NRestarts=").and_then(|count| count.parse().ok()),
+        main_pid: values("MainPID=").next()?.parse().ok()?,
+        is_active: values("ActiveState=").next()? == "active",
+        is_changing: values("Job=").any(|job| !job.is_empty())
+            || values("ActiveState=").any(|active| active.ends_with("activating") || active == "reloading"),
+        restarts: values("NRestarts=").filter_map(|count| count.parse().ok()).max(),
     })
 }

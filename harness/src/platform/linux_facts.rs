@@ -21,7 +21,7 @@ pub(super) fn command(subject: &Subject, scope: Scope, frame: &str) -> Command {
     linux::script("facts", sections.split(' '))
         .large()
         .env("FRAME", frame)
-        .env("SERVICE", &subject.service)
+        .env("SERVICES", subject.units().join("\n"))
         .env("PACKAGES", subject.packages.join("\n"))
         .env("CONFIG", subject.config.join("\n"))
         .env("IDENTITY", subject.identity.join("\n"))
@@ -50,6 +50,7 @@ pub(super) fn parse(
         path: text("path").and_then(parse_files),
         reboot: text("reboot").map(lines),
         log_files: Ok(Vec::new()),
+        ports: Err("on Linux, the survey of the whole machine has the ports".into()),
         log_gaps: text("log_gaps").map(lines),
         unit: text("unit").map(Into::into),
         journal: text("journal").map(Into::into),

@@ -6,6 +6,7 @@ use super::facts::{
     Alteration, Aspect, Facts, FileState, Package, Probe, Process, Scope, Service, Subject, Transaction, unreadable,
 };
 use super::installer::{Installation, Installer, Traits};
+use super::listener::Listener;
 use super::sections::{Sections, mark_family, parse_record};
 use super::{Format, linux};
 use crate::command::{Command, Os};
@@ -74,6 +75,7 @@ fn sections(subject: &Subject, scope: Scope) -> Vec<(String, String)> {
         ("missing", files("missing", &subject.packages)),
         ("config", files("below", &subject.config)),
         ("identity", files("below", &subject.identity)),
+        ("ports", "/usr/sbin/lsof -w -nP -iTCP -sTCP:LISTEN -Fpn".into()),
     ]);
     match scope {
         Scope::Packages => receipts,
@@ -84,6 +86,16 @@ fn sections(subject: &Subject, scope: Scope) -> Vec<(String, String)> {
         Scope::Baseline => [receipts, service, kept].concat(),
         Scope::All => [receipts, service, kept, installer].concat(),
     }
+}
+
+/// lsof prints a field on each line, behind a letter: `p` for a process, and then `n` for each of its addresses.
+fn parse_ports(lsof: &str) -> Vec<(u32, Listener)> {
+    let (mut pid, mut ports) = (None, Vec::new());
+    for line in lsof.lines() {
+        pid = line.strip_prefix('p').map_or(pid, |number| number.parse().ok());
+        ports.extend(pid.zip(line.strip_prefix('n').and_then(Listener::tcp)));
+    }
+    ports
 }
 
 fn parse(subject: &Subject, sections: &Sections<'_>) -> Facts {
@@ -102,6 +114,7 @@ fn parse(subject: &Subject, sections: &Sections<'_>) -> Facts {
             .text("processes")
             .and_then(|text| mark_family(text.lines().map(parse_process).collect::<Probe<_>>()?, main_pid)),
         service,
+        ports: sections.unless("ports", NOT_FOUND).map(|text| parse_ports(text.unwrap_or_default())),
         config: files("config"),
         identity: files("identity"),
         log_files: files("logs"),
@@ -217,6 +230,14 @@ mod tests {
             &Subject { service: "org.a".into(), packages: vec!["org.a.pkg".into()], ..Subject::default() },
             sections,
         )
+    }
+
+    #[test]
+    fn each_listening_port_has_the_process_that_lsof_named_before_it() {
+        let ports = parse_ports("p7\nf3\nn*:22\nf4\nn[::1]:631\np9\nf5\nn127.0.0.1:50000");
+        let ports: Vec<_> =
+            ports.iter().map(|(pid, it)| format!("{pid} {} {}", it.endpoint, it.may_be_random)).collect();
+        assert_eq!(ports, ["7 22/tcp on :: false", "7 631/tcp on ::1 false", "9 50000/tcp on 127.0.0.1 true"]);
     }
 
     #[test]

@@ -10,6 +10,8 @@ pub(crate) mod facts;
 mod installer;
 pub(crate) mod linux;
 mod linux_facts;
+pub(crate) mod listener;
+pub(crate) mod machine;
 mod macos;
 mod sections;
 mod survey;

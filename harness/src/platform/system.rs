@@ -95,10 +95,10 @@ pub(crate) fn empty_folder(os: Os, below: &str) -> Command {
 }
 
 /// One that runs already is left alone.
-pub(crate) fn start_service(os: Os, service: &str) -> Command {
+pub(crate) fn start_services(os: Os, services: &[String]) -> Command {
     match os {
-        Os::Windows => Command::argv([&path(os, "bin/start.cmd"), service]),
-        _ => linux::script("start", [service]),
+        Os::Windows => Command::argv([&[path(os, "bin/start.cmd")], services].concat()),
+        _ => linux::script("start", services),
     }
 }
 

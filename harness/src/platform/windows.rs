@@ -7,6 +7,7 @@ use regex::Regex;
 
 use super::facts::{Facts, FileState, Package, Probe, Process, Scope, Service, Subject, unreadable};
 use super::installer::{Installation, Installer, Traits};
+use super::listener::Listener;
 use super::sections::{Sections, mark_family, parse_record, registry_value};
 use super::{Format, system};
 use crate::command::{Command, Os};
@@ -88,7 +89,11 @@ fn sections(subject: &Subject, scope: Scope) -> Vec<(String, String)> {
         ("progress", query(&format!(r"SOFTWARE\{VERSION}\Installer\InProgress"), &[])),
         ("logs", files(&logs)),
     ];
-    let kept = vec![("config", files(&subject.config)), ("identity", files(&subject.identity))];
+    let kept = vec![
+        ("config", files(&subject.config)),
+        ("identity", files(&subject.identity)),
+        ("ports", "netstat -ano".into()),
+    ];
     let reboot = REBOOT_MARKERS
         .map(|(name, key, value)| (name, query(key, &value.map_or(Vec::new(), |value| vec!["/v", value]))));
     let sections = match scope {
@@ -101,6 +106,15 @@ fn sections(subject: &Subject, scope: Scope) -> Vec<(String, String)> {
         Scope::All => [products, service, kept, installer, reboot.into()].concat(),
     };
     sections.into_iter().map(|(name, line)| (name.into(), line)).collect()
+}
+
+/// The word for a socket's state is translated, so one that listens is known by having no peer.
+fn parse_ports(netstat: &str) -> Vec<(u32, Listener)> {
+    let parse = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
+        ["TCP", local, peer, .., pid] if peer.ends_with(":0") => Some((pid.parse().ok()?, Listener::tcp(local)?)),
+        _ => None,
+    };
+    netstat.lines().filter_map(parse).collect()
 }
 
 fn parse(subject: &Subject, sections: &Sections<'_>) -> Facts {
@@ -126,6 +140,7 @@ fn parse(subject: &Subject, sections: &Sections<'_>) -> Facts {
         transaction: sections.unless("installer", NOT_FOUND).map(parse_record),
         processes: table.and_then(|table| mark_family(table, main_pid)),
         service,
+        ports: sections.text("ports").map(parse_ports),
         config: files("config"),
         identity: files("identity"),
         log_files: files("logs"),
@@ -260,6 +275,14 @@ mod tests {
         format!(
             "\nHKEY_LOCAL_MACHINE\\Uninstall\\{{1}}\n    Comments    REG_SZ    \n    DisplayName    REG_SZ    {name}\n    DisplayVersion    REG_SZ    {version}\n"
         )
+    }
+
+    #[test]
+    fn listening_ports_are_read_in_any_language() {
+        let netstat = "  TCP    0.0.0.0:135    0.0.0.0:0    ABHÖREN    900\n  TCP    [::1]:4510    [::]:0    LISTENING    7\n  \
+                       TCP    10.0.0.2:50000    10.0.0.1:4505    ESTABLISHED    7\n  UDP    0.0.0.0:123    *:*    8";
+        let ports: Vec<_> = parse_ports(netstat).iter().map(|(pid, it)| format!("{pid} {}", it.endpoint)).collect();
+        assert_eq!(ports, ["900 135/tcp on 0.0.0.0", "7 4510/tcp on ::1"]);
     }
 
     #[test]

@@ -37,7 +37,7 @@ fn logs(results: &Results, folder: &Path) -> Value {
 }
 
 pub(super) fn render(results: &Results, folder: &Path) -> String {
-    let data = json!({"results": results, "headline": summary::headline(results), "caveats": summary::caveats(results), "logs": logs(results, folder)});
+    let data = json!({"results": results, "headline": summary::headline(results), "notices": summary::notices(results), "caveats": summary::caveats(results), "logs": logs(results, folder)});
     let parts = [
         ("/* style */", include_str!("page/style.css").into()),
         ("/* script */", include_str!("page/script.js").into()),

@@ -16,6 +16,7 @@ pub(super) fn present(result: &mut CellResult) {
 }
 
 fn summarise(verdict: &mut Verdict) {
+    verdict.evidence.truncate(STORED);
     if verdict.problems.is_empty() {
         return;
     }
@@ -25,7 +26,6 @@ fn summarise(verdict: &mut Verdict) {
     verdict.observed =
         Some(join(named) + &if rest.is_empty() { String::new() } else { format!("; and {} more", rest.len()) });
     verdict.problems.truncate(STORED);
-    verdict.evidence.truncate(STORED);
 }
 
 fn fit_to_show(text: &str) -> String {

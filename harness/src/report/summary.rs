@@ -38,7 +38,9 @@ pub(crate) fn render(results: &Results, output: &Path) -> String {
     let mut sections: Vec<String> = notable.into_iter().map(|cell| details(cell, output)).collect();
     let caveats = caveats(results).iter().map(|(label, value)| field(0, label, value)).collect();
     let gaps = results.gaps.iter().map(|gap| field(0, "gap", gap)).collect();
-    sections.extend([skipped(results), caveats, repeats(results), grid(results), changes(results), gaps]);
+    let notices =
+        notices(results).into_iter().map(|(line, cells)| field(0, "notice", &format!("{line}\nin {cells}"))).collect();
+    sections.extend([notices, skipped(results), caveats, repeats(results), grid(results), changes(results), gaps]);
     let totals = count(results.cells.iter());
     sections.push(format!(
         "Reports and logs are in {}\n{totals} in {:.0} s: {}\n",
@@ -150,9 +152,22 @@ pub(super) fn skip_reasons(results: &Results) -> Vec<(&str, String)> {
     for cell in results.cells.iter().filter(|cell| cell.outcome == Outcome::Skipped) {
         reasons.entry(cell.reason.as_deref().unwrap_or_default()).or_default().push(&cell.id);
     }
-    let name =
-        |ids: &[&str]| if ids.len() > 1 { format!("{} and {} more", ids[0], ids.len() - 1) } else { ids[0].into() };
-    reasons.into_iter().map(|(reason, ids)| (reason, name(&ids))).collect()
+    reasons.into_iter().map(|(reason, ids)| (reason, first_and_count(&ids))).collect()
+}
+
+fn first_and_count(ids: &[&str]) -> String {
+    if ids.len() > 1 { format!("{} and {} more", ids[0], ids.len() - 1) } else { ids[0].into() }
+}
+
+/// Each notice behind its check's id, with the cells that share it.
+pub(super) fn notices(results: &Results) -> Vec<(String, String)> {
+    let mut notices: IndexMap<String, IndexSet<&str>> = IndexMap::new();
+    for (cell, check) in results.cells.iter().flat_map(|cell| cell.checks.iter().map(move |check| (cell, check))) {
+        for line in &check.verdict.notices {
+            notices.entry(format!("{}: {line}", check.id)).or_default().insert(&cell.id);
+        }
+    }
+    notices.into_iter().map(|(line, ids)| (line, first_and_count(&Vec::from_iter(ids)))).collect()
 }
 
 fn skipped(results: &Results) -> String {

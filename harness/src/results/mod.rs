@@ -242,17 +242,20 @@ impl CellResult {
     /// Rewrites every text that may have come from a node or a scenario's step.
     pub(crate) fn rewrite_texts(&mut self, rewrite: impl Fn(&str) -> String) {
         let of_checks = self.checks.iter_mut().flat_map(|check| {
-            let Verdict { expected, observed, reason, evidence, problems, .. } = &mut check.verdict;
+            let Verdict { expected, observed, reason, evidence, problems, notices, .. } = &mut check.verdict;
             let problems = problems.iter_mut().flat_map(|problem| [&mut problem.subject, &mut problem.text]);
             [expected, observed, reason]
                 .into_iter()
                 .flatten()
                 .chain(evidence)
+                .chain(notices)
                 .chain(problems)
                 .chain([&mut check.id, &mut check.step])
         });
-        let of_diagnoses =
-            self.diagnoses.iter_mut().flat_map(|found| found.evidence.iter_mut().chain([&mut found.step]));
+        let of_diagnoses = self
+            .diagnoses
+            .iter_mut()
+            .flat_map(|found| found.evidence.iter_mut().chain([&mut found.step, &mut found.says]));
         let of_states = self.applied.iter_mut().flat_map(|applied| {
             let states = applied.states.iter_mut();
             states.flat_map(|state| [&mut state.id, &mut state.comment, &mut state.changes]).chain([&mut applied.step])

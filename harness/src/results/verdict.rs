@@ -27,6 +27,9 @@ pub(crate) struct Verdict {
     pub(crate) observed: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) problems: Vec<Problem>,
+    /// Changes that a person should know of and that are no fault, a line for each kind.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) notices: Vec<String>,
     /// Why it is not applicable, blocked or an error.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) reason: Option<String>,
@@ -39,7 +42,16 @@ pub(crate) struct Verdict {
 
 impl Verdict {
     fn new(status: Status, reason: Option<String>) -> Self {
-        Self { status, expected: None, observed: None, problems: Vec::new(), reason, evidence: Vec::new(), at: None }
+        Self {
+            status,
+            expected: None,
+            observed: None,
+            problems: Vec::new(),
+            notices: Vec::new(),
+            reason,
+            evidence: Vec::new(),
+            at: None,
+        }
     }
 
     pub(crate) fn passed(observed: impl Into<String>) -> Self {
@@ -95,6 +107,14 @@ impl Verdict {
 
     pub(crate) fn evidence(mut self, lines: impl IntoIterator<Item = String>) -> Self {
         self.evidence.extend(lines);
+        self
+    }
+
+    /// Adds a notice: the heading, a count and a few examples.
+    pub(crate) fn noticing(mut self, heading: &str, all: &[String]) -> Self {
+        const EXAMPLES: usize = 3;
+        let more = if all.len() > EXAMPLES { ", …" } else { "" };
+        self.notices.push(format!("{heading} ({}): {}{more}", all.len(), all[..all.len().min(EXAMPLES)].join(", ")));
         self
     }
 

@@ -1,5 +1,6 @@
 //! The `checks` and `known_failures` keys.
 
+use globset::{Glob, GlobMatcher};
 use indexmap::IndexMap;
 use regex::Regex;
 use serde_json::{Map, Value, json};
@@ -8,7 +9,7 @@ use strum::IntoEnumIterator;
 use super::Pattern;
 use crate::agent::{Definition, NamePattern, Rule};
 use crate::yaml::Errors;
-use crate::yaml::{Decode, InputError, Located, Node, decode_variants, record};
+use crate::yaml::{Decode, InputError, Located, Node, decode_from_str, decode_variants, record};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumIter, strum::IntoStaticStr, strum::Display)]
 #[strum(serialize_all = "kebab-case")]
@@ -26,6 +27,11 @@ pub(crate) enum CheckId {
     ConfigKept,
     Loader,
     Logs,
+    FilesKept,
+    Privileges,
+    Listening,
+    OtherServices,
+    Resources,
 }
 
 impl CheckId {
@@ -34,6 +40,11 @@ impl CheckId {
 
     pub(crate) fn all() -> impl Iterator<Item = Self> {
         Self::iter()
+    }
+
+    /// Whether it is one of the checks of the whole machine, which take `allow`.
+    pub(crate) fn is_of_whole_machine(self) -> bool {
+        matches!(self, Self::FilesKept | Self::Privileges | Self::Listening | Self::OtherServices | Self::Resources)
     }
 
     pub(crate) fn name(self) -> &'static str {
@@ -52,7 +63,63 @@ decode_variants!(CheckId, "check");
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Checks {
     pub(crate) off: Vec<CheckId>,
+    /// Those that are switched on in so many words, which overrules a definition.
+    on: Vec<CheckId>,
+    allow: Vec<(CheckId, Allowance)>,
     pub(crate) loader: LoaderOptions,
+    /// A notice fails its check. Only the command line can say so.
+    pub(crate) is_strict: bool,
+}
+
+impl Checks {
+    /// A scenario's options on top of those of its agent's definition.
+    pub(crate) fn over(mut self, below: &Self) -> Self {
+        let inherited: Vec<_> = below.off.iter().filter(|id| !self.on.contains(id) && !self.off.contains(id)).collect();
+        self.off.extend(inherited);
+        self.is_strict = below.is_strict;
+        self.allow.extend(below.allow.clone());
+        self.loader.allow.extend(below.loader.allow.clone());
+        self.loader.require.extend(below.loader.require.clone());
+        self
+    }
+
+    pub(crate) fn allowed(&self, id: CheckId) -> Allowed {
+        Allowed(self.allow.iter().filter(|(other, _)| *other == id).flat_map(|(_, it)| it.allow.clone()).collect())
+    }
+}
+
+record! {
+    struct Allowance {
+        /// What may change: paths, ports, units, packages, accounts or resources, with globs.
+        allow: Vec<SubjectPattern>,
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct SubjectPattern(GlobMatcher);
+
+impl std::str::FromStr for SubjectPattern {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        Ok(Self(Glob::new(text.trim_end_matches('/')).map_err(|error| error.to_string())?.compile_matcher()))
+    }
+}
+
+decode_from_str!(SubjectPattern);
+
+/// The subjects of which one check says nothing.
+#[derive(Debug, Default)]
+pub(crate) struct Allowed(Vec<SubjectPattern>);
+
+impl Allowed {
+    /// A folder stands for all in it, a port for `PORT/tcp` and `PORT/udp`, and a bare name for its service.
+    pub(crate) fn covers(&self, subject: &str) -> bool {
+        let above = subject.match_indices('/').map(|(end, _)| &subject[..end]).filter(|start| !start.is_empty());
+        above
+            .chain([subject, subject.trim_end_matches(".service")])
+            .any(|name| self.0.iter().any(|it| it.0.is_match(name)))
+    }
 }
 
 record! {
@@ -71,7 +138,9 @@ impl Decode for Checks {
         let read = |(key, value): &(Located<String>, Node)| {
             match CheckId::read(key)? {
                 CheckId::Loader if value.is_map() => checks.loader = value.decode()?,
-                id => checks.off.extend((!value.decode::<bool>()?).then_some(id)),
+                id if id.is_of_whole_machine() && value.is_map() => checks.allow.push((id, value.decode()?)),
+                id if value.decode()? => checks.on.push(id),
+                id => checks.off.push(id),
             }
             Ok(())
         };
@@ -80,6 +149,9 @@ impl Decode for Checks {
 
     fn schema() -> Value {
         let mut properties: Map<_, _> = CheckId::all().map(|id| (id.to_string(), bool::schema())).collect();
+        for id in CheckId::all().filter(|id| id.is_of_whole_machine()) {
+            properties[id.name()] = json!({"anyOf": [bool::schema(), Allowance::schema()]});
+        }
         properties["loader"] = json!({"anyOf": [bool::schema(), LoaderOptions::schema()]});
         json!({"type": "object", "properties": properties, "additionalProperties": false})
     }
@@ -134,6 +206,11 @@ pub(super) fn races_of(agent: &Definition) -> Result<Vec<Located<KnownFailure>>,
             .help("declare one that always happens in the scenario")),
     };
     agent.known_failures.iter().map(read).collect()
+}
+
+/// A definition's own options for the checks.
+pub(super) fn options_of(agent: &Definition) -> Result<Checks, InputError> {
+    agent.checks.as_ref().map_or(Ok(Checks::default()), Node::decode)
 }
 
 fn validate_rules(rules: &[Rule]) -> Result<(), InputError> {

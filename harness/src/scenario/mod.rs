@@ -31,7 +31,7 @@ use crate::yaml::Errors;
 use crate::yaml::{self, Decode, InputError, Located, Node, Place, record};
 
 pub(crate) use apply::{Apply, Root, Start};
-pub(crate) use checks::{CheckId, Checks, KnownFailure, LoaderOptions};
+pub(crate) use checks::{Allowed, CheckId, Checks, KnownFailure, LoaderOptions};
 pub(crate) use expect::{Expect, FileExpect, Matcher, PackageExpect, ServiceExpect};
 pub(crate) use fault::{Effect, Fault, Phase};
 pub(crate) use files::Wheel;
@@ -47,8 +47,8 @@ pub(crate) use step::{Install, Kill, Reboot, Step, Upgrade, Wait};
 record! {
     struct File {
         description: Option<String>,
-        /// A built-in agent, or the path of a definition.
-        agent: Located<String>,
+        /// A built-in agent, the path of a definition, or a definition such as `{package: NAME}`.
+        agent: agent::Reference,
         /// Where packages come from.
         packages: Option<Template<SourceSpec>>,
         /// More sources by name, for `VERSION@NAME` and `packages: NAME`.
@@ -92,6 +92,8 @@ record! {
         answer: Option<Duration>,
         /// How long the service must stay as it is.
         settle: Option<Duration>,
+        /// How long the node is watched at rest, before a hop and after it.
+        rest: Option<Duration>,
     }
 }
 
@@ -102,6 +104,8 @@ pub(crate) struct Scenario {
     pub(crate) file: File,
     pub(crate) place: Place,
     pub(crate) agent: Arc<Definition>,
+    /// Its definition's options for the checks, and the command line's.
+    pub(crate) usual_checks: Checks,
     pub(crate) sources: IndexMap<String, SourceSpec>,
     pub(crate) hosts: IndexMap<String, Host>,
     /// Only the command line can say so.
@@ -169,6 +173,7 @@ impl Scenario {
             pins: Vec::new(),
             flags: Vec::new(),
             name: name.into(),
+            usual_checks: checks::options_of(&agent)?,
             agent: Arc::new(agent),
             platforms: Catalogue::with(&file.platforms)?,
             secrets,
@@ -184,8 +189,8 @@ impl Scenario {
 
 /// Finds the mistakes of an agent definition that no scenario names yet, and returns its name.
 pub(crate) fn validate_agent(name: &Located<String>) -> Result<String, InputError> {
-    let agent = agent::load(name)?;
-    checks::races_of(&agent).map(|_| agent.name)
+    let agent = agent::load(&agent::Reference(Node::text(name, name.place.clone())))?;
+    checks::options_of(&agent).and(checks::races_of(&agent)).map(|_| agent.name)
 }
 
 /// The JSON Schema of a scenario file, or of an agent definition.

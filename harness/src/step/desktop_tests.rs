@@ -64,7 +64,7 @@ impl World {
                 "root:wheel\t0644\t/var/log/install.log\nroot:wheel\t0644\t/var/log/salt/minion".into()
             }
             (_, "logs") => r"C:\ProgramData\Salt Project\Salt\var\log\salt\minion".into(),
-            (_, "disabled" | "missing") => String::new(),
+            (_, "disabled" | "missing" | "ports") => String::new(),
             _ => return (String::new(), 1),
         };
         (text, 0)

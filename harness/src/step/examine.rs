@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
 
-use super::ask;
 use super::context::Context;
+use super::{ask, survey};
 use crate::check::loader::{self, Explanations, Inventory, Loaded};
-use crate::check::{self, Answer, Baseline, Observation, Trigger, baseline, diagnosis, differences};
+use crate::check::{self, Answer, Baseline, Observation, Trigger, baseline, causes, diagnosis, differences};
 use crate::observe::{Settle, Settled, Settling};
 use crate::outcome::{Abort, Aftermath};
 use crate::platform::facts::{Probe, Scope};
@@ -19,11 +19,13 @@ const BETWEEN_SAMPLES: Duration = Duration::from_millis(250);
 
 /// Confirms that the node is where the steps so far should have left it, and records it.
 pub(super) async fn take_baseline(cx: Context<'_>) -> Result<(), Abort> {
+    survey::recall_layout(cx).await?;
     let (node, expected) = (cx.node, cx.node.installed()?.expected);
     let unusable = |cause: &str| node.broken("take the baseline", cause);
     if let Some(verdict) = baseline::of_answer(&expected, &ask::version(cx).await?) {
         return Err(verdict.into());
     }
+    let whole = survey::before(cx).await?;
     let loaded = match ask::loaded(cx).await? {
         Loaded::Listed(loaded) => loaded,
         Loaded::NotAsked(_) => Inventory::new(),
@@ -44,8 +46,8 @@ pub(super) async fn take_baseline(cx: Context<'_>) -> Result<(), Abort> {
     }
     cx.testbed.mark_logs(node, &node.subject()).await?;
     let mut history = node.history();
-    history.baseline = Some(Baseline { expected, facts, trusted_key: trusted_key.unwrap_or_default(), loaded });
-    history.upgraded_since_baseline = false;
+    history.baseline = Some(Baseline { expected, facts, trusted_key: trusted_key.unwrap_or_default(), loaded, whole });
+    (history.upgraded_since_baseline, history.booted_since_baseline) = (false, false);
     Ok(())
 }
 
@@ -79,7 +81,11 @@ pub(super) async fn examine(
     trigger: Option<Trigger>,
     hop: Option<&Hop>,
 ) -> Result<Aftermath, Abort> {
+    survey::recall_layout(cx).await?;
     let (node, settled) = (cx.node, settle(cx).await?);
+    let is_up = settled.as_ref().is_ok_and(|settled| settled.outcome == Settling::Settled && settled.is_active);
+    // Before the questions, which would keep the agent from resting.
+    let whole = survey::after(cx, ids, is_up).await?;
     let questions = async {
         let answer = ask::version(cx).await?;
         let (loaded, audit) = match ids.contains(&CheckId::Loader) && !answer.is_failure() {
@@ -97,14 +103,17 @@ pub(super) async fn examine(
     // Last, so that it also shows what the questions above did to the agent.
     let facts = node.survey(Scope::All).await?;
     let (codes, expected) = (node.codes(), node.installed()?.expected);
-    let (before, upgraded) = {
+    let (before, upgraded, has_booted) = {
         let mut history = node.history();
         history.note_survey(&facts, trigger.as_ref().map(|_| &codes));
-        (history.baseline.clone(), history.upgraded_since_baseline)
+        (history.baseline.clone(), history.upgraded_since_baseline, history.booted_since_baseline)
     };
     let (role, abilities, explanations) = (node.plan.role, node.plan.platform.abilities(), Ok(BTreeMap::new()));
     let mut seen = Observation {
         role,
+        subject: node.subject(),
+        has_booted,
+        whole,
         abilities,
         codes,
         before,
@@ -139,7 +148,7 @@ async fn explain_losses(Context { testbed, cell, node, .. }: Context<'_>, seen: 
 fn record(cx: Context<'_>, ids: &[CheckId], seen: &Observation, hop: Option<&Hop>) {
     let (agent, node, step) = (&cx.node.plan.agent, &cx.node.plan.name, &cx.step.name);
     let verdicts = check::judge(ids, seen, agent, &cx.cell.checks);
-    let diagnoses = diagnosis::diagnose(&agent.diagnoses, seen, &verdicts);
+    let diagnoses = [diagnosis::diagnose(&agent.diagnoses, seen, &verdicts), causes::find(seen, &verdicts)].concat();
     verdicts
         .into_iter()
         .for_each(|(id, verdict)| cx.record_check(CheckResult { hop: hop.cloned(), ..cx.result(id, verdict) }));

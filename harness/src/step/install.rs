@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::context::Context;
-use super::{ask, installer, serve};
-use crate::agent;
+use super::{ask, installer, serve, survey};
+use crate::agent::{self, layout};
 use crate::check::{self, Answer, Expected};
 use crate::command::{Command, Exit, Output};
 use crate::node::{Installed, Node};
@@ -99,8 +99,8 @@ async fn start_and_trust(cx: Context<'_>) -> Result<(), Abort> {
     if let Some(shared) = &testbed.given.shared {
         shared.serves.wait().await.clone()?;
     }
+    start_services(cx).await?;
     let _core = testbed.core().await;
-    set_up(node, node, "the service starts", &system::start_service(node.os(), &node.role().service).probe()).await?;
     let Some(controller) = testbed.controller() else { return Ok(()) };
     let command = |script| agent::command(script, &node.plan.id).timeout(cx.cell.timeouts.answer);
     if !node.is_agent() {
@@ -114,6 +114,27 @@ async fn start_and_trust(cx: Context<'_>) -> Result<(), Abort> {
         Answer::Silent(why) => Err(Verdict::failed("no-answer", "the agent answers once it is enrolled", why).into()),
         _ => Ok(()),
     }
+}
+
+async fn start_services(cx: Context<'_>) -> Result<(), Abort> {
+    let node = cx.node;
+    let start = async |services: &[String]| {
+        let _core = cx.testbed.core().await;
+        set_up(node, node, "the service starts", &system::start_services(node.os(), services).probe()).await
+    };
+    if !node.role().service.is_empty() {
+        start(&node.role().service).await?;
+    }
+    let Some(machine) = survey::read_layout(cx).await?.filter(|_| node.subject().service.is_empty()) else {
+        return Ok(());
+    };
+    // An RPM's install starts nothing, and a deb's service that has failed must not be taken for no service.
+    let candidates = layout::services_to_try(&machine, &node.subject().packages);
+    if candidates.is_empty() {
+        return Ok(());
+    }
+    start(&candidates[..1]).await?;
+    survey::read_layout(cx).await.map(drop)
 }
 
 /// An agent is not to blame if the controller listens and nothing on the agent's node can get there.

@@ -16,6 +16,7 @@ mod reboot;
 mod restart;
 mod serve;
 mod software;
+mod survey;
 mod upgrade;
 
 use std::sync::PoisonError;

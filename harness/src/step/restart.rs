@@ -42,7 +42,7 @@ pub(super) async fn restart(cx: Context<'_>) -> Result<(), Abort> {
     let roles = || testbed.with_twin(node).map(|node| node.role());
     if passed > in_image {
         let _core = testbed.core().await;
-        let services: Vec<_> = roles().map(|role| role.service.as_str()).collect();
+        let services: Vec<_> = roles().flat_map(|role| &role.service).map(String::as_str).collect();
         node.must("get ready for its restart", &linux::freeze(&services, &testbed.in_memory(node))).await?;
         if let Some(claim) = key.and_then(|key| cx.steps.claims.take(&key)) {
             save_snapshot(&testbed.resources.store.builds, claim, &node.handle).await?;

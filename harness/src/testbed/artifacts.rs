@@ -42,7 +42,14 @@ impl Artifacts {
                 plan.listing(&release.source)
             };
             let offer = store
-                .offer(&listing, &release.version, &names, &cell.extras_of(node, format), images[node].as_ref())
+                .offer(
+                    &listing,
+                    &release.version,
+                    &names,
+                    &cell.extras_of(node, format),
+                    images[node].as_ref(),
+                    plan.is_read_from_package() && package.is_none(),
+                )
                 .await?;
             Ok::<_, Abort>((node, release.clone(), package, offer))
         }));

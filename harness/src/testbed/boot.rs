@@ -86,7 +86,7 @@ async fn prepare(testbed: &Testbed<'_>, node: &Node, is_new: bool) -> Result<(),
             kind,
             &node.handle,
             node.os(),
-            &loan.undo_script(&node.role().service),
+            &loan.undo_script(node.role().service.first().unwrap_or(&node.subject().packages[0])),
         )?);
     }
     node.guest.set_up_machine(&hosts_file(testbed, node)).await?;
@@ -123,7 +123,8 @@ async fn trace_of_agent(testbed: &Testbed<'_>, node: &Node) -> Result<Option<Str
     }
     // One that no package installed, or that outlived its package.
     let service = node.survey(Scope::Service).await?.service.map_err(unreadable)?;
-    Ok((service.main_pid != 0 || service.is_active()).then(|| format!("the running service {}", node.role().service)))
+    Ok((service.main_pid != 0 || service.is_active())
+        .then(|| format!("the running service {}", node.subject().service)))
 }
 
 /// Also of machines that never came up.

@@ -128,7 +128,7 @@ impl<'a> Testbed<'a> {
 
     /// `subject` is about to be installed. A machine has one set of marks, so both its roles' logs are marked together.
     pub(crate) async fn mark_logs(&self, node: &Node, subject: &Subject) -> Result<(), Abort> {
-        let logs: Vec<_> = self.with_twin(node).flat_map(|node| node.role().logs.clone()).collect();
+        let logs: Vec<_> = self.with_twin(node).flat_map(|node| node.subject().logs).collect();
         node.guest.mark_logs(subject, &logs).await?;
         node.persist().await
     }

@@ -12,7 +12,7 @@ const BROKEN: [(&str, &str, &[&str]); 14] = [
     ("3.9", "it runs 3.0", &["running-version", "stale-processes"]),
     ("3.10", "sleep infinity", &["stale-processes"]),
     ("3.11", "key changed", &["identity", "agent-answers"]),
-    ("3.12", "harness.yaml changed its content", &["config-kept"]),
+    ("3.12", "harness.yaml changed its content", &["config-kept", "privileges"]),
     ("3.13", "modules gone: clock, disk", &["loader"]),
     ("3.14", "out of tea", &["logs"]),
     ("3.15", "keeps crashing", &["service-state", "agent-answers", "logs"]),
@@ -38,9 +38,9 @@ fn run_every_release(platform: &str, unlike: &str) -> Project {
             sorted(failing.iter().copied()),
             "{version}"
         );
-        assert_eq!(cell.checks().len(), 13);
+        assert_eq!(cell.checks().len(), 18);
     }
-    assert_eq!((project.cell("..3.1/").with_status("passed").len(), project.resources()), (13, vec![]));
+    assert_eq!((project.cell("..3.1/").with_status("passed").len(), project.resources()), (18, vec![]));
     project
 }
 
@@ -68,7 +68,7 @@ steps:
     assert!(
         cell.checks()
             .iter()
-            .any(|check| check["status"] == "passed" && check["evidence"].to_string().contains("agent.yaml.rpmnew"))
+            .any(|check| check["status"] == "passed" && check["notices"].to_string().contains("agent.yaml.rpmnew"))
     );
     cell.fails("package-files", "has another owner").fails("config-kept", "agent.yaml.rpmsave");
     assert_eq!(cell.with_status("failed").len(), 2);
@@ -77,11 +77,14 @@ steps:
 #[test]
 fn each_check_fails_on_its_broken_release_and_passes_on_the_healthy_one() {
     let project = run_every_release("debian-12", "");
-    assert_eq!(project.cell("..3.4/").0["diagnoses"][0]["says"], "the package's postinst failed");
-    let mut covered = sorted(BROKEN.map(|(_, _, failing)| failing[0]));
+    let causes = |version| project.cell(version).0["diagnoses"].to_string();
+    assert!(causes("..3.4/").contains("the package's postinst failed"));
+    assert!(causes("..3.3/").contains("the preinst script of tiny-"), "{}", causes("..3.3/"));
+    assert!(causes("..3.15/").contains("log: release 3.15 starts"), "{}", causes("..3.15/"));
+    let of_machine = crate::whole_machine::FLAWED.map(|(_, id, _)| id);
+    let mut covered = sorted(BROKEN.map(|(_, _, failing)| failing[0]).into_iter().chain(of_machine));
     covered.dedup();
     assert_eq!(sorted(project.cell("..3.1/").with_status("passed")), covered);
-    assert_eq!(covered.len(), 13);
 
     assert_eq!(project.cell("..3.8/").with_status("blocked"), ["running-version", "loader"]);
     project
@@ -106,7 +109,7 @@ verify: {remote: version}",
     );
     project.sh("harness run t --no-snapshots", 1);
     assert_eq!(project.outcomes(), ["passed", "passed", "failed", "failed"]);
-    assert_eq!(project.cell("3.1..3.0..3.1").with_status("passed").len(), 2 * 14);
+    assert_eq!(project.cell("3.1..3.0..3.1").with_status("passed").len(), 2 * 19);
     assert_eq!(
         project.cell("..3.4..").0["not_run"],
         serde_json::json!(["remote version", "upgrade to 3.1", "remote version"])

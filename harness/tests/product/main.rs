@@ -33,4 +33,5 @@ mod steps;
 mod stored;
 mod testbed;
 mod verdicts;
+mod whole_machine;
 mod windows;

@@ -79,7 +79,8 @@ fn an_image_without_tar_and_with_bash_4_4_runs_every_probe() {
         format!(
             "FROM {image}
 COPY . /opt/
-RUN rpmbuild -bb --define '_rpmdir /srv/distribution' /opt/tar.spec && createrepo_c /srv/distribution && dnf clean all \
+RUN rpmbuild -bb --define '_rpmdir /srv/distribution' /opt/tar.spec \
+&& rm -r /srv/distribution/repodata && createrepo_c /srv/distribution && dnf clean all \
 && mv /bin/tar /opt/tar && ln -sf /opt/old/bin/bash /bin/bash && chmod 0 /etc/shadow"
         ),
     );

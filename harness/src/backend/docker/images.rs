@@ -68,7 +68,7 @@ pub(crate) async fn build(
     let steps = docker.client.build_image(options, None, Some(bollard::body_try_stream(ReaderStream::new(context))));
     let built = steps.map_ok(|step| log.extend(step.stream)).try_collect::<()>().await;
     docker.client.ping().await.map_err(failed(format!("build the image {name}")))?;
-    Ok(built.map_err(|error| format!("{}\n{}", describe(&error), tail(&log, 8).join("\n"))))
+    Ok(built.map_err(|error| format!("{}\n{}", describe(&error), tail(&console::strip_ansi_codes(&log), 8).join("\n"))))
 }
 
 /// Makes an image of a tar archive of a root filesystem.

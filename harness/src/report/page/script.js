@@ -1,5 +1,5 @@
 "use strict";
-const { results, headline, caveats, logs } = JSON.parse(document.getElementById("data").textContent);
+const { results, headline, notices, caveats, logs } = JSON.parse(document.getElementById("data").textContent);
 const cells = results.cells;
 const MARKS = {
   passed: "✓ passed", "known-failure": "≈ known", failed: "✗ FAILED", "unexpected-pass": "! UNEXPECTED PASS",
@@ -100,6 +100,7 @@ function checkRow(check) {
   const field = (label, text) => text && p(faint(`${label} `), text);
   return tr(td(b(check.id), p(faint(`${check.node}, ${check.step}`))), td(mark(check.known ? "known-failure" : check.status)),
     td(field("expected", check.expected), field(check.expected ? "observed" : "", check.observed), field("", check.reason), isBad(check) && field("at", check.at),
+      (check.notices ?? []).map((line) => field("notice", line)),
       check.known && field("known", `${check.known.reason} ${check.known.reference ?? ""}`),
       check.evidence && make("details", isBad(check) ? { open: "" } : {}, make("summary", {}, "evidence"), pre(check.evidence.join("\n")))));
 }
@@ -159,6 +160,7 @@ document.querySelector("main").append(make("div", {},
   section("To look at", red, (all) => few(all, card)),
   section("Not covered", gaps, (all) => few(all, ([kind, text]) => p(tag("lost", kind), text))),
   h2("Platform by path"), filteredGrid(),
+  section("Notices", notices, (all) => few(all, ([line, where]) => p(line, faint(` in ${where}`)))),
   section("Skipped", [...skips], (all) => ul(all.map(([reason, count]) => li(b(`${count} × `), reason)))),
   section("What this does not prove", caveats, (all) => ul(all.map(([label, text]) => li(b(`${label}: `), text))))));
 followAddress();

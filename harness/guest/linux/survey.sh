@@ -1,0 +1,113 @@
+#!/bin/bash
+# survey.sh SECTION...: reads the whole machine and changes nothing. Sections are framed as in facts.sh. SERVICES,
+# CONFIG and LOGS hold one name a line.
+# shellcheck disable=SC2317 # The sections are called by name.
+set -uo pipefail
+export LC_ALL=C
+# shellcheck source=marks.sh
+source "${0%/*}/marks.sh"
+# shellcheck source=../apt/manager.sh
+source "${0%/*}/manager.sh"
+
+mapfile -t services < <(printf '%s' "${SERVICES:-}")
+mapfile -t config < <(printf '%s' "${CONFIG:-}")
+mapfile -t logs < <(printf '%s' "${LOGS:-}")
+programs=/run/harness/programs.$$
+mkdir -p "${programs%/*}"
+trap 'rm -f "$programs"' EXIT
+
+# Runs a command over files or processes that may vanish meanwhile. Any other complaint is a failure.
+despite_vanishing() {
+    local complaints
+    { complaints=$("$@" 2>&1 >&3 | grep -vE 'No such (file or directory|process)$'); } 3>&1
+    [[ -z $complaints ]] || { printf '\n%s\n' "$complaints" && false; }
+}
+
+section_clock() { date +%s.%N && cat /proc/uptime && getconf CLK_TCK; }
+section_packages_changed() { stat -c %.9Y "$(database_file)"; }
+
+# Local file systems, without what is temporary, the harness's own, the package manager's, or compiled from a source
+# file beside it.
+section_files() {
+    local root roots=(/) folder left_out=()
+    local temporary=(/proc /sys /dev /run /tmp /var/tmp /var/lib/harness /var/log/journal "${manager_folders[@]}")
+    while read -r root; do
+        printf -v root %b "$root"
+        for folder in "${temporary[@]}"; do [[ $root/ != "$folder"/* ]] || continue 2; done
+        [[ $root == / || ! -d $root ]] || roots+=("$root")
+    done < <(findmnt --raw --noheadings --output TARGET --types ext2,ext3,ext4,xfs,btrfs,zfs,f2fs,vfat,tmpfs)
+    for folder in "${temporary[@]}"; do left_out+=(-path "$folder" -o); done
+    despite_vanishing find "${roots[@]}" -xdev -type d \( "${left_out[@]}" -name __pycache__ \) -prune -o ! -name '*.py[co]' \
+        -printf '%y%Y %U %G %m %s %T@ %p\0%l\0' -type f -perm /111 -fprint0 "$programs"
+}
+
+# Call after section_files. A system without getcap has no setcap either.
+section_capabilities() { ! command -v getcap >/dev/null || despite_vanishing xargs -0r getcap <"$programs"; }
+
+section_shipped() { paths_by_package; }
+section_users() { cat /etc/passwd; }
+section_groups() { cat /etc/group; }
+section_unit_files() { systemctl list-unit-files --no-legend --full --type=service,socket,timer,path; }
+section_units() { systemctl show --property="${UNIT_PROPERTIES?}" '*.service' '*.socket' '*.timer' '*.path'; }
+
+# Each line of the small text files among the configuration, behind its file's name.
+section_texts() {
+    ((${#config[@]} == 0)) || find -H "${config[@]}" -type f -size -65k -print0 2>/dev/null | head -zn 1000 | xargs -0r grep -sIHZ ''
+    true
+}
+
+section_processes() { despite_vanishing grep -aH '' /proc/[0-9]*/{stat,cgroup}; }
+section_credentials() { despite_vanishing grep -aHE '^(Uid|Gid|Groups|CapPrm|RssAnon|VmSwap):' /proc/[0-9]*/status; }
+
+# A process that is ending denies access to these.
+section_descriptors() { find /proc/[0-9]*/{exe,fd} -maxdepth 1 -type l -printf '%p %l\0' 2>/dev/null || true; }
+
+section_sockets() {
+    local tables=(/proc/net/{tcp,udp,unix} /proc/net/{tcp,udp}[6])
+    cat /proc/sys/net/ipv4/ip_local_port_range && grep -aH '' "${tables[@]}"
+}
+
+journal() { journalctl --quiet --no-pager --output=cat "${services[@]/#/--unit=}" --after-cursor="$(<"$marks/cursor")" "$@"; }
+
+# The size of what the service has logged since the mark, and then each form of line that may report an error, with
+# its count and an example. Lines have one form if they differ only in words with a digit.
+section_logged() {
+    local log
+    {
+        journal && for log in "${logs[@]}"; do since_mark "$log"; done
+        printf '\n%s\n' "$FRAME"
+        journal --priority=err
+    } | awk -v frame="$FRAME" -v words="${ERROR_WORDS?}" '
+        $0 == frame { is_error = 1; next }
+        !is_error { size += length($0) + 1 }
+        is_error || tolower($0) ~ words {
+            line = form = substr($0, 1, 500)
+            gsub(/[A-Za-z_]*[0-9][A-Za-z0-9_]*/, "#", form)
+            gsub(/\t/, " ", form)
+            form = (is_error + 0) "\t" form
+            if (!(form in count) && ++forms > 2000) form = "1\tother errors"
+            count[form]++
+            example[form] = line
+        }
+        END { print size + 0; for (form in count) print count[form] "\t" form "\t" example[form] }'
+}
+
+# Reads pairs of a length and a path, each ended by a zero byte. The length 0 stands for the whole file.
+section_digests() {
+    local length path whole=()
+    while read -rd '' length && IFS= read -rd '' path; do
+        if ((length == 0)); then
+            whole+=("$path")
+        elif [[ -f $path ]]; then
+            printf '%s %s %s %s\0' "$length" "$(stat -c %s "$path")" "$(head -c "$length" "$path" | sha256sum | cut -c-64)" "$path"
+        fi 2>/dev/null
+    done
+    ((${#whole[@]} == 0)) || printf '%s\0' "${whole[@]}" | xargs -0 sha256sum --zero 2>/dev/null | sed -zE 's/^(\S+)  /0 0 \1 /'
+    true
+}
+
+for name in "$@"; do
+    echo "$FRAME $name"
+    "section_$name" 2>&1
+    printf '\n%s %s\n' "$FRAME" "$?"
+done

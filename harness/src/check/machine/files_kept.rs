@@ -1,0 +1,114 @@
+//! `files-kept`: the files and links that no package owns, such as state, keys, data and a user's edits.
+
+use std::collections::{HashMap, HashSet};
+
+use super::own_files::{Purpose, purpose, successors, unowned};
+use super::state::Evidence;
+use super::{Changes, Whole};
+use crate::platform::machine::{Entry, Files, Kind, Machine};
+use crate::results::Verdict;
+use crate::scenario::Allowed;
+
+pub(in crate::check) const HANDED_OVER: &str = "files that the package gave to the owner of their folder";
+
+/// `compared` has the paths that `identity` and `config-kept` answer for.
+pub(in crate::check) fn judge(before: &Whole, after: &Whole, compared: &HashSet<&str>, allowed: &Allowed) -> Verdict {
+    let (evidence, mut changes) = (Evidence::new(before, after), Changes::default());
+    let (old_files, now) = (&before.machine.files, &after.machine.files);
+    let successors: HashMap<_, _> = successors(before, now).into_iter().collect();
+    let files: Vec<_> = unowned(old_files).filter(|(path, _)| !compared.contains(path.as_str())).collect();
+    for &(path, old) in &files {
+        let successor = successors.get(path.as_str()).copied();
+        let Some(new) = now.find(path) else {
+            match successor.filter(|new_path| !evidence.starts_afresh(path, new_path)) {
+                Some(new_path) => changes.notice("files that have moved", path, format!("to {new_path}")),
+                None => note_loss(&mut changes, &evidence, [before, after], path, old),
+            }
+            continue;
+        };
+        match (old.kind, new.kind) {
+            (Kind::File, Kind::File) => {
+                evidence.harm(path, old, new).into_iter().for_each(|(kind, what)| changes.problem(kind, path, what))
+            }
+            (_, Kind::Link) if new.is_dangling && !old.is_dangling => {
+                changes.problem("dangling", path, format!("points to {}, which does not exist", new.target));
+            }
+            (Kind::Link, _)
+                if new.target != old.target && (before.edits.contains(path) || new.kind == Kind::Folder) =>
+            {
+                changes.problem("reset", path, format!("no longer points to {}", old.target));
+            }
+            _ => {}
+        }
+        if old.kind == new.kind && old.kind != Kind::Link {
+            compare_access(&mut changes, [&before.machine, &after.machine], path, [old, new]);
+        }
+        if let Some(new_path) = successor.filter(|new_path| evidence.is_abandoned(path, new_path)) {
+            changes.problem("abandoned", path, format!("was abandoned: the service has started afresh in {new_path}"));
+        }
+    }
+    for path in lost_programs(old_files, now) {
+        changes.notice("programs that a package no longer has", path, "");
+    }
+    evidence.new_files().for_each(|path| changes.notice("new files that belong to no package", path, ""));
+    let bound = match before.unhashed {
+        0 => String::new(),
+        count => format!("; {count} were past the bounds for checksums, so only their sizes were compared"),
+    };
+    let expected = "files and links that no package owns keep their content, owner and mode";
+    let quoted = Vec::from_iter(bound.strip_prefix("; ").map(|text| format!("of {} files, {text}", files.len())));
+    changes.without(allowed).verdict(
+        expected,
+        format!("{} files outside packages are kept{bound}", files.len()),
+        quoted,
+    )
+}
+
+fn note_loss(changes: &mut Changes, evidence: &Evidence<'_>, [before, after]: [&Whole; 2], path: &str, old: &Entry) {
+    let (old_files, now, is_edit) = (&before.machine.files, &after.machine.files, before.edits.contains(path));
+    // ldconfig and update-alternatives remove their links when a package's file goes.
+    let follows_its_target = || {
+        let target = old_files.resolve(path);
+        old.is_dangling
+            || old_files.entries.get(&target).is_some_and(|it| it.is_packaged) && now.find(&target).is_none()
+    };
+    let was_rotated = || now.entries.range(path.to_owned()..).next().is_some_and(|(next, _)| next.starts_with(path));
+    match old.kind {
+        // What was in it is named file by file.
+        Kind::Folder => {}
+        Kind::Link if !is_edit && follows_its_target() => {}
+        Kind::File if !is_edit && old.size == 0 || purpose(path) == Purpose::Log && was_rotated() => {}
+        _ if evidence.was_tidied_away(path, old) => {}
+        _ => changes.problem("gone", path, "is gone"),
+    }
+}
+
+fn compare_access(changes: &mut Changes, [before, after]: [&Machine; 2], path: &str, [old, new]: [&Entry; 2]) {
+    let owner = |machine: &Machine, it: &Entry| {
+        format!("{}:{}", machine.accounts.user_name(it.uid), machine.accounts.group_name(it.gid))
+    };
+    if (old.uid, old.gid) != (new.uid, new.gid) {
+        let change = format!("from {} to {}", owner(before, old), owner(after, new));
+        match was_handed_over([&before.files, &after.files], path) {
+            true => changes.notice(HANDED_OVER, path, change),
+            false => changes.problem("owner", path, format!("changed its owner {change}")),
+        }
+    }
+    if old.mode != new.mode {
+        changes.problem("mode", path, format!("changed its mode from {:o} to {:o}", old.mode, new.mode));
+    }
+}
+
+/// Whether root's file now belongs to the user who already owned its folder. That user could always replace it, so
+/// nobody gains or loses the means to change it. A file that only root could read is another matter.
+pub(in crate::check) fn was_handed_over([before, after]: [&Files; 2], path: &str) -> bool {
+    let folder = before.find(path.rsplit_once('/').unwrap_or_default().0);
+    let (Some(folder), Some(old), Some(new)) = (folder, before.find(path), after.find(path)) else { return false };
+    old.uid == 0 && old.mode & 0o004 != 0 && folder.uid != 0 && (new.uid, new.gid) == (folder.uid, folder.gid)
+}
+
+fn lost_programs<'a>(before: &'a Files, now: &'a Files) -> impl Iterator<Item = &'a String> {
+    let folders = ["/usr/bin", "/usr/sbin", "/bin", "/sbin", "/usr/local/bin"];
+    let programs = folders.into_iter().flat_map(|folder| before.below(folder));
+    programs.filter(|(path, entry)| entry.is_packaged && now.find(path).is_none()).map(|(path, _)| path)
+}

@@ -1,0 +1,56 @@
+//! A socket on which something waits for connections or datagrams.
+
+use std::fmt;
+use std::net::SocketAddr;
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Endpoint {
+    Tcp(SocketAddr),
+    Udp(SocketAddr),
+    Unix(String),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Listener {
+    pub(crate) endpoint: Endpoint,
+    /// Its port is one that the system hands out to programs that ask for any.
+    pub(crate) may_be_random: bool,
+}
+
+impl Endpoint {
+    pub(crate) fn address(&self) -> Option<SocketAddr> {
+        match self {
+            Self::Tcp(address) | Self::Udp(address) => Some(*address),
+            Self::Unix(_) => None,
+        }
+    }
+
+    /// Such as `80/tcp`, or a socket's path.
+    pub(crate) fn name(&self) -> String {
+        match self {
+            Self::Tcp(address) => format!("{}/tcp", address.port()),
+            Self::Udp(address) => format!("{}/udp", address.port()),
+            Self::Unix(path) => path.clone(),
+        }
+    }
+}
+
+impl fmt::Display for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.address() {
+            Some(address) => write!(f, "{} on {}", self.name(), address.ip()),
+            None => f.write_str(&self.name()),
+        }
+    }
+}
+
+impl Listener {
+    /// On Windows and macOS, from an address as netstat or lsof prints it.
+    pub(super) fn tcp(text: &str) -> Option<Self> {
+        const FIRST_DYNAMIC_PORT: u16 = 49152;
+        let (host, port) = text.rsplit_once(':')?;
+        let host = if host == "*" { "::" } else { host.trim_matches(['[', ']']).split('%').next()? };
+        let address = SocketAddr::new(host.parse().ok()?, port.parse().ok()?);
+        Some(Self { endpoint: Endpoint::Tcp(address), may_be_random: address.port() >= FIRST_DYNAMIC_PORT })
+    }
+}
