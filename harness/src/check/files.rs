@@ -4,8 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::machine::Changes;
-use super::machine::files_kept::{HANDED_OVER, was_handed_over};
+use super::machine::{Changes, owners};
 use super::{NO_BASELINE, Observation, diff};
 use crate::agent::{Definition, RoleName};
 use crate::platform::facts::{FileState, Probe};
@@ -88,13 +87,9 @@ fn content_change(old: &FileState, now: &[FileState]) -> Option<Problem> {
 
 fn compare_access(changes: &mut Changes, seen: &Observation, old: &FileState, now: &[FileState]) {
     let Some(new) = now.iter().find(|new| new.path == old.path) else { return };
-    let files = seen.surveys().ok().flatten().map(|both| both.map(|whole| &whole.machine.files));
     if old.owner != new.owner {
         let change = format!("from {} to {}", old.owner, new.owner);
-        match files.is_some_and(|files| was_handed_over(files, &old.path)) {
-            true => changes.notice(HANDED_OVER, &old.path, change),
-            false => changes.problem("owner", &old.path, format!("changed its owner {change}")),
-        }
+        owners::note_change(changes, seen.surveys().ok().flatten(), &old.path, &change);
     }
     if old.mode != new.mode {
         changes.problem("mode", &old.path, format!("changed its mode from {} to {}", old.mode, new.mode));

@@ -107,7 +107,7 @@ fn nothing_outlives_ctrl_c_or_the_clean_after_a_kill() {
     child.kill().unwrap();
     child.wait().unwrap();
     assert!(processes() >= 3);
-    project.sh("harness clean", 0).says("1 group");
+    project.sh("harness clean", 0).says("group(s) of nodes");
     wait_until("the last ssh gives up", || processes() == 0);
     assert_eq!(project.leftovers(), [""; 0]);
 }

@@ -26,7 +26,7 @@ verify: {expect: {service: tiny-agent, file: {path: 'C:\\ProgramData\\tiny\\agen
     let healthy = project.cell("..3.1/");
     assert_eq!(
         (healthy.with_status("not-applicable"), healthy.with_status("passed").len()),
-        (vec!["package-files", "stale-processes"], 12)
+        (vec!["package-files", "stale-processes", "files-kept", "privileges", "listening", "resources"], 13)
     );
     assert!(
         project
@@ -65,7 +65,8 @@ steps:
     assert!(project.read(&format!("harness-results/{}/commands.log", cell.text("logs"))).contains("exit 1618"));
 }
 
-/// OpenSSH for Linux, in front of Wine's cmd. It shows that the harness's side of ssh and sftp works.
+/// OpenSSH for Linux, in front of Wine's cmd. It shows that the harness's side of ssh and sftp works. Wine lists no
+/// processes, which two checks need.
 #[test]
 #[ignore = "slow: `scripts/test-slow windows` runs it"]
 fn a_host_for_windows_is_driven_through_ssh_and_sftp() {
@@ -84,13 +85,13 @@ steps: {{copy: {{from: ../key.pub, to: /root/.ssh/authorized_keys}}}}"#,
     let project = Project::tiny(&format!(
         "platforms: {{behind-ssh: {{packages: msi, stands_in_for: Windows}}}}
 hosts: {{behind-ssh: {{address: 'root@127.0.0.1:{port}', identity: '{}', host_key: {}}}}}
-checks: {{stale-processes: false}}
+checks: {{stale-processes: false, listening: false}}
 matrix: {{platform: behind-ssh, path: 3.0 -> 3.1}}",
         lender.path("key").display(),
         host_key.trim()
     ));
     project.sh("harness run t", 0);
-    assert_eq!(project.cell("t").with_status("passed").len(), 11);
+    assert_eq!(project.cell("t").with_status("passed").len(), 12);
     project.sh("harness run t", 3).says("it already has the package tiny-agent 3.1");
     assert_eq!(project.leftovers(), [""; 0]);
 }

@@ -4,12 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use super::own_files::{Purpose, purpose, successors, unowned};
 use super::state::Evidence;
-use super::{Changes, Whole};
+use super::{Changes, Whole, owners};
 use crate::platform::machine::{Entry, Files, Kind, Machine};
 use crate::results::Verdict;
 use crate::scenario::Allowed;
-
-pub(in crate::check) const HANDED_OVER: &str = "files that the package gave to the owner of their folder";
 
 /// `compared` has the paths that `identity` and `config-kept` answer for.
 pub(in crate::check) fn judge(before: &Whole, after: &Whole, compared: &HashSet<&str>, allowed: &Allowed) -> Verdict {
@@ -41,7 +39,7 @@ pub(in crate::check) fn judge(before: &Whole, after: &Whole, compared: &HashSet<
             _ => {}
         }
         if old.kind == new.kind && old.kind != Kind::Link {
-            compare_access(&mut changes, [&before.machine, &after.machine], path, [old, new]);
+            compare_access(&mut changes, [before, after], path, [old, new]);
         }
         if let Some(new_path) = successor.filter(|new_path| evidence.is_abandoned(path, new_path)) {
             changes.problem("abandoned", path, format!("was abandoned: the service has started afresh in {new_path}"));
@@ -83,28 +81,18 @@ fn note_loss(changes: &mut Changes, evidence: &Evidence<'_>, [before, after]: [&
     }
 }
 
-fn compare_access(changes: &mut Changes, [before, after]: [&Machine; 2], path: &str, [old, new]: [&Entry; 2]) {
+fn compare_access(changes: &mut Changes, surveys: [&Whole; 2], path: &str, [old, new]: [&Entry; 2]) {
+    let [before, after] = surveys.map(|whole| &whole.machine);
     let owner = |machine: &Machine, it: &Entry| {
         format!("{}:{}", machine.accounts.user_name(it.uid), machine.accounts.group_name(it.gid))
     };
     if (old.uid, old.gid) != (new.uid, new.gid) {
         let change = format!("from {} to {}", owner(before, old), owner(after, new));
-        match was_handed_over([&before.files, &after.files], path) {
-            true => changes.notice(HANDED_OVER, path, change),
-            false => changes.problem("owner", path, format!("changed its owner {change}")),
-        }
+        owners::note_change(changes, Some(surveys), path, &change);
     }
     if old.mode != new.mode {
         changes.problem("mode", path, format!("changed its mode from {:o} to {:o}", old.mode, new.mode));
     }
-}
-
-/// Whether root's file now belongs to the user who already owned its folder. That user could always replace it, so
-/// nobody gains or loses the means to change it. A file that only root could read is another matter.
-pub(in crate::check) fn was_handed_over([before, after]: [&Files; 2], path: &str) -> bool {
-    let folder = before.find(path.rsplit_once('/').unwrap_or_default().0);
-    let (Some(folder), Some(old), Some(new)) = (folder, before.find(path), after.find(path)) else { return false };
-    old.uid == 0 && old.mode & 0o004 != 0 && folder.uid != 0 && (new.uid, new.gid) == (folder.uid, folder.gid)
 }
 
 fn lost_programs<'a>(before: &'a Files, now: &'a Files) -> impl Iterator<Item = &'a String> {

@@ -5,6 +5,7 @@ pub(super) mod files_kept;
 pub(crate) mod listening;
 pub(super) mod other_services;
 pub(crate) mod own_files;
+pub(super) mod owners;
 pub(super) mod privileges;
 pub(crate) mod resources;
 mod rest;

@@ -111,8 +111,12 @@ fn compare_file(changes: &mut Changes, machine: &Machine, path: &str, [old, new]
             format!("is open to the group {}: {modes}", machine.accounts.group_name(new.gid)),
         );
     } else if old.is_packaged && (old.uid != new.uid || set_id(old) != set_id(new)) {
-        let owner = machine.accounts.user_name(new.uid);
-        changes.notice("files of a package with a new owner or mode", path, format!("{owner} {:o}", new.mode));
+        let access = |it: &Entry| format!("{} {:o}", machine.accounts.user_name(it.uid), it.mode);
+        changes.notice(
+            "files of a package with a new owner or mode",
+            path,
+            format!("from {} to {}", access(old), access(new)),
+        );
     }
     let names = |it: &'_ Entry| {
         it.capabilities

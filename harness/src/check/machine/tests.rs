@@ -145,6 +145,23 @@ fn a_file_that_only_grew_at_rest_must_keep_its_first_records() {
 }
 
 #[test]
+fn a_new_group_fails_unless_the_old_one_had_no_rights_or_belongs_to_an_idle_account() {
+    let taken_from = |gid, mode| {
+        let found = files(|old, new| {
+            for (whole, gid) in [(old, gid), (new, 0)] {
+                let users = "root:x:0:0::/:/s\nagent:x:900:900::/:/bin/false\nidle:x:901:901::/:/bin/false";
+                whole.machine.accounts = Accounts::parse(users, "logs:x:5:\nagent:x:900:\nidle:x:901:").unwrap();
+                let file = write(whole, "/srv/a", "text", 1.0);
+                (file.uid, file.gid, file.mode) = (0, gid, mode);
+            }
+        });
+        found.split(' ').next().unwrap().to_owned()
+    };
+    assert_eq!([taken_from(SERVICE, 0o640), taken_from(5, 0o640), taken_from(SERVICE, 0o664)], ["owner"; 3]);
+    assert_eq!([taken_from(901, 0o640), taken_from(SERVICE, 0o600), taken_from(SERVICE, 0o644)], ["files"; 3]);
+}
+
+#[test]
 fn checksums_are_bounded_with_keys_first_and_the_verdict_says_so() {
     let mut old = before();
     write(&mut old, "/srv/key", "k", 1.0);
