@@ -48,6 +48,7 @@ pub(in crate::check) fn judge(before: &Whole, after: &Whole, compared: &HashSet<
     for path in lost_programs(old_files, now) {
         changes.notice("programs that a package no longer has", path, "");
     }
+    evidence.new_keys().for_each(|path| changes.notice("new files that look like keys or ids", path, ""));
     evidence.new_files().for_each(|path| changes.notice("new files that belong to no package", path, ""));
     let bound = match before.unhashed {
         0 => String::new(),

@@ -113,11 +113,19 @@ impl<'a> Evidence<'a> {
         was_state && !is_in_use(old_path) && is_in_use(new_path) && self.starts_afresh(old_path, new_path)
     }
 
-    /// Those that the service did not make as it ran.
+    /// A service that makes a key beside an older one may have taken a new identity, or may use both.
+    pub(super) fn new_keys(&self) -> impl Iterator<Item = &'a String> {
+        let is_new_key = |(path, entry): &(&String, &Entry)| {
+            entry.kind == Kind::File && purpose(path) == Purpose::Key && self.before.machine.files.find(path).is_none()
+        };
+        unowned(&self.after.machine.files).filter(is_new_key).map(|(path, _)| path)
+    }
+
+    /// Those that the service did not make as it ran, without keys.
     pub(super) fn new_files(&self) -> impl Iterator<Item = &'a String> {
         let is_new = |(path, entry): &(&String, &Entry)| {
             entry.kind != Kind::Folder
-                && purpose(path) != Purpose::Log
+                && purpose(path) == Purpose::Data
                 && self.before.machine.files.find(path).is_none()
                 && entry.modified < self.service_since.max(self.after.machine.packages_changed)
                 && (entry.uid == 0 || !self.after.rest.uids().contains(&entry.uid))

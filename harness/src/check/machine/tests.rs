@@ -107,6 +107,15 @@ fn a_service_may_rewrite_its_state_and_may_not_empty_it_or_replace_its_key() {
 }
 
 #[test]
+fn of_the_files_that_the_new_service_makes_only_a_key_is_a_notice() {
+    let made = |path: &'static str| files(|_, new| _ = write(new, path, "text", BY_NEW));
+    assert_eq!(
+        [made("/srv/job"), made("/srv/node.key")],
+        ["", "new files that look like keys or ids (1): /srv/node.key"]
+    );
+}
+
+#[test]
 fn an_edit_may_be_added_to_and_may_not_be_overwritten() {
     let edited = |text: &'static str| {
         files(|old, new| {
