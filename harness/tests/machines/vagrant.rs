@@ -67,7 +67,7 @@ fn nothing_outlives_ctrl_c_or_the_clean_after_a_kill_in_the_middle_of_vagrant_up
 #[test]
 fn a_failure_shows_vagrants_own_words_and_leaves_nothing() {
     let project = on_vagrant("nobody/nothing", "");
-    project.sh("harness run t", 4).says("'nobody/nothing' could not be found");
+    project.sh("harness run t", 3).says("'nobody/nothing' could not be found");
     project.write("home/Vagrantfile", r#"Vagrant.configure("2") { |config| config.vm.nonsense = 1 }"#);
     project.sh("harness run t", 3).says("nonsense");
     assert_eq!([project.leftovers(), in_libvirt(&project)].concat(), [""; 0]);
