@@ -15,7 +15,7 @@ use crate::yaml::InputError;
 pub(super) struct Arguments {
     /// The scenario's name under ./scenarios, or a path that ends in .yaml [default: my-upgrade, or the package's name]
     name: Option<String>,
-    /// Test this package in place of Salt: a name in Debian's archive, or a .deb or .rpm file
+    /// The package to test: a name in Debian's archive, or a .deb or .rpm file
     #[arg(long, value_name = "NAME_OR_FILE")]
     package: Option<String>,
 }
