@@ -46,9 +46,8 @@ fn with_defaults(own: &Node) -> Result<Node, InputError> {
     let packages = value(own, "agent").and_then(|role| value(&role, "packages"));
     let mut defaults =
         json!({"timeouts": {"upgrade": "5m", "answer": "1m", "settle": "3s", "rest": "2s"}, "agent": {"node": "node"}});
-    if let Some(first) = packages.as_ref().and_then(|names| names.items().first()?.scalar()) {
-        defaults["name"] = first.into();
-    }
+    let first = packages.as_ref().and_then(|names| names.items().first()?.scalar());
+    defaults["name"] = first.unwrap_or("agent").into();
     if value(own, "controller").is_some() {
         defaults["controller"] = json!({"node": "controller"});
     }

@@ -14,8 +14,9 @@ const HIDDEN_BY_GIT: &str = r"(^|[|&(] *)(find|sort|timeout|whoami|more|tar|expa
 const AFTER_POWERSHELL_5_1: &str =
     r"\?\?|\?\.|-Parallel|-AsHashtable|-AsByteStream|utf8NoBOM|\$Is(Windows|Linux)|\bpwsh\b";
 /// Each long option that is used with one of systemd's programs, once it has been found in the manuals of release 239.
-const IN_SYSTEMD_239: &str = "--after-cursor --boot --collect --cursor --lines --no-block --no-hostname --no-pager --now \
-    --on-active --output --property --quiet --setenv --show-cursor --signal --sync --timer-property --unit --value --version --wait";
+const IN_SYSTEMD_239: &str = "--after-cursor --boot --collect --cursor --full --lines --no-block --no-hostname \
+    --no-legend --no-pager --now --on-active --output --priority --property --quiet --setenv --show-cursor --signal --sync \
+    --timer-property --type --unit --value --version --wait";
 
 /// Each line of the files at or below these paths that is no comment, with its place.
 fn lines(paths: &[&str], endings: &[&str]) -> Vec<(String, String)> {
