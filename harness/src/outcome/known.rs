@@ -81,5 +81,8 @@ mod tests {
         assert_eq!(matched("first.*third", &["first", "second", "third"]), [true, false, true]);
         assert_eq!(matched("first; ", &["first", "second"]), [true, false]);
         assert_eq!(matched("; second", &["first", "second"]), [false, true]);
+        assert_eq!(matched(".*; second", &["first", "second"]), [false, true]);
+        assert_eq!(matched("(first)?; second", &["first", "second"]), [true; 2]);
+        assert_eq!(matched("first; (second)?", &["first", "second"]), [true; 2]);
     }
 }

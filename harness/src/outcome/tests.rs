@@ -165,3 +165,25 @@ fn a_declaration_for_a_platform_holds_on_the_nodes_of_that_platform_alone() {
         |node: &str| known::applies(&cell.known[0], &cell, &CheckResult { node: node.into(), ..found("logs", &[]) });
     assert_eq!([on("old"), on("new")], [false, true]);
 }
+
+#[test]
+fn outside_a_hop_a_declaration_is_held_to_the_ends_of_the_path_and_an_axis_wins_over_the_steps_name() {
+    let holds = |when: &str, axis: Option<&str>| {
+        let mut cell = cell(&[&format!("when: {{{when}}}, {ALWAYS}")]);
+        cell.axes.retain(|name, _| name == "platform");
+        cell.axes.extend(axis.map(|value| ("step".into(), value.into())));
+        known::applies(&cell.known[0], &cell, &CheckResult { hop: None, ..found("logs", &[]) })
+    };
+    assert_eq!([holds("from: 3006.25, to: 3006.29", None), holds("from: 3006.28", None)], [true, false]);
+    assert_eq!([holds("step: a hop", None), holds("step: a hop", Some("other"))], [true, false]);
+}
+
+#[test]
+fn a_declaration_for_a_via_and_a_target_is_held_to_the_hops_own() {
+    let holds = |via: &str| {
+        let cell = cell(&[&format!("when: {{to: 2, via: {via}}}, {ALWAYS}")]);
+        let hop = Some(Hop { from: "1".into(), to: "2".into(), via: "detached".into() });
+        known::applies(&cell.known[0], &cell, &CheckResult { hop, ..found("logs", &[]) })
+    };
+    assert_eq!([holds("detached"), holds("pkg.install")], [true, false]);
+}
