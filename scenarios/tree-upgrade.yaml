@@ -26,6 +26,6 @@ known_failures:
     reason: The tree's shadow module imports spwd, which the Python of 3008 no longer has.
   - when: {to: 3008.1, node: master}
     checks: [logs]
-    observed: "^(FileNotFoundError: [^;]*/python3.11/site-packages/salt/returners/[^;]*(; )?)+$"
+    observed: "^(FileNotFoundError: [^;]*/python3.11/site-packages/salt/(returners/|utils/process.py)[^;]*(; )?)+$"
     intermittent: true
-    reason: As it stops, the old master loads its returners, from a Python that the upgrade has already removed.
+    reason: As it stops, the old master loads its returners, and reads its own source to print the errors, from a Python that the upgrade has already removed.

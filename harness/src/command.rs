@@ -53,6 +53,8 @@ pub(crate) struct Command {
     pub(crate) is_probe: bool,
     /// Its standard output may be large, and comes back undecoded in [`Output::bytes`].
     pub(crate) is_large: bool,
+    /// Its standard output stays out of the logs.
+    pub(crate) is_private: bool,
 }
 
 impl Command {
@@ -65,6 +67,7 @@ impl Command {
             timeout: Duration::from_secs(300),
             is_probe: false,
             is_large: false,
+            is_private: false,
         }
     }
 

@@ -11,6 +11,10 @@ steps:
     apply: *tree
 known_failures:
   - when: {to: ">=8"}
+    checks: [tree]
+    observed: 'site.pp:1: osfamily \(facts\) is gone'
+    reason: Puppet 8 no longer sends legacy facts.
+  - when: {to: ">=8"}
     checks: ["step:apply again"]
     observed: "^it applied its cached catalog, after a failure, and exited 0: .*site.pp:1: .*No matching entry for selector"
     reason: The fact is empty, so the server cannot compile. The agent goes on with its last catalog, and exits 0.

@@ -12,7 +12,7 @@ official:
     ubuntu-24.04: {suite: noble}
     "{rhel,rocky,almalinux}-8": {rpm: "https://yum.puppet.com/puppet8/el/8/$basearch"}
     "{rhel,rocky,almalinux}-9": {rpm: "https://yum.puppet.com/puppet8/el/9/$basearch"}
-files: [ruby.sh, configure.sh, kick.sh, reports.rb, channel.rb, apply.rb, loaded.rb, plugins.rb, refuse.sh]
+files: [ruby.sh, configure.sh, kick.sh, reports.rb, channel.rb, apply.rb, inspect_tree.rb, scan.rb, loaded.rb, plugins.rb, refuse.sh]
 
 timeouts: {upgrade: 8m, answer: 3m, settle: 6s}
 
@@ -73,6 +73,7 @@ apply:
   catalogs: true
   on_node: ./ruby.sh apply.rb
   masterless: ./ruby.sh apply.rb
+  inspect: ./ruby.sh inspect_tree.rb
 
 via:
   - {name: package, call: package, args: ["${{ upgrade.pins }}"]}
@@ -97,3 +98,31 @@ loader:
           osfamily, physicalprocessorcount, "processor[0-9]*", processorcount, productname, rubyplatform, rubysitedir,
           rubyversion, "scope6*", selinux, "selinux_*", serialnumber, "ssh*key", "sshfp_*", "swapfree*", "swapsize*",
           uptime, "uptime_*", uuid]
+      instead:
+        architecture: $facts['os']['architecture']
+        domain: $facts['networking']['domain']
+        fqdn: $facts['networking']['fqdn']
+        hardwaremodel: $facts['os']['hardware']
+        hostname: $facts['networking']['hostname']
+        id: $facts['identity']['user']
+        interfaces: $facts['networking']['interfaces']
+        ipaddress: $facts['networking']['ip']
+        ipaddress6: $facts['networking']['ip6']
+        lsbdistcodename: $facts['os']['distro']['codename']
+        lsbdistid: $facts['os']['distro']['id']
+        lsbdistrelease: $facts['os']['distro']['release']['full']
+        lsbmajdistrelease: $facts['os']['distro']['release']['major']
+        macaddress: $facts['networking']['mac']
+        manufacturer: $facts['dmi']['manufacturer']
+        memorysize: $facts['memory']['system']['total']
+        netmask: $facts['networking']['netmask']
+        operatingsystem: $facts['os']['name']
+        operatingsystemmajrelease: $facts['os']['release']['major']
+        operatingsystemrelease: $facts['os']['release']['full']
+        osfamily: $facts['os']['family']
+        physicalprocessorcount: $facts['processors']['physicalcount']
+        processorcount: $facts['processors']['count']
+        productname: $facts['dmi']['product']['name']
+        rubyversion: $facts['ruby']['version']
+        selinux: $facts['os']['selinux']['enabled']
+        uptime: $facts['system_uptime']['uptime']

@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+from masking import Mask
 from render_errors import errors_of, sls_file
 
 Request = dict[str, Any]
@@ -68,7 +69,8 @@ def locally(request: Request, function: str, args: list[str], **how: Any) -> Any
     return json.loads(text)["local"]
 
 
-def converge(request: Request) -> dict[str, Any]:
+def converge(request: Request, pillars: list[Any]) -> dict[str, Any]:
+    """Adds the minion's pillar to `pillars` as soon as it is known."""
     deadline = time.monotonic() + request["timeout"]
     send = locally if request["masterless"] else through_master
 
@@ -89,6 +91,10 @@ def converge(request: Request) -> dict[str, Any]:
         call("test.ping", [], {})
     if not request["again"]:
         mapping("saltutil.sync_all", [], {})
+    # Salt 3008 returns asterisks unless told otherwise, and older releases refuse the word.
+    pillar = call("pillar.items", [], {"unmask": True})
+    pillars.append(pillar if isinstance(pillar, dict) else call("pillar.items", [], {}))
+    if not request["again"]:
         show = "state.show_sls" if names else "state.show_highstate"
         if not mapping(show, names, request["options"]) and not names:
             # Salt takes a top file that it cannot render for one without a match.
@@ -125,15 +131,18 @@ def state_of(key: str, result: dict[str, Any], root: str) -> Entry:
 
 
 def report(request: Request) -> dict[str, Any]:
+    pillars = [request["options"].get("pillar")]
     try:
-        results = converge(request)
+        results = converge(request, pillars)
     except Refusal as refusal:
         messages = list(map(str, refusal.args))
         errors = errors_of(messages, request["tree"], request["pillar"])
         timed_out = isinstance(refusal, Silence)
+        errors = Mask(*pillars).over(errors)
         return {"errors": errors, "states": [], "timed_out": timed_out}
     ordered = sorted(results.items(), key=lambda item: item[1].get("__run_num__", 0))
-    return {"states": [state_of(*item, request["tree"]) for item in ordered]}
+    states = [state_of(*item, request["tree"]) for item in ordered]
+    return {"states": Mask(*pillars).over(states)}
 
 
 if __name__ == "__main__":

@@ -3,43 +3,20 @@
 from __future__ import annotations
 
 import json
-import re
 import sys
 from pathlib import Path
 from typing import Any
 
 from loaders import loaders
 from overrides import overrides
+from providers import Providers
 
 Explanation = dict[str, Any]
 
 
-def sources(loader: Any, name: str) -> dict[str, str]:
-    """The text of each file that could load under `name`, by its own name."""
-    virtual = re.compile(
-        rf"^__virtualname__ = [\"']{re.escape(name)}[\"']", re.MULTILINE
-    )
-    found = {}
-    for own_name, (path, *_) in loader.file_mapping.items():
-        file = Path(path) / "__init__.py" if Path(path).is_dir() else Path(path)
-        text = file.read_text(errors="replace") if file.is_file() else ""
-        if own_name == name or virtual.search(text):
-            found[own_name] = text
-    return found
-
-
-def explain_module(loader: Any, name: str) -> Explanation:
-    files = sources(loader, name)
-    reasons = [loader.missing_modules.get(own) for own in dict.fromkeys([name, *files])]
-    distinct = dict.fromkeys(str(reason) for reason in reasons if reason)
-    return {"ships": bool(files), "reason": "; ".join(distinct) or None}
-
-
-def explain_function(loader: Any, name: str) -> Explanation:
-    module, function = name.split(".", 1)
-    defined = re.compile(rf"^def {re.escape(function)}_?\(", re.MULTILINE)
-    ships = any(defined.search(text) for text in sources(loader, module).values())
-    return {"ships": ships, "reason": explain_module(loader, module)["reason"]}
+def explain_module(providers: Providers, kind: str, name: str) -> Explanation:
+    status = providers.status(kind, name)
+    return {"ships": status["provided"] != "absent", "reason": status.get("reason")}
 
 
 def explain_extra(name: str) -> Explanation:
@@ -59,12 +36,11 @@ def explain_override(loaded: dict[str, Any], name: str) -> Explanation:
 
 def explain(missing: dict[str, list[str]]) -> dict[str, dict[str, Explanation]]:
     loaded = loaders()
-    for loader in loaded.values():
-        loader._load_all()
+    providers = Providers(loaded["modules"].opts, loaded)
     ways: dict[str, Any] = {
-        "modules": lambda name: explain_module(loaded["modules"], name),
-        "states": lambda name: explain_module(loaded["states"], name),
-        "functions": lambda name: explain_function(loaded["modules"], name),
+        "modules": lambda name: explain_module(providers, "modules", name),
+        "states": lambda name: explain_module(providers, "states", name),
+        "functions": lambda name: explain_module(providers, "functions", name),
         "extras": explain_extra,
         "overrides": lambda name: explain_override(loaded, name),
     }

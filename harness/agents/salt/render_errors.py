@@ -18,6 +18,15 @@ def sls_file(root: str, name: str) -> str:
     return next((str(file) for file in files if file.is_file()), f"salt://{stem}")
 
 
+def line_of(file: str | None, identifier: str) -> int | None:
+    """Where a state is declared, unless Jinja makes its id."""
+    if not file or not Path(file).is_file():
+        return None
+    lines = Path(file).read_text(encoding="utf-8", errors="replace").split("\n")
+    declared = re.compile(rf"""\s*(["']?){re.escape(identifier)}\1\s*:""")
+    return next((at for at, line in enumerate(lines, 1) if declared.match(line)), None)
+
+
 def yaml_line(file: str, message: str) -> int | None:
     """Salt drops a YAML error's line, which would be the rendered text's anyway.
 
@@ -39,7 +48,10 @@ def yaml_line(file: str, message: str) -> int | None:
 
 def error_of(message: str, root: str) -> dict[str, Any]:
     file, line = None, re.search(r"[;,] line (\d+)", message)
-    if sls := re.search(r"SLS '(?:[\w-]+:)?([^']+)'", message):
+    if cycle := re.search(r"'SLS': '([^']+)', 'ID': '([^']+)'", message):
+        file = sls_file(root, cycle[1])
+        return {"file": file, "line": line_of(file, cycle[2]), "message": message}
+    if sls := re.search(r"SLS ['\[](?:[\w-]+:)?([^'\]]+)", message):
         file = sls_file(root, sls[1])
     elif re.search(r"top file", message, re.IGNORECASE):
         file = f"{root}/top.sls"

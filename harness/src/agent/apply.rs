@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
+use indexmap::IndexMap;
 use serde::Deserialize;
 
+use super::Call;
 use crate::command::Output;
 use crate::results::{Catalog, StateResult};
 use crate::yaml::{self, InputError, Located, decode_from_str, record};
@@ -22,8 +24,25 @@ record! {
         on_node: Option<String>,
         /// The same without a controller: runs on the node, which has the files.
         masterless: Option<String>,
+        /// Runs on the node before and after a hop, for the check `tree`: reads a request and prints an inspection.
+        inspect: Option<String>,
+        /// Runs on the controller: prints what its configuration uses, which `inspect` is then given.
+        controller_uses: Option<String>,
+        /// Called after the last application before a hop: what the agent also does as it restarts, and a tree can see.
+        before_hop: Option<Call>,
+        /// How a single file, or inline data, becomes every node's pillar.
+        pillar_file: Option<PillarFile>,
         /// Its reports have `catalog` and `exit`.
         catalogs: bool,
+    }
+}
+
+record! {
+    struct PillarFile {
+        /// Its path below the pillar's folder.
+        path: String,
+        /// The other files that it needs there, with their text.
+        beside: IndexMap<String, String>,
     }
 }
 
@@ -70,6 +89,12 @@ impl Report {
     pub(crate) fn timed_out(after: Duration) -> Self {
         let message = format!("no return: timed out after {} s", after.as_secs());
         Self { errors: vec![TreeError { file: None, line: None, message }], timed_out: true, ..Self::default() }
+    }
+
+    /// The paths that it names.
+    pub(crate) fn files(&mut self) -> impl Iterator<Item = &mut String> {
+        let of_errors = self.errors.iter_mut().chain(&mut self.warnings).map(|error| &mut error.file);
+        self.states.iter_mut().map(|state| &mut state.file).chain(of_errors).flatten()
     }
 
     /// The error is the program's own, and never the tree's.

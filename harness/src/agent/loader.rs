@@ -2,10 +2,12 @@
 
 use globset::{Glob, GlobMatcher};
 use indexmap::IndexMap;
+use regex::Regex;
 
 use super::Call;
-use crate::version::Range;
-use crate::yaml::{InputError, Located, decode_from_str, record};
+use crate::location::Location;
+use crate::version::{Range, Version};
+use crate::yaml::{self, Decode, InputError, Located, Node, decode_from_str, record};
 
 record! {
     struct Loader {
@@ -16,7 +18,8 @@ record! {
         /// Runs on the node after each hop and `apply`: prints as JSON the `problems` of the code that the
         /// agent got from a tree, and `notes` on whose code is loaded.
         audit: Option<String>,
-        intended: Vec<Intended>,
+        /// The losses that the agent's makers announced, or the path of a file that lists them.
+        intended: Announcements,
     }
 }
 
@@ -42,10 +45,50 @@ record! {
         /// Names or globs, by kind.
         gone: IndexMap<String, Vec<NamePattern>>,
         reason: String,
+        /// For a name that still ships: a regular expression for the loader's reason. No other reason is excused.
+        loader_says: Option<Regex>,
+        /// What to use in place of a name, or of the names that fit a glob.
+        instead: IndexMap<String, String>,
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Announcements(Vec<Intended>);
+
+impl Decode for Announcements {
+    fn decode(node: &Node) -> Result<Self, InputError> {
+        let list = if node.scalar().is_some() { &yaml::load(&node.decode()?)? } else { node };
+        list.decode().map(Self)
+    }
+
+    fn schema() -> serde_json::Value {
+        serde_json::json!({"anyOf": [Location::schema(), Vec::<Intended>::schema()]})
+    }
+
+    fn absent() -> Option<Self> {
+        Some(Self(Vec::new()))
+    }
+}
+
+impl Intended {
+    pub(crate) fn names(&self, kind: &str, name: &str) -> bool {
+        self.gone.get(kind).into_iter().flatten().any(|pattern| pattern.matches(kind, name))
+    }
+
+    /// `PARENT.name` also goes by what replaces its parent.
+    pub(crate) fn replacement(&self, name: &str) -> Option<&str> {
+        let names = [name, name.split('.').next().unwrap_or(name)];
+        let fits =
+            |glob: &str| Glob::new(glob).is_ok_and(|it| names.iter().any(|name| it.compile_matcher().is_match(name)));
+        self.instead.iter().find(|(glob, _)| fits(glob)).map(|(_, instead)| instead.as_str())
     }
 }
 
 impl Loader {
+    pub(crate) fn intended_between(&self, from: &Version, to: &Version) -> Vec<&Intended> {
+        self.intended.0.iter().filter(|change| change.from.contains(from) && change.to.contains(to)).collect()
+    }
+
     pub(crate) fn needs_channel(&self) -> bool {
         self.lists.values().any(|list| list.call.is_some())
     }

@@ -2,6 +2,7 @@
 
 pub(crate) mod apply;
 pub(crate) mod channel;
+pub(crate) mod inspection;
 pub(crate) mod layout;
 mod load;
 mod loader;
@@ -23,7 +24,7 @@ use crate::yaml::{Decode, InputError, Located, Node, record};
 use apply::Applier;
 pub(crate) use channel::{Call, Channel};
 pub(crate) use load::{Reference, file_schema, is_package_name, load};
-pub(crate) use loader::{Loader, NamePattern};
+pub(crate) use loader::{Intended, Loader, NamePattern};
 pub(crate) use official::{ByFormat, Official};
 pub(crate) use role::{PackageNames, Role, RoleName, Situation};
 pub(crate) use via::{Route, Via, upgrade_variables};

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use tokio::process::Command;
 
 use super::folders::Folders;
-use super::{Availability, Backend, BackendError, Group, Origin, failed};
+use super::{Access, Availability, Backend, BackendError, Group, Origin, failed};
 use crate::command::Os;
 use crate::host;
 use crate::transport::{self, Ssh, Transport};
@@ -93,6 +93,10 @@ impl Backend for Borrowed {
 
     fn transport(&self, handle: &str, os: Os) -> Arc<dyn Transport> {
         transport::to_machine(handle, (!self.is_local).then(|| self.folders.of(handle)), os)
+    }
+
+    fn access(&self, handle: &str) -> Access {
+        if self.is_local { Access::ThisMachine } else { Access::Ssh(self.folders.of(handle)) }
     }
 
     async fn is_running(&self, handle: &str) -> Result<bool, BackendError> {

@@ -97,6 +97,14 @@ pub(crate) enum Origin {
     ThisMachine,
 }
 
+#[derive(Debug, Clone)]
+pub(crate) enum Access {
+    Container(String),
+    /// By the connection that is stored in this folder.
+    Ssh(PathBuf),
+    ThisMachine,
+}
+
 /// How a backend works on this host.
 #[derive(Debug, Clone)]
 pub(crate) struct Availability {
@@ -132,6 +140,9 @@ pub(crate) trait Backend: Send + Sync {
     async fn start_node(&self, handle: &str) -> Result<(), BackendError>;
 
     fn transport(&self, handle: &str, os: Os) -> Arc<dyn Transport>;
+
+    /// How another program of the host can reach the node.
+    fn access(&self, handle: &str) -> Access;
 
     async fn is_running(&self, handle: &str) -> Result<bool, BackendError>;
 

@@ -109,7 +109,7 @@ fn ids(states: Vec<&StateResult>) -> String {
     Vec::from_iter(states.into_iter().map(|state| state.id.as_str()).collect::<BTreeSet<_>>()).join(", ")
 }
 
-fn of_state(expected: &str, what: &str, state: &StateResult) -> Verdict {
+pub(super) fn of_state(expected: &str, what: &str, state: &StateResult) -> Verdict {
     let place = state.file.as_ref().map(|file| format!(" in {}", with_line(file, state.line))).unwrap_or_default();
     let observed = format!("`{}` ({}){place} {what}: {}", state.id, state.kind, shorten(&state.comment));
     let kind = if state.ok { "changed" } else { "state-failed" };
@@ -117,13 +117,13 @@ fn of_state(expected: &str, what: &str, state: &StateResult) -> Verdict {
         .evidence(state.changes.lines().take(40).map(Into::into))
 }
 
-fn tree_error(error: &TreeError) -> Verdict {
+pub(super) fn tree_error(error: &TreeError) -> Verdict {
     let rest = error.message.lines().filter(|line| !line.trim().is_empty()).skip(1);
     in_file(Verdict::failed("tree-error", "the tree can be applied", headline(error)), &error.file, error.line)
         .evidence(rest.take(40).map(Into::into))
 }
 
-fn headline(error: &TreeError) -> String {
+pub(super) fn headline(error: &TreeError) -> String {
     let place = error.file.as_ref().map(|file| format!("{}: ", with_line(file, error.line))).unwrap_or_default();
     format!("{place}{}", shorten(error.message.trim().lines().next().unwrap_or_default()))
 }
@@ -133,7 +133,7 @@ fn in_file(mut verdict: Verdict, file: &Option<String>, line: Option<u32>) -> Ve
     verdict
 }
 
-fn with_line(file: &str, line: Option<u32>) -> String {
+pub(super) fn with_line(file: &str, line: Option<u32>) -> String {
     line.map_or_else(|| file.into(), |line| format!("{file}:{line}"))
 }
 

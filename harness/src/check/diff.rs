@@ -15,7 +15,7 @@ pub(super) fn changed_lines(path: &str, old: &str, new: &str, is_private: bool) 
     [format!("--- {path}")].into_iter().chain(lines.take(MOST_LINES)).collect()
 }
 
-fn masked(line: &str, is_private: bool) -> String {
+pub(super) fn masked(line: &str, is_private: bool) -> String {
     static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
         let named_secret =
             r#"(?i)((?:pass|pwd|secret|token|key|credential|auth|bearer|community|dsn)[[:word:].-]*["']?[\s:=>]+)\S.*"#;

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexMap;
+use regex::Regex;
 use serde::Deserialize;
 
 use super::{NO_BASELINE, Observation};
@@ -45,48 +46,62 @@ pub(crate) struct Audit {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Losses {
-    pub(crate) unexplained: Inventory,
+struct Losses {
+    unexplained: Inventory,
     /// A line for each loss that the scenario allows or the agent's makers intended.
     excused: Vec<String>,
     /// The names that the makers removed, with those that went with their parent.
     announced: IndexMap<String, Vec<String>>,
 }
 
-/// What vanished since the baseline.
-pub(crate) fn losses(seen: &Observation, loader: &Loader, options: &LoaderOptions) -> Losses {
+/// Each kind and name that vanished since the baseline, with its parent's if that vanished too.
+fn vanished<'a>(seen: &'a Observation, loader: &'a Loader) -> Vec<([&'a str; 2], Option<[&'a str; 2]>)> {
+    let (Some(before), Loaded::Listed(now)) = (&seen.before, &seen.loaded) else { return Vec::new() };
+    let has = |inventory: &Inventory, [kind, name]: [&str; 2]| inventory.get(kind).is_some_and(|it| it.contains(name));
+    let is_lost = |name: &[&str; 2]| has(&before.loaded, *name) && !has(now, *name);
+    let with_parent = |[kind, name]: [&'a str; 2]| {
+        let parent = loader.lists.get(kind).and_then(|list| list.within.as_deref()).zip(name.split_once('.'));
+        ([kind, name], parent.map(|(kind, (name, _))| [kind, name]).filter(is_lost))
+    };
+    let names = before.loaded.iter().flat_map(|(kind, names)| names.iter().map(|name| [kind.as_str(), name]));
+    names.filter(is_lost).map(with_parent).collect()
+}
+
+/// The losses for which the verdict needs the loader's reason.
+pub(crate) fn to_explain(seen: &Observation, loader: &Loader, options: &LoaderOptions) -> Inventory {
+    let mut lost = Inventory::new();
+    for ([kind, name], parent) in vanished(seen, loader) {
+        if parent.is_none() && !options.allow.iter().any(|pattern| pattern.matches(kind, name)) {
+            lost.entry(kind.into()).or_default().insert(name.into());
+        }
+    }
+    lost
+}
+
+fn losses(seen: &Observation, loader: &Loader, options: &LoaderOptions) -> Losses {
     let mut losses = Losses::default();
-    let (Some(before), Loaded::Listed(now)) = (&seen.before, &seen.loaded) else { return losses };
-    let has = |kind: &str, name: &str| now.get(kind).is_some_and(|names| names.contains(name));
-    let intended: Vec<_> = loader
-        .intended
-        .iter()
-        .filter(|change| change.from.contains(&before.expected.version) && change.to.contains(&seen.expected.version))
-        .collect();
-    for (kind, names) in &before.loaded {
-        let parent_kind = loader.lists.get(kind).and_then(|list| list.within.as_deref());
-        for name in names.iter().filter(|name| !has(kind, name)) {
-            let parent = parent_kind.zip(name.split_once('.').map(|(parent, _)| parent));
-            if let Some((parent_kind, parent)) =
-                parent.filter(|(kind, parent)| before.loaded[*kind].contains(*parent) && !has(kind, parent))
-            {
-                let names_parent = |pattern: &NamePattern| pattern.matches(parent_kind, parent);
-                if intended.iter().any(|change| change.gone.get(parent_kind).into_iter().flatten().any(names_parent)) {
-                    losses.announced.entry(kind.clone()).or_default().push(name.clone());
-                }
+    let Some(before) = &seen.before else { return losses };
+    let intended = loader.intended_between(&before.expected.version, &seen.expected.version);
+    let announcement = |[kind, name]: [&str; 2]| {
+        let why = seen.explanations.as_ref().ok().and_then(|all| all.get(kind)?.get(name)).filter(|why| why.ships);
+        let fits = |says: Option<&Regex>| {
+            why.is_none_or(|why| says.zip(why.reason.as_ref()).is_some_and(|(says, reason)| says.is_match(reason)))
+        };
+        intended.iter().find(|change| change.names(kind, name) && fits(change.loader_says.as_ref()))
+    };
+    for ([kind, name], parent) in vanished(seen, loader) {
+        let change = announcement(parent.unwrap_or([kind, name]));
+        match (change, parent) {
+            (_, None) if options.allow.iter().any(|pattern| pattern.matches(kind, name)) => {
+                losses.excused.push(format!("{kind}: {name} is gone, which the scenario allows"));
                 continue;
             }
-            let matches = |pattern: &NamePattern| pattern.matches(kind, name);
-            if options.allow.iter().any(|pattern| matches(pattern)) {
-                losses.excused.push(format!("{kind}: {name} is gone, which the scenario allows"));
-            } else if let Some(change) =
-                intended.iter().find(|change| change.gone.get(kind).into_iter().flatten().any(matches))
-            {
-                losses.excused.push(format!("{kind}: {name} is gone by intent: {}", change.reason));
-                losses.announced.entry(kind.clone()).or_default().push(name.clone());
-            } else {
-                losses.unexplained.entry(kind.clone()).or_default().insert(name.clone());
-            }
+            (Some(change), None) => losses.excused.push(format!("{kind}: {name} is gone by intent: {}", change.reason)),
+            (None, None) => drop(losses.unexplained.entry(kind.into()).or_default().insert(name.into())),
+            (_, Some(_)) => {}
+        }
+        if change.is_some() {
+            losses.announced.entry(kind.into()).or_default().push(name.into());
         }
     }
     losses
@@ -129,7 +144,11 @@ fn compare(seen: &Observation, loader: &Loader, options: &LoaderOptions) -> Prob
         return Ok(Verdict::not_applicable(NO_BASELINE));
     }
 
-    let Losses { unexplained, excused, announced } = losses(seen, loader, options);
+    let Losses { unexplained, excused, mut announced } = losses(seen, loader, options);
+    // What the tree uses comes first.
+    let tree = seen.before.as_ref().and_then(|before| before.tree.as_ref()?.as_ref().ok());
+    let is_unused = |name: &String| !tree.is_some_and(|tree| tree.inspection.uses(name));
+    announced.values_mut().for_each(|names| names.sort_by_cached_key(is_unused));
     let with_notices = |verdict: Verdict| {
         announced
             .iter()
@@ -138,11 +157,14 @@ fn compare(seen: &Observation, loader: &Loader, options: &LoaderOptions) -> Prob
     let gone = |kind: &str, name: &String| Problem::new("gone", name, format!("{kind} gone: {name}"));
     let mut problems: Vec<_> =
         unexplained.iter().flat_map(|(kind, names)| names.iter().map(|name| gone(kind, name))).collect();
+    problems.sort_by_cached_key(|problem| is_unused(&problem.subject));
     let is_loaded =
         |pattern: &NamePattern| now.iter().any(|(kind, names)| names.iter().any(|name| pattern.matches(kind, name)));
     let lacking = options.require.iter().filter(|pattern| !is_loaded(pattern)).map(|pattern| &pattern.text);
     problems.extend(lacking.map(|name| Problem::new("required", name, format!("required and not loaded: {name}"))));
     if problems.is_empty() {
+        // Without the loader's reasons, a name that ships and is broken would pass for one that was removed.
+        seen.explanations.as_ref().map_err(|cause| format!("the loader's reasons could not be read: {cause}"))?;
         let counts: Vec<_> = now.iter().map(|(kind, names)| format!("{} {kind}", names.len())).collect();
         return Ok(with_notices(Verdict::passed(counts.join(", "))).evidence(excused));
     }
@@ -151,7 +173,9 @@ fn compare(seen: &Observation, loader: &Loader, options: &LoaderOptions) -> Prob
         .explanations
         .iter()
         .flatten()
-        .flat_map(|(kind, names)| names.iter().map(move |(name, why)| explain(kind, name, why)))
+        .flat_map(|(kind, names)| names.iter().map(move |(name, why)| (kind, name, why)))
+        .filter(|(kind, name, _)| unexplained.get(*kind).is_some_and(|names| names.contains(*name)))
+        .map(|(kind, name, why)| explain(kind, name, why))
         .collect();
     evidence.extend(
         seen.explanations.as_ref().err().map(|cause| format!("the loader's reasons could not be read: {cause}")),

@@ -19,6 +19,7 @@ mod packages;
 mod service;
 #[cfg(test)]
 mod tests;
+pub(crate) mod tree;
 mod whole_machine;
 
 use std::sync::Arc;
@@ -38,6 +39,7 @@ pub(crate) use packages::{database, wrong_versions};
 
 use loader::{Audit, Explanations, Inventory, Loaded};
 use machine::Whole;
+use tree::TreeView;
 
 /// What the steps so far should have made of a node.
 #[derive(Debug, Clone)]
@@ -58,6 +60,8 @@ pub(crate) struct Baseline {
     pub(crate) loaded: Inventory,
     /// `None` on a system that has no such survey.
     pub(crate) whole: Option<Probe<Arc<Whole>>>,
+    /// `None` unless a tree has been applied to it.
+    pub(crate) tree: Option<Probe<Arc<TreeView>>>,
 }
 
 /// A node after a change, and how the change went.
@@ -85,6 +89,8 @@ pub(crate) struct Observation {
     pub(crate) facts: Facts,
     /// `None` where there is none from before to compare it with, or no check of the step needs it.
     pub(crate) whole: Option<Probe<Arc<Whole>>>,
+    /// `None` where it was not looked at.
+    pub(crate) tree: Option<Probe<Arc<TreeView>>>,
 }
 
 #[derive(Debug, Clone)]
@@ -176,6 +182,7 @@ pub(crate) fn judge(
         CheckId::ConfigKept => files::config_kept(seen),
         CheckId::Loader => loader::judge(seen, agent, &options.loader),
         CheckId::Logs => logs::judge(seen, agent.crashes.as_ref()),
+        CheckId::Tree => tree::judge(seen, agent, &options.allowed(id)),
         CheckId::FilesKept | CheckId::Privileges | CheckId::Listening | CheckId::OtherServices | CheckId::Resources => {
             whole_machine::judge(id, seen, &options.allowed(id))
         }

@@ -54,7 +54,7 @@ fn running(version: &str) -> Expected {
     Expected { version: version.parse().unwrap(), pins: vec![("agent".into(), version.into())], is_running: true }
 }
 
-fn healthy() -> Observation {
+pub(super) fn healthy() -> Observation {
     let (reply, loaded) =
         (Reply { success: true, value: "3006.29".into() }, inventory(&["a", "b"], &["a.x", "a.y", "b.x"]));
     Observation {
@@ -70,6 +70,7 @@ fn healthy() -> Observation {
             trusted_key: "k".into(),
             loaded: loaded.clone(),
             whole: Some(Ok(machine::tests::before().into())),
+            tree: Some(Ok(tree::tests::healthy().into())),
         }),
         trigger: Some(Trigger { job: Job::Returned(reply.clone()), overran: None, lost_power: false }),
         upgraded: true,
@@ -81,6 +82,7 @@ fn healthy() -> Observation {
         explanations: Ok(Default::default()),
         audit: None,
         facts: facts(20),
+        tree: Some(Ok(tree::tests::healthy().into())),
     }
 }
 

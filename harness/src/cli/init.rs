@@ -8,6 +8,7 @@ use regex::Regex;
 use serde_json::json;
 
 use super::exit::{Exit, Failure};
+use super::kitchen;
 use crate::agent::is_package_name;
 use crate::yaml::InputError;
 
@@ -18,30 +19,61 @@ pub(super) struct Arguments {
     /// The package to test: a name in Debian's archive, or a .deb or .rpm file
     #[arg(long, value_name = "NAME_OR_FILE")]
     package: Option<String>,
+    /// Test Kitchen's file, to write a scenario for each of its suites; NAME then starts their names
+    #[arg(long, value_name = "KITCHEN_YML", conflicts_with = "package")]
+    from: Option<PathBuf>,
 }
 
 pub(super) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
     let package = arguments.package.as_deref().map(Package::find).transpose()?;
-    let name = arguments.name.as_ref().or(package.as_ref().map(|it| &it.name)).map_or("my-upgrade", String::as_str);
-    let is_path = name.ends_with(".yaml") || name.ends_with(".yml");
-    let path = PathBuf::from(if is_path { name.into() } else { format!("scenarios/{name}.yaml") });
-    if path.exists() {
+    let usual = if arguments.from.is_some() { "kitchen" } else { "my-upgrade" };
+    let name = arguments.name.as_ref().or(package.as_ref().map(|it| &it.name)).map_or(usual, String::as_str);
+    let folder = Path::new(".").join(path_of(name).parent().unwrap_or(Path::new("")));
+    let unwritable = |cause| Failure::testbed(format!("cannot write to {}: {cause}", folder.display()));
+    let (mut scenarios, mut left) = (Vec::new(), String::new());
+    if let Some(file) = &arguments.from {
+        let import = kitchen::import(file, &way(&folder, &Path::new(".").join(file).with_file_name("")))?;
+        let stem = name.trim_end_matches(".yaml").trim_end_matches(".yml");
+        for (suite, text) in import.scenarios {
+            let suite = suite.replace(|c: char| !c.is_alphanumeric() && c != '_', "-");
+            scenarios.push((format!("{stem}-{suite}{}", &name[stem.len()..]), text));
+        }
+        left = import.left.iter().map(|what| format!("\nNot carried over: {}", crate::report::inert(what))).collect();
+    } else {
+        scenarios.push((
+            name.into(),
+            package.as_ref().map_or(include_str!("starter.yaml").into(), |it| it.scenario(&folder)),
+        ));
+    }
+    if let Some(path) = scenarios.iter().map(|(name, _)| path_of(name)).find(|path| path.exists()) {
         return Err(InputError::new(format!("{} already exists", path.display()))
             .help("give another name: `harness init NAME`")
             .into());
     }
-    let write = || {
-        let folder = Path::new(".").join(path.parent().unwrap_or(Path::new("")));
-        std::fs::create_dir_all(&folder)?;
-        let text = match &package {
-            Some(package) => package.scenario(&folder.canonicalize()?),
-            None => include_str!("starter.yaml").into(),
-        };
-        std::fs::File::create_new(&path)?.write_all(text.as_bytes())
+    std::fs::create_dir_all(&folder).map_err(unwritable)?;
+    let mut said = Vec::new();
+    for (name, text) in scenarios {
+        let path = path_of(&name);
+        std::fs::File::create_new(&path).and_then(|mut file| file.write_all(text.as_bytes())).map_err(unwritable)?;
+        said.push(format!("Wrote {}. Run it with: harness run {}", path.display(), crate::shell::quote(&name)));
+    }
+    super::print(&(said.join("\n") + &left)).map(|()| Exit::SUCCESS)
+}
+
+fn path_of(name: &str) -> PathBuf {
+    PathBuf::from(if name.ends_with(".yaml") || name.ends_with(".yml") {
+        name.into()
+    } else {
+        format!("scenarios/{name}.yaml")
+    })
+}
+
+/// The path from one folder, which need not exist yet, to another.
+fn way(from: &Path, to: &Path) -> PathBuf {
+    let real = |path: &Path| {
+        path.ancestors().find_map(|above| Some(above.canonicalize().ok()?.join(path.strip_prefix(above).ok()?)))
     };
-    write().map_err(|cause| Failure::testbed(format!("cannot write {}: {cause}", path.display())))?;
-    super::print(&format!("Wrote {}. Run it with: harness run {}", path.display(), crate::shell::quote(name)))
-        .map(|()| Exit::SUCCESS)
+    real(to).zip(real(from)).and_then(|(to, from)| pathdiff::diff_paths(to, from)).unwrap_or_else(|| to.into())
 }
 
 struct Package {
@@ -76,9 +108,7 @@ impl Package {
         let (source, platform) = match &self.file {
             None => ("debian".into(), "debian-12"),
             Some(file) => {
-                let packages = file.parent().unwrap_or(file);
-                let relative = packages.canonicalize().ok().and_then(|packages| pathdiff::diff_paths(packages, folder));
-                let dir = Path::new(".").join(relative.as_deref().unwrap_or(packages));
+                let dir = Path::new(".").join(way(folder, file.parent().unwrap_or(file)));
                 let is_rpm = file.extension().is_some_and(|extension| extension == "rpm");
                 (format!("{{dir: {}}}", json!(dir.to_string_lossy())), if is_rpm { "rocky-9" } else { "debian-12" })
             }

@@ -41,6 +41,8 @@ impl Fleet {
                 boxes,
                 reset,
                 allow_local,
+                // No such step is run again on nodes that are up.
+                allow_host_steps: true,
                 ..Overrides::default()
             },
         )

@@ -10,6 +10,7 @@ mod exit;
 mod export;
 mod init;
 mod kept;
+mod kitchen;
 mod list;
 mod long_lived;
 mod plan;

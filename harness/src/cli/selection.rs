@@ -34,6 +34,9 @@ pub(super) struct Overrides {
     /// Let the backend local change this very machine, as root
     #[arg(long)]
     pub(super) allow_local: bool,
+    /// Let `on_host` steps run on this machine, as you
+    #[arg(long)]
+    pub(super) allow_host_steps: bool,
     /// What a name such as `latest` or 3006.x stands for
     #[arg(long = "pin", value_name = "NAME=VERSION")]
     pub(super) pins: Vec<String>,
@@ -164,7 +167,7 @@ impl Selection {
         {
             scenario.flags.push(packages.place.holds(Flag::Source(source)));
         }
-        scenario.allows_local = overrides.allow_local;
+        (scenario.allows_local, scenario.allows_host_steps) = (overrides.allow_local, overrides.allow_host_steps);
         Ok(Self { scenario, settings, argument: argument.into(), overrides: overrides.clone() })
     }
 
@@ -217,7 +220,7 @@ impl Selection {
             kept.chain(settings.iter().map(|(axis, value)| format!("{axis}={value}")))
                 .flat_map(|setting| ["--set".into(), setting]),
         );
-        // Without --allow-local: a line that is pasted on another machine must not change that one.
+        // Without the --allow flags: a line that is pasted on another machine must not change that one.
         let Overrides { packages, sources, backend, hosts, boxes, reset, .. } = &self.overrides;
         let flags = [
             ("--packages", packages.as_slice()),

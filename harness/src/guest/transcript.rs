@@ -56,9 +56,10 @@ impl Transcript {
             since.elapsed().as_secs_f64()
         ))?;
         let input = String::from_utf8_lossy(&command.stdin).replace('\0', "\n");
+        let stdout = if command.is_private { "(not logged, since it may hold secrets)".into() } else { output.text() };
         let write = || {
             let mut file = io::BufWriter::new(&self.commands);
-            for (mark, text) in [("<", &*input), ("|", &*output.text()), ("!", &*output.stderr)] {
+            for (mark, text) in [("<", &*input), ("|", &*stdout), ("!", &*output.stderr)] {
                 secrets::mask(text).lines().try_for_each(|line| writeln!(file, "  {mark} {line}"))?;
             }
             file.flush()

@@ -1,11 +1,13 @@
 //! The harness's own machine: processes that outlive it, signals, sockets and load.
 
 mod daemon;
+mod script;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod system;
 
 pub(crate) use daemon::Daemon;
+pub(crate) use script::run_script;
 pub(crate) use system::*;
 
 use std::io;

@@ -1,8 +1,10 @@
 //! What the steps so far have done to a node.
 
+use crate::agent::apply::Report;
 use crate::agent::layout::Layout;
 use crate::check::{Baseline, Expected};
 use crate::packages::{Offer, Release};
+use crate::plan::Application;
 use crate::platform::facts::{Facts, Transaction};
 use crate::platform::{Codes, Meaning};
 use crate::scenario::Fault;
@@ -18,6 +20,8 @@ pub(crate) struct History {
     pub(crate) booted_since_baseline: bool,
     /// What its packages showed when they were last looked at.
     pub(crate) layout: Option<Layout>,
+    /// The tree that was last applied to it, and how that went.
+    pub(crate) tree: Option<(Application, Report)>,
     /// Faults that wait for the next upgrade.
     pub(crate) armed: Vec<Fault>,
     /// It did not come back from a reboot or a power cut.
@@ -80,6 +84,12 @@ impl History {
         if let Ok(signs) = &facts.reboot {
             self.reboot_signs.clone_from(signs);
         }
+    }
+
+    /// An earlier baseline knows another tree, or a node that this one had not changed yet.
+    pub(crate) fn note_tree(&mut self, application: &Application, report: &Report) {
+        self.tree = Some((application.clone(), report.clone()));
+        self.baseline.iter_mut().for_each(|baseline| baseline.tree = None);
     }
 
     pub(crate) fn note_boot(&mut self) {

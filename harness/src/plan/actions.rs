@@ -6,7 +6,7 @@ use crate::scenario::{CheckId, Expect, Step, Wait};
 use crate::transport::Upload;
 use crate::yaml::{InputError, Located};
 
-const ACTIONS: &str = "install, upgrade, apply, run, remote, write, copy, check, wait, fault, reboot";
+const ACTIONS: &str = "install, upgrade, apply, run, on_host, remote, write, copy, check, wait, fault, reboot";
 
 /// The step's default name and its action; `None` for `install`, `upgrade` and `apply`.
 pub(super) fn plain_action(step: &Located<Step>, agent: &Definition) -> Result<Option<(String, Action)>, InputError> {
@@ -31,6 +31,8 @@ pub(super) fn plain_action(step: &Located<Step>, agent: &Definition) -> Result<O
             actions.push((format!("kill in {}", kill.r#in.0), Action::Kill { script, kill: kill.value.clone() }));
         }
     }
+    let on_host = |script: &String| (format!("on the host: {}", first_line(script)), Action::OnHost(script.clone()));
+    actions.extend(step.on_host.as_ref().map(on_host));
     actions.extend(step.remote.clone().map(Probe::Remote).map(probe));
     if let Some(wait) = &step.wait {
         let probe = waited_for(wait, in_shell)?;
@@ -73,8 +75,15 @@ pub(super) fn plain_action(step: &Located<Step>, agent: &Definition) -> Result<O
         }
     };
     if let Some(expect) = &step.expect {
+        if step.on_host.is_some() && expect.looks_at_node() {
+            return Err(expect
+                .place
+                .error("`on_host` has only an exit code and output")
+                .help("expect the rest in a step of its own"));
+        }
         let probe = match &action {
             Some((_, Action::Probe(probe) | Action::Wait(probe))) => probe,
+            Some((_, Action::OnHost(script))) => &Probe::Run(script.clone()),
             _ => &Probe::Look,
         };
         validate_expect(expect, probe, step.apply.as_ref().map(|_| agent))?;
@@ -82,11 +91,13 @@ pub(super) fn plain_action(step: &Located<Step>, agent: &Definition) -> Result<O
     Ok(action)
 }
 
+fn first_line(script: &str) -> &str {
+    script.trim().lines().next().unwrap_or_default()
+}
+
 fn describe(probe: &Probe) -> String {
     match probe {
-        Probe::Run(script) | Probe::PowerShell(script) => {
-            format!("run {}", script.trim().lines().next().unwrap_or_default())
-        }
+        Probe::Run(script) | Probe::PowerShell(script) => format!("run {}", first_line(script)),
         Probe::Remote(call) => format!("remote {}", call.call),
         Probe::Look => "expect".into(),
     }

@@ -268,6 +268,8 @@ pub(crate) enum Action {
         script: String,
         kill: Kill,
     },
+    /// A script that runs once on the harness's own machine, for all the step's nodes.
+    OnHost(String),
     Probe(Probe),
     Wait(Probe),
     Put(Vec<Upload>),
@@ -299,9 +301,13 @@ impl Action {
             Self::Baseline | Self::Upgrade { .. } | Self::Check(_) | Self::ConfirmController => true,
             Self::Probe(probe) | Self::Wait(probe) => matches!(probe, Probe::Remote(_)),
             Self::Deliver(application) | Self::Apply(application) => !application.masterless,
-            Self::Install { .. } | Self::Restart | Self::Enrol | Self::Kill { .. } | Self::Put(_) | Self::Reboot(_) => {
-                false
-            }
+            Self::Install { .. }
+            | Self::Restart
+            | Self::Enrol
+            | Self::Kill { .. }
+            | Self::Put(_)
+            | Self::Reboot(_)
+            | Self::OnHost(_) => false,
             Self::Fault(fault) => fault.effect.is_on_controller(),
             Self::Software(software) => software.is_by_channel,
         }
@@ -336,9 +342,17 @@ pub(crate) struct Application {
     pub(crate) masterless: bool,
     pub(crate) idempotent: bool,
     pub(crate) is_previous: bool,
+    /// It is the scenario's `tree`: a failed state does not end the cell, and each hop applies it again.
+    pub(crate) is_under_test: bool,
 }
 
 impl Application {
+    /// The same with its files below another folder.
+    pub(crate) fn moved_below(&self, folder: &str) -> Self {
+        let moved = |delivery: &Delivery| Delivery { to: format!("{folder}{}", delivery.to), ..delivery.clone() };
+        Self { tree: moved(&self.tree), pillar: self.pillar.as_ref().map(moved), ..self.clone() }
+    }
+
     pub(crate) fn deliveries(&self) -> impl Iterator<Item = &Delivery> {
         [&self.tree].into_iter().chain(&self.pillar)
     }

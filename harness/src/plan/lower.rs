@@ -46,7 +46,8 @@ pub(super) fn lower(scenario: &Scenario, combination: &Combination, releases: &R
     flow.follow(axis("path").map(Node::decode::<UpgradePath>).transpose()?)?;
     let (setup, verify) =
         (filled(&file.setup, variables)?.unwrap_or_default(), filled(&file.verify, variables)?.unwrap_or_default());
-    let lowered = flow.lower(filled(&file.steps, variables)?, &setup, &verify)?;
+    let lowered =
+        flow.lower(filled(&file.steps, variables)?, &setup, filled(&file.tree, variables)?.as_ref(), &verify)?;
 
     if let Some(packages) = axis("packages")
         .filter(|_| !lowered.uses_own_source && !scenario.axes_read.iter().any(|axis| axis == "packages"))

@@ -1,7 +1,7 @@
 //! Which backend each node runs on, and whether that can do all that the cell asks of it.
 
 use super::nodes::Member;
-use super::{Action, Cell, NodePlan};
+use super::{Action, Cell, NodePlan, Step};
 use crate::agent::RoleName;
 use crate::backend::{Ability, Kind};
 use crate::command::Os;
@@ -43,7 +43,12 @@ pub(super) fn obstacle(scenario: &Scenario, cell: &Cell) -> Option<String> {
             .map(|ability| format!("`{}` needs {ability}, which {} cannot give; {advice}", node.name, node.backend));
         lacks.or_else(|| out_of_reach(cell, node, Os::HOST)).or_else(|| unavailable(scenario, cell, index, node))
     };
-    cell.machines().find_map(of_machine)
+    let forbidden =
+        cell.steps.iter().find(|step| matches!(step.action, Action::OnHost(_)) && !scenario.allows_host_steps);
+    let on_host = |step: &Step| {
+        format!("the step at {} would run on this machine, as you; to allow that, add --allow-host-steps", step.place)
+    };
+    cell.machines().find_map(of_machine).or(forbidden.map(on_host))
 }
 
 fn needs<'a>(cell: &'a Cell, index: usize, node: &'a NodePlan) -> impl Iterator<Item = Ability> + 'a {

@@ -63,6 +63,9 @@ pub(crate) fn summary(results: &Results) -> String {
     for (change, ids) in compare::changes(results).into_iter().filter(|(change, _)| !change.ends_with("failing")) {
         page += &list(&format!("Since the last run: {change}"), ids.into_iter().map(text).collect());
     }
+    let trees =
+        summary::trees(results).into_iter().map(|(line, cells)| format!("{}<br>in {}", text(&line), text(&cells)));
+    page += &list("The tree", trees.collect());
     let notices =
         summary::notices(results).into_iter().map(|(line, cells)| format!("{}<br>in {}", text(&line), text(&cells)));
     page += &list("Notices", notices.collect());

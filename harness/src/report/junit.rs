@@ -39,8 +39,13 @@ fn case(scenario: &str, cell: &CellResult) -> TestCase {
     status.set_message(inert(&format!("{}: {}", cell.outcome, why.replace('\n', " "))).trim_end_matches([':', ' ']));
     status.set_description(format!("{}  rerun:     {}\n", summary::findings(cell), inert(&cell.rerun)));
     let mut case = TestCase::new(inert(&cell.title()), status);
+    let mut said: String =
+        cell.trees.iter().map(|(node, line)| inert(&format!("the tree on {node}: {line}")) + "\n").collect();
     if cell.outcome == Outcome::Passed && !cell.reboot_due.is_empty() {
-        case.set_system_out(summary::findings(cell));
+        said += &summary::findings(cell);
+    }
+    if !said.is_empty() {
+        case.set_system_out(said);
     }
     case.set_classname(inert(scenario)).set_time(time(cell.seconds));
     case

@@ -11,6 +11,7 @@ mod progress;
 pub(crate) mod summary;
 #[cfg(test)]
 mod tests;
+mod trees;
 
 use std::io;
 use std::path::{Path, PathBuf};

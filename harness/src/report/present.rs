@@ -11,6 +11,7 @@ const LONGEST_TEXT: usize = 16_000;
 
 pub(super) fn present(result: &mut CellResult) {
     result.checks.iter_mut().for_each(|check| summarise(&mut check.verdict));
+    result.trees = super::trees::by_node(result);
     result.rewrite_texts(fit_to_show);
     result.rerun = secrets::mask(&result.rerun);
 }

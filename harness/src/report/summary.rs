@@ -8,8 +8,10 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::{compare, inert};
 use crate::results::{CellResult, Change, CheckResult, Outcome, Results, Status};
+use crate::scenario::CheckId;
 
 const FINDINGS_SHOWN: usize = 25;
+const PROBLEMS_SHOWN: usize = 100;
 const EVIDENCE_SHOWN: usize = 10;
 
 pub(super) fn paint(outcome: Outcome, text: &str) -> StyledObject<String> {
@@ -40,7 +42,17 @@ pub(crate) fn render(results: &Results, output: &Path) -> String {
     let gaps = results.gaps.iter().map(|gap| field(0, "gap", gap)).collect();
     let notices =
         notices(results).into_iter().map(|(line, cells)| field(0, "notice", &format!("{line}\nin {cells}"))).collect();
-    sections.extend([notices, skipped(results), caveats, repeats(results), grid(results), changes(results), gaps]);
+    let trees = trees(results).iter().map(|(line, cells)| field(0, "tree", &format!("{line}\nin {cells}"))).collect();
+    sections.extend([
+        trees,
+        notices,
+        skipped(results),
+        caveats,
+        repeats(results),
+        grid(results),
+        changes(results),
+        gaps,
+    ]);
     let totals = count(results.cells.iter());
     sections.push(format!(
         "Reports and logs are in {}\n{totals} in {:.0} s: {}\n",
@@ -126,12 +138,16 @@ fn finding(check: &CheckResult, evidence_is_new: bool) -> String {
     };
     let during = if check.id.ends_with(&check.step) { String::new() } else { format!(" in \"{}\"", check.step) };
     let mut text = format!("  {}\n", inert(&format!("{} {what} on {}{during}", check.id, check.node)));
-    for (label, value) in [
-        ("expected", &verdict.expected),
-        ("observed", &verdict.observed),
-        ("reason", &verdict.reason),
-        ("at", &verdict.at),
-    ] {
+    // A tree's problems are a list to work through, each in a file of its own.
+    let listed = || {
+        let more = verdict.problems.len().checked_sub(PROBLEMS_SHOWN).filter(|more| *more > 0);
+        let lines = verdict.problems.iter().take(PROBLEMS_SHOWN).map(|problem| problem.text.clone());
+        lines.chain(more.map(|more| format!("({more} more in results.json)"))).collect::<Vec<_>>().join("\n")
+    };
+    let observed = if check.id == CheckId::Tree.name() { Some(listed()) } else { verdict.observed.clone() };
+    for (label, value) in
+        [("expected", &verdict.expected), ("observed", &observed), ("reason", &verdict.reason), ("at", &verdict.at)]
+    {
         text.extend(value.iter().map(|value| field(4, label, value)));
     }
     let mut evidence: Vec<_> =
@@ -168,6 +184,15 @@ pub(super) fn notices(results: &Results) -> Vec<(String, String)> {
         }
     }
     notices.into_iter().map(|(line, ids)| (line, first_and_count(&Vec::from_iter(ids)))).collect()
+}
+
+/// How the trees fared, each line with the cells that share it.
+pub(super) fn trees(results: &Results) -> Vec<(String, String)> {
+    let mut lines: IndexMap<&String, IndexSet<&str>> = IndexMap::new();
+    for (cell, line) in results.cells.iter().flat_map(|cell| cell.trees.values().map(move |line| (cell, line))) {
+        lines.entry(line).or_default().insert(&cell.id);
+    }
+    lines.into_iter().map(|(line, ids)| (line.clone(), first_and_count(&Vec::from_iter(ids)))).collect()
 }
 
 fn skipped(results: &Results) -> String {

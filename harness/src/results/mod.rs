@@ -202,6 +202,9 @@ pub(crate) struct CellResult {
     pub(crate) inputs: Option<Inputs>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) applied: Vec<Applied>,
+    /// For each node that a tree was applied to, how the tree fared on each version.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub(crate) trees: IndexMap<String, String>,
     /// Steps that were left out because an earlier one ended the cell.
     pub(crate) not_run: Vec<String>,
     pub(crate) switched_off: Vec<String>,
@@ -321,6 +324,11 @@ pub(crate) struct Applied {
     pub(crate) step: String,
     /// 2 for the one that tests idempotence.
     pub(crate) round: u32,
+    /// Of the agent that ran it. Results of the first release lack it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) version: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) dry_run: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) catalog: Option<Catalog>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -4,13 +4,14 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::guest_file::GuestPath;
-use crate::yaml::{Located, decode_variants, record};
+use crate::tree::{Root, Source};
+use crate::yaml::{self, Decode, InputError, Located, Node, decode_variants, record};
 
 record! {
     struct Apply | tree {
         /// A folder, or several: the first to have a file wins.
         tree: Vec<Located<Root>>,
-        /// The tree's data, in the same form.
+        /// The tree's data: the same, or one file, or `data`.
         pillar: Vec<Located<Root>>,
         /// A git revision to take them from. Default: the files as they are now.
         rev: Option<String>,
@@ -32,10 +33,42 @@ record! {
 }
 
 record! {
-    struct Root | folder {
-        folder: String,
+    struct WrittenRoot | folder {
+        folder: Option<String>,
+        file: Option<String>,
+        /// The content of a file, as YAML.
+        data: Option<Node>,
+        /// Its path inside the tree. Default for a folder: the top.
+        r#as: Option<Located<String>>,
         /// A git revision, in place of the step's.
         rev: Option<String>,
+    }
+}
+
+/// A path that stands alone may also be a file's.
+impl Decode for Root {
+    fn decode(node: &Node) -> Result<Self, InputError> {
+        let (WrittenRoot { folder, file, data, r#as, rev }, place) = (node.decode()?, &node.place);
+        let source = match (folder.map(|it| place.resolve(&it)), file, data) {
+            (Some(file), None, None) if file.is_file() && !node.is_map() => Source::File(file),
+            (Some(folder), None, None) => Source::Folder(folder),
+            (None, Some(file), None) => Source::File(place.resolve(&file)),
+            (None, None, Some(data)) => {
+                Source::Text { text: yaml::to_text(&data) + "\n", origin: format!("the data at {place}") }
+            }
+            _ => return Err(place.error("this takes one of `folder`, `file` and `data`")),
+        };
+        if let Some(path) = r#as.as_ref().filter(|path| path.split('/').any(|part| ["", ".", ".."].contains(&part))) {
+            return Err(path
+                .place
+                .error("`as` is a path inside the tree")
+                .help("write one such as `web` or `web/init.sls`"));
+        }
+        Ok(Self { source, rev, path: r#as.map(|path| path.value).unwrap_or_default() })
+    }
+
+    fn schema() -> Value {
+        WrittenRoot::schema()
     }
 }
 

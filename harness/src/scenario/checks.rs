@@ -32,6 +32,7 @@ pub(crate) enum CheckId {
     Listening,
     OtherServices,
     Resources,
+    Tree,
 }
 
 impl CheckId {
@@ -42,9 +43,12 @@ impl CheckId {
         Self::iter()
     }
 
-    /// Whether it is one of the checks of the whole machine, which take `allow`.
     pub(crate) fn is_of_whole_machine(self) -> bool {
         matches!(self, Self::FilesKept | Self::Privileges | Self::Listening | Self::OtherServices | Self::Resources)
+    }
+
+    fn takes_allow(self) -> bool {
+        self.is_of_whole_machine() || self == Self::Tree
     }
 
     pub(crate) fn name(self) -> &'static str {
@@ -90,7 +94,7 @@ impl Checks {
 
 record! {
     struct Allowance {
-        /// What may change: paths, ports, units, packages, accounts or resources, with globs.
+        /// What may change: paths, ports, units, packages, accounts, resources, or a tree's names and files, with globs.
         allow: Vec<SubjectPattern>,
     }
 }
@@ -138,7 +142,7 @@ impl Decode for Checks {
         let read = |(key, value): &(Located<String>, Node)| {
             match CheckId::read(key)? {
                 CheckId::Loader if value.is_map() => checks.loader = value.decode()?,
-                id if id.is_of_whole_machine() && value.is_map() => checks.allow.push((id, value.decode()?)),
+                id if id.takes_allow() && value.is_map() => checks.allow.push((id, value.decode()?)),
                 id if value.decode()? => checks.on.push(id),
                 id => checks.off.push(id),
             }
@@ -149,7 +153,7 @@ impl Decode for Checks {
 
     fn schema() -> Value {
         let mut properties: Map<_, _> = CheckId::all().map(|id| (id.to_string(), bool::schema())).collect();
-        for id in CheckId::all().filter(|id| id.is_of_whole_machine()) {
+        for id in CheckId::all().filter(|id| id.takes_allow()) {
             properties[id.name()] = json!({"anyOf": [bool::schema(), Allowance::schema()]});
         }
         properties["loader"] = json!({"anyOf": [bool::schema(), LoaderOptions::schema()]});

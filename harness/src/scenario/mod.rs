@@ -30,7 +30,7 @@ use crate::version::{Version, Wanted};
 use crate::yaml::Errors;
 use crate::yaml::{self, Decode, InputError, Located, Node, Place, record};
 
-pub(crate) use apply::{Apply, Root, Start};
+pub(crate) use apply::{Apply, Start};
 pub(crate) use checks::{Allowed, CheckId, Checks, KnownFailure, LoaderOptions};
 pub(crate) use expect::{Expect, FileExpect, Matcher, PackageExpect, ServiceExpect};
 pub(crate) use fault::{Effect, Fault, Phase};
@@ -73,6 +73,8 @@ record! {
         nodes: Option<Template<IndexMap<String, Located<NodeSpec>>>>,
         /// Steps after the first install, before the baseline is taken.
         setup: Option<Template<Vec<Located<Step>>>>,
+        /// What `apply` takes. It is applied after `setup`, and the check `tree` applies it again after each hop.
+        tree: Option<Template<Located<Apply>>>,
         /// Replaces the default flow of installing the path's first version and upgrading along the rest.
         steps: Option<Template<Vec<Located<Step>>>>,
         /// Steps after each hop's checks.
@@ -110,6 +112,8 @@ pub(crate) struct Scenario {
     pub(crate) hosts: IndexMap<String, Host>,
     /// Only the command line can say so.
     pub(crate) allows_local: bool,
+    /// Whether a step may run on the host. Only the command line can say so.
+    pub(crate) allows_host_steps: bool,
     /// The command line asks for nodes without any shortcut.
     pub(crate) is_faithful: bool,
     /// Its cells are planned here and run elsewhere, so none is skipped for what this host lacks.
@@ -168,6 +172,7 @@ impl Scenario {
             sources: sources.transpose()?.unwrap_or_default(),
             hosts: hosts.transpose()?.unwrap_or_default(),
             allows_local: false,
+            allows_host_steps: false,
             is_faithful: false,
             is_for_other_hosts: false,
             pins: Vec::new(),

@@ -30,6 +30,8 @@ record! {
         shell: Option<Located<Shell>>,
         /// Kills `run` at one point after another, and checks an invariant each time.
         kill: Option<Located<Kill>>,
+        /// A script for the machine that the harness runs on, with each node's connection in its environment.
+        on_host: Option<String>,
         /// A call over the agent's channel.
         remote: Option<Call>,
         write: Option<Write>,

@@ -1,43 +1,24 @@
 //! The step `apply`: a tree's files to where they are read, and its application on a node.
 
-use std::time::Duration;
-
 use futures_util::future::try_join_all;
-use serde_json::json;
 
+use super::application::{Round, applier, apply_once, copy_files, note_application};
 use super::context::Context;
 use super::{ask, examine, probe};
 use crate::agent;
-use crate::agent::apply::{Applier, Report};
+use crate::agent::apply::Report;
+use crate::agent::channel::Delivery;
 use crate::check::{self, Answer, loader};
-use crate::command::{Command, Exit, tail};
+use crate::command::tail;
 use crate::outcome::{Abort, Aftermath};
-use crate::plan::Application;
+use crate::plan::{Action, Application};
 use crate::platform::facts::Scope;
-use crate::platform::linux;
-use crate::results::{Applied, Catalog, Status, Verdict};
+use crate::results::{Catalog, Status, Verdict};
 use crate::scenario::CheckId;
-use crate::transport::Upload;
-
-const DEADLINE: Duration = Duration::from_secs(1800);
-/// For the definition's program to report that the deadline has passed.
-const GRACE: Duration = Duration::from_secs(30);
-
-fn applier(cx: Context<'_>) -> &Applier {
-    cx.cell.agent.apply.as_ref().expect("planning refuses `apply` for an agent without it")
-}
 
 pub(super) async fn deliver(cx: Context<'_>, application: &Application) -> Result<(), Abort> {
     let Context { node, .. } = cx;
-    for delivery in application.deliveries() {
-        let files = cx.testbed.resources.trees.merged(&delivery.roots);
-        node.must("remove what the tree no longer has", &linux::make_way_for_tree(&delivery.to, files.keys().copied()))
-            .await?;
-        let uploads = files
-            .iter()
-            .map(|(path, file)| Upload::bytes(Upload::below(&delivery.to, path), file.content.clone()).mode(file.mode));
-        node.put(&uploads.collect::<Vec<_>>()).await?;
-    }
+    copy_files(cx, application).await?;
     if let Some(script) = applier(cx).synced.as_ref().filter(|_| !application.masterless) {
         node.must("have the controller read the tree anew", &agent::command(script, &node.plan.id)).await?;
     }
@@ -46,11 +27,15 @@ pub(super) async fn deliver(cx: Context<'_>, application: &Application) -> Resul
 
 pub(super) async fn apply(cx: Context<'_>, application: &Application) -> Result<(), Abort> {
     let (report, expect) = (apply_once(cx, application, false).await?, cx.step.expect.clone().unwrap_or_default());
-    let mut is_sound = true;
+    let (version, mut is_sound) = (cx.node.installed()?.expected.version, true);
+    note_application(cx, &report, Round::First)?;
+    cx.node.history().note_tree(application, &report);
     let mut record = |misses: Vec<Verdict>| {
         let is_met = misses.is_empty();
         is_sound &= is_met;
-        cx.record(misses);
+        let on_version =
+            |miss: Verdict| Verdict { expected: miss.expected.map(|it| format!("on {version}, {it}")), ..miss };
+        cx.record(misses.into_iter().map(on_version));
         is_met
     };
     let has_applied = record(check::apply::failures(&report))
@@ -62,15 +47,18 @@ pub(super) async fn apply(cx: Context<'_>, application: &Application) -> Result<
         record(expect.changes.iter().flat_map(|wanted| check::apply::unexpected_changes(&report, wanted)).collect());
         record(probe::look_at_node(cx.node, &expect).await?);
         if application.idempotent {
-            record(check::apply::not_idempotent(&apply_once(cx, application, true).await?));
+            let second = apply_once(cx, application, true).await?;
+            note_application(cx, &second, Round::Second)?;
+            record(check::apply::not_idempotent(&second));
         }
-    } else {
-        // What is left after a failure is unknown, so later steps would mean nothing.
+    } else if !application.is_under_test || report.timed_out {
+        // What is left after a failure is unknown, so later steps would mean nothing. The check `tree` can still compare.
         cx.leaves(Aftermath::Unmet);
     }
     if is_sound {
         let again = if application.idempotent { "; none the second time" } else { "" };
-        cx.record([Verdict::passed(check::apply::summary(&report) + again).evidence(check::apply::warnings(&report))]);
+        cx.record([Verdict::passed(format!("on {version}: {}{again}", check::apply::summary(&report)))
+            .evidence(check::apply::warnings(&report))]);
     }
     if let Some(audit) = ask::audit(cx).await? {
         let verdict = loader::with_audit(Verdict::passed("what the tree ships loads"), &audit);
@@ -82,78 +70,23 @@ pub(super) async fn apply(cx: Context<'_>, application: &Application) -> Result<
             cx.record_check(cx.result(CheckId::Loader, verdict));
         }
     }
+    do_as_a_restart_would(cx, application).await
+}
+
+/// Otherwise the check `tree` would blame the upgrade for what any restart changes.
+async fn do_as_a_restart_would(cx: Context<'_>, application: &Application) -> Result<(), Abort> {
+    let next = cx.cell.steps[cx.progress.index + 1..].iter().find(|step| match step.action {
+        Action::Apply(_) => step.nodes.contains(&cx.node.index),
+        _ => matches!(step.action, Action::Upgrade { .. }),
+    });
+    let is_due = !application.masterless && next.is_some_and(|step| matches!(step.action, Action::Upgrade { .. }));
+    if let Some(call) =
+        applier(cx).before_hop.as_ref().filter(|_| is_due && !cx.cell.checks.off.contains(&CheckId::Tree))
+    {
+        // An agent that does not answer is reported by the hop's baseline.
+        cx.testbed.channel().call(cx.node, call, cx.cell.timeouts.answer, Delivery::UntilAnswered).await?;
+    }
     Ok(())
-}
-
-async fn apply_once(cx: Context<'_>, application: &Application, again: bool) -> Result<Report, Abort> {
-    let Context { testbed, step, node, .. } = cx;
-    let (applier, limit) = (applier(cx), step.timeout.unwrap_or(DEADLINE * node.slowdown()));
-    let (host, script) = match &applier.on_controller {
-        _ if application.masterless => (node, &applier.masterless),
-        Some(_) => (testbed.channel().node, &applier.on_controller),
-        None => (node, &applier.on_node),
-    };
-    let request = json!({
-        "target": node.plan.id,
-        "masterless": application.masterless,
-        "tree": application.tree.to,
-        "pillar": application.pillar.as_ref().map(|pillar| &pillar.to),
-        "states": application.states,
-        "options": application.options,
-        "again": again,
-        "timeout": limit.as_secs(),
-        "patience": cx.cell.timeouts.answer.as_secs(),
-        "pace": node.slowdown(),
-    });
-    let script = script.as_ref().expect("planning refuses a way to apply that the definition lacks");
-    // A state may leave a process behind, so this does not share a session.
-    let command = Command {
-        is_probe: false,
-        ..agent::command(script, &node.plan.id).stdin(request.to_string()).timeout(limit + GRACE)
-    };
-    let output = {
-        // A state may wait for another node, so all of them apply at once, however few cores the host has.
-        let _core = cx.shared_core().await;
-        host.run(&command).await?
-    };
-    let mut report = match output.exit {
-        Exit::TimedOut => Report::timed_out(limit),
-        _ => Report::parse(&output)
-            .map_err(|cause| host.broken(&format!("apply the tree to {}", node.plan.name), cause))?,
-    };
-    if report.timed_out {
-        node.rule_out_starvation(&step.name).await?;
-    }
-    let files = report
-        .states
-        .iter_mut()
-        .map(|state| &mut state.file)
-        .chain(report.errors.iter_mut().chain(&mut report.warnings).map(|error| &mut error.file));
-    name_as_the_user_does(cx, application, files.flatten());
-    cx.steps.findings.lock().applied.push(Applied {
-        node: node.plan.name.clone(),
-        step: step.name.clone(),
-        round: 1 + u32::from(again),
-        catalog: report.catalog,
-        exit: report.exit.map(|exit| exit.code),
-        states: report.states.clone(),
-    });
-    Ok(report)
-}
-
-/// Turns paths on the node into those of the user's own files.
-fn name_as_the_user_does<'a>(cx: Context<'_>, application: &Application, paths: impl Iterator<Item = &'a mut String>) {
-    let trees: Vec<_> = application
-        .deliveries()
-        .map(|delivery| (format!("{}/", delivery.to), cx.testbed.resources.trees.merged(&delivery.roots)))
-        .collect();
-    for path in paths {
-        if let Some(file) =
-            trees.iter().find_map(|(folder, files)| files.get(std::ffi::OsStr::new(path.strip_prefix(folder)?)))
-        {
-            path.clone_from(&file.origin);
-        }
-    }
 }
 
 /// A tree may manage the agent and its controller, and restart them once its run is over. Returns

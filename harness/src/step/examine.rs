@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use futures_util::future::join_all;
 
 use super::context::Context;
-use super::{ask, survey};
+use super::{ask, survey, tree};
 use crate::check::loader::{self, Explanations, Inventory, Loaded};
 use crate::check::{self, Answer, Baseline, Observation, Trigger, baseline, causes, diagnosis, differences};
 use crate::observe::{Settle, Settled, Settling};
@@ -25,6 +25,8 @@ pub(super) async fn take_baseline(cx: Context<'_>) -> Result<(), Abort> {
     if let Some(verdict) = baseline::of_answer(&expected, &ask::version(cx).await?) {
         return Err(verdict.into());
     }
+    // Ahead of the surveys, which would take what it leaves behind for the upgrade's work.
+    let tree = tree::before(cx).await?;
     let whole = survey::before(cx).await?;
     let loaded = match ask::loaded(cx).await? {
         Loaded::Listed(loaded) => loaded,
@@ -46,7 +48,8 @@ pub(super) async fn take_baseline(cx: Context<'_>) -> Result<(), Abort> {
     }
     cx.testbed.mark_logs(node, &node.subject()).await?;
     let mut history = node.history();
-    history.baseline = Some(Baseline { expected, facts, trusted_key: trusted_key.unwrap_or_default(), loaded, whole });
+    history.baseline =
+        Some(Baseline { expected, facts, trusted_key: trusted_key.unwrap_or_default(), loaded, whole, tree });
     (history.upgraded_since_baseline, history.booted_since_baseline) = (false, false);
     Ok(())
 }
@@ -127,15 +130,19 @@ pub(super) async fn examine(
         explanations,
         audit,
         facts,
+        tree: None,
     };
     seen.explanations = explain_losses(cx, &seen).await;
+    if ids.contains(&CheckId::Tree) {
+        seen.tree = tree::after(cx, &seen, hop.is_some()).await.unwrap_or_else(|abort| Some(Err(abort.to_string())));
+    }
     record(cx, ids, &seen, hop);
     asked.map(|_| if seen.is_beyond_testing() { Aftermath::NodeUnfit } else { Aftermath::Harmless })
 }
 
 async fn explain_losses(Context { testbed, cell, node, .. }: Context<'_>, seen: &Observation) -> Explanations {
     let question = node.plan.agent.loader.as_ref().and_then(|loader| {
-        let lost = loader::losses(seen, loader, &cell.checks.loader).unexplained;
+        let lost = loader::to_explain(seen, loader, &cell.checks.loader);
         let script = loader.explain.as_ref().filter(|_| !lost.is_empty())?;
         Some(node.own_command(script).stdin(serde_json::json!(lost).to_string()))
     });

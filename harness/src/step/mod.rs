@@ -1,5 +1,6 @@
 //! Carries out a cell's steps. Each is a function over a [`Context`], and none knows which system it is on.
 
+mod application;
 mod apply;
 mod ask;
 mod context;
@@ -11,12 +12,14 @@ mod findings;
 mod install;
 mod installer;
 mod kill;
+mod on_host;
 mod probe;
 mod reboot;
 mod restart;
 mod serve;
 mod software;
 mod survey;
+mod tree;
 mod upgrade;
 
 use std::sync::PoisonError;
@@ -93,6 +96,7 @@ async fn carry_out(cx: Context<'_>) -> Result<(), Abort> {
         Action::Upgrade { to, via } => upgrade::upgrade(cx, to, via).await,
         Action::Software(software) => software::install(cx, software).await,
         Action::Kill { script, kill } => kill::kill_at_each_point(cx, script, kill).await,
+        Action::OnHost(script) => on_host::run(cx, script).await,
         Action::Probe(probe) => probe::probe(cx, probe).await,
         Action::Wait(probe) => probe::wait(cx, probe).await,
     }

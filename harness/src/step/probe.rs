@@ -78,7 +78,7 @@ async fn try_once(cx: Context<'_>, probe: &Probe, limit: Duration, delivery: Del
     }
 }
 
-fn record(cx: Context<'_>, misses: Vec<Verdict>, after_a_miss: Aftermath) {
+pub(super) fn record(cx: Context<'_>, misses: Vec<Verdict>, after_a_miss: Aftermath) {
     if misses.is_empty() {
         return cx.record([Verdict::passed("as expected")]);
     }

@@ -55,6 +55,31 @@ impl Ssh {
         self.client("ssh", folder, flags)
     }
 
+    /// The same connection as an entry of an ssh_config file, which works from any folder.
+    pub(crate) async fn as_config(folder: &Path, alias: &str) -> io::Result<String> {
+        const FILES: [&str; 4] = ["identityfile", "certificatefile", "userknownhostsfile", "globalknownhostsfile"];
+        const PLAIN: [&str; 11] = [
+            "hostname",
+            "user",
+            "port",
+            "hostkeyalias",
+            "stricthostkeychecking",
+            "identitiesonly",
+            "identityagent",
+            "proxycommand",
+            "proxyjump",
+            "batchmode",
+            "loglevel",
+        ];
+        let resolved = host::run(&mut Self::load(folder)?.command(folder, &["-G"])).await?;
+        let line = |(key, value): (&str, &str)| match folder.join(value) {
+            path if FILES.contains(&key) && path.exists() => Some(format!("  {key} \"{}\"\n", path.display())),
+            _ => (FILES.contains(&key) || PLAIN.contains(&key)).then(|| format!("  {key} {value}\n")),
+        };
+        let lines = resolved.lines().filter_map(|it| it.split_once(' ')).filter_map(line);
+        Ok(format!("Host {alias}\n{}", lines.collect::<String>()))
+    }
+
     /// Reads its orders from standard input.
     pub(super) fn sftp(&self, folder: &Path) -> Command {
         self.client("sftp", folder, &["-b", "-"])

@@ -18,15 +18,26 @@ const LEFT_OUT: [&str; 6] = [".git", ".hg", ".svn", ".vagrant", ".venv", "__pyca
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Root {
-    pub(crate) folder: Location,
+    pub(crate) source: Source,
     /// `None` for the files as they are now.
     pub(crate) rev: Option<String>,
+    /// Its own path inside the tree, which is empty for a folder at the top.
+    pub(crate) path: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(crate) enum Source {
+    Folder(Location),
+    File(Location),
+    Text { text: String, origin: String },
 }
 
 impl fmt::Display for Root {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.rev.iter().try_for_each(|rev| write!(f, "{rev}:"))?;
-        self.folder.fmt(f)
+        match &self.source {
+            Source::Folder(location) | Source::File(location) => f.write_str(&self.at_revision(location)),
+            Source::Text { origin, .. } => f.write_str(origin),
+        }
     }
 }
 
@@ -66,21 +77,40 @@ impl Trees {
 }
 
 impl Root {
+    fn at_revision(&self, location: &Location) -> String {
+        format!("{}{location}", self.rev.as_ref().map(|rev| format!("{rev}:")).unwrap_or_default())
+    }
+
     fn read(&self) -> io::Result<Files> {
-        let exported = self.rev.as_ref().map(|rev| git::export(&self.folder, rev)).transpose()?;
-        let folder =
-            exported.as_ref().map_or_else(|| self.folder.clone(), |export| Location::Disk(export.folder.clone()));
-        if !folder.is_dir() {
-            return Err(io::Error::other("there is no such folder"));
-        }
-        let paths = list(&folder)?;
-        let shown = self.folder.without_detours();
-        let read = |path: OsString| {
-            let (file, origin) = (folder.join(&path), Self { folder: shown.join(&path), rev: self.rev.clone() });
-            Ok((path, File { origin: origin.to_string(), content: file.read()?, mode: file.mode()? }))
+        let (written, only) = match &self.source {
+            Source::Folder(folder) => (folder.clone(), None),
+            Source::File(file) => (file.beside("."), Some(OsString::from(file.name()))),
+            Source::Text { text, origin } => {
+                let file = File { origin: origin.clone(), content: text.clone().into(), mode: 0o644 };
+                return Ok([(self.path.clone().into(), file)].into());
+            }
+        };
+        let exported = self.rev.as_ref().map(|rev| git::export(&written, rev)).transpose()?;
+        let folder = exported.as_ref().map_or_else(|| written.clone(), |export| Location::Disk(export.folder.clone()));
+        let paths = match &only {
+            Some(name) if folder.join(name).size()? > MAX_BYTES => return Err(past_the_limit()),
+            Some(name) => vec![name.clone()],
+            None if folder.is_dir() => list(&folder)?,
+            None => return Err(io::Error::other("there is no such folder")),
+        };
+        let shown = written.without_detours();
+        let read = |name: OsString| {
+            let (file, origin) = (folder.join(&name), self.at_revision(&shown.join(&name)));
+            let parts = [OsStr::new(&self.path), if only.is_some() { OsStr::new("") } else { &name }];
+            let path = Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("/".as_ref());
+            Ok((path, File { origin, content: file.read()?, mode: file.mode()? }))
         };
         paths.into_iter().map(read).collect()
     }
+}
+
+fn past_the_limit() -> io::Error {
+    io::Error::other(format!("it is past the limit of {MAX_FILES} files or {} MiB", MAX_BYTES >> 20))
 }
 
 fn list(folder: &Location) -> io::Result<Vec<OsString>> {
@@ -93,8 +123,7 @@ fn list(folder: &Location) -> io::Result<Vec<OsString>> {
             paths.push(path);
         }
         if paths.len() > MAX_FILES || bytes > MAX_BYTES {
-            let limit = format!("it is past the limit of {MAX_FILES} files or {} MiB", MAX_BYTES >> 20);
-            return Err(io::Error::other(limit));
+            return Err(past_the_limit());
         }
     }
     Ok(paths)

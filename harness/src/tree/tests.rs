@@ -17,7 +17,11 @@ fn folder_after(script: &str) -> TempDir {
 fn merged(project: &TempDir, roots: &[&str]) -> Result<Vec<String>, String> {
     let root = |text: &&str| {
         let (rev, folder) = text.split_once(':').map_or((None, *text), |(rev, folder)| (Some(rev.into()), folder));
-        Place::argument("test", text).holds(Root { folder: Location::Disk(project.path().into()).join(folder), rev })
+        Place::argument("test", text).holds(Root {
+            source: Source::Folder(Location::Disk(project.path().into()).join(folder)),
+            rev,
+            path: String::new(),
+        })
     };
     let roots: Vec<_> = roots.iter().map(root).collect();
     let trees = Trees::read(&roots).map_err(|mistake| mistake.to_string())?;

@@ -8,6 +8,7 @@ mod error;
 mod parse;
 mod quotes;
 mod record;
+mod write;
 
 use std::sync::Arc;
 
@@ -18,6 +19,7 @@ pub(crate) use error::{Errors, InputError, Located, Place, suggest};
 pub(crate) use parse::{load, parse, read_text};
 pub(crate) use quotes::refuse_curly_quotes;
 pub(crate) use record::{Fields, record, record_schema};
+pub(crate) use write::{quoted, to_text};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Node {

@@ -51,6 +51,9 @@ steps: {{copy: {{from: ../key.pub, to: /home/admin/.ssh/authorized_keys}}}}"#,
         )
         .says("cannot access '/var/lib/harness'");
 
+    let reach = r#"verify: {on_host: 'ssh -F "$HARNESS_SSH_CONFIG" "$HARNESS_NODES" whoami', expect: {stdout: admin}}"#;
+    borrower(&host_key, &format!("{HOP}\n{reach}")).sh(&format!("harness run t --allow-host-steps {RESET}"), 0);
+
     let steps = "setup:\n- write: {path: /etc/issue, content: '${{ secrets.TOKEN }}'}\n- write: {path: /srv/new, content: '${{ secrets.TOKEN }}'}";
     borrower(&host_key, &format!("{HOP}\n{steps}")).env("TOKEN", "s3cr3t").sh(&format!("harness run t {RESET}"), 0);
     lender.sh("harness exec -- sh -c 'grep Debian /etc/issue && ! grep -rs s3cr3t /etc /srv /var/lib /run'", 0);

@@ -18,7 +18,7 @@ use bollard::query_parameters::{ListContainersOptions, ListNetworksOptions, Remo
 use futures_util::future::try_join_all;
 use tokio_util::task::TaskTracker;
 
-use super::{Availability, Backend, BackendError, Group, NodeSpec};
+use super::{Access, Availability, Backend, BackendError, Group, NodeSpec};
 use crate::command::Os;
 use crate::transport::posix::Posix;
 use crate::transport::{self, Transport};
@@ -168,6 +168,10 @@ impl Backend for Docker {
     fn transport(&self, handle: &str, os: Os) -> Arc<dyn Transport> {
         let linux = Arc::new(Posix::new(exec::Exec { docker: self.clone(), container: handle.into() }, Os::Linux));
         if os == Os::Windows { transport::into_wine(handle, linux) } else { linux }
+    }
+
+    fn access(&self, handle: &str) -> Access {
+        Access::Container(handle.into())
     }
 
     async fn is_running(&self, handle: &str) -> Result<bool, BackendError> {

@@ -18,7 +18,7 @@ use tokio::process::Command;
 use tokio::sync::OnceCell;
 
 use super::folders::Folders;
-use super::{Availability, Backend, BackendError, Group, Origin, SnapshotVerb, borrowed, failed};
+use super::{Access, Availability, Backend, BackendError, Group, Origin, SnapshotVerb, borrowed, failed};
 use crate::command::Os;
 use crate::host::{self, Daemon};
 use crate::transport::{Ssh, Transport};
@@ -182,6 +182,10 @@ impl Backend for Qemu {
 
     fn transport(&self, handle: &str, os: Os) -> Arc<dyn Transport> {
         self.folders.ssh(handle, os)
+    }
+
+    fn access(&self, handle: &str) -> Access {
+        Access::Ssh(self.folders.of(handle))
     }
 
     async fn is_running(&self, handle: &str) -> Result<bool, BackendError> {

@@ -13,7 +13,7 @@ use tokio::process::Command;
 use tokio::sync::Mutex;
 
 use super::folders::Folders;
-use super::{Availability, Backend, BackendError, Group, SnapshotVerb, borrowed, failed};
+use super::{Access, Availability, Backend, BackendError, Group, SnapshotVerb, borrowed, failed};
 use crate::command::Os;
 use crate::host::{self, Daemon, Signal};
 use crate::transport::{Ssh, Transport};
@@ -147,6 +147,10 @@ impl Backend for Vagrant {
 
     fn transport(&self, handle: &str, os: Os) -> Arc<dyn Transport> {
         self.folders.ssh(handle, os)
+    }
+
+    fn access(&self, handle: &str) -> Access {
+        Access::Ssh(self.folders.of(handle))
     }
 
     async fn is_running(&self, handle: &str) -> Result<bool, BackendError> {

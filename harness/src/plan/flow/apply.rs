@@ -1,10 +1,28 @@
 //! An `apply` step: the files to where they are read, then the application, for each revision.
 
 use super::Flow;
+use crate::agent::apply::PillarFile;
 use crate::plan::{Action, Application, Delivery};
-use crate::scenario::{self, Apply, Effect, Start};
-use crate::tree::Root;
+use crate::scenario::{Apply, Effect, Start};
+use crate::tree::{Root, Source};
 use crate::yaml::{InputError, Located, Place};
+
+/// The scenario's key `tree`.
+pub(super) fn tree_under_test(flow: &mut Flow<'_>, tree: &Located<Apply>) -> Result<(), InputError> {
+    let (agent, first) = (&flow.scenario.agent, flow.out.steps.len());
+    if agent.apply.as_ref().is_some_and(|applier| applier.inspect.is_none()) {
+        let mistake = tree.place.error(format!("the definition of {} cannot inspect a tree", agent.name));
+        return Err(mistake.help("give it `apply.inspect`, or use the step `apply`"));
+    }
+    let masterless = tree.masterless || flow.controller().is_none();
+    apply(flow, &tree.place.holds(Apply { masterless, ..tree.value.clone() }), &flow.agents(), &tree.place)?;
+    for step in &mut flow.out.steps[first..] {
+        if let Action::Apply(application) = &mut step.action {
+            application.is_under_test = !application.is_previous;
+        }
+    }
+    Ok(())
+}
 
 pub(super) fn apply(
     flow: &mut Flow<'_>,
@@ -56,13 +74,14 @@ fn applications(flow: &Flow<'_>, apply: &Located<Apply>) -> Result<Vec<Applicati
             return Err(lacks("place for `pillar`"));
         }
         Ok(Application {
-            tree: delivery(tree, rev, &tree_to),
-            pillar: pillar_to.as_ref().map(|to| delivery(pillar, rev, to)),
+            tree: delivery(tree, rev, &tree_to, None)?,
+            pillar: pillar_to.as_ref().map(|to| delivery(pillar, rev, to, applier.pillar_file.as_ref())).transpose()?,
             states: apply.states.clone(),
             options: apply.options.clone(),
             masterless: apply.masterless,
             idempotent: apply.idempotent && !is_previous,
             is_previous,
+            is_under_test: false,
         })
     };
 
@@ -86,11 +105,30 @@ fn applications(flow: &Flow<'_>, apply: &Located<Apply>) -> Result<Vec<Applicati
     Ok(applications)
 }
 
-fn delivery(roots: &[Located<scenario::Root>], rev: &Option<String>, to: &str) -> Delivery {
-    let root = |root: &Located<scenario::Root>| {
-        root.place.holds(Root { folder: root.place.resolve(&root.folder), rev: root.rev.clone().or(rev.clone()) })
-    };
-    Delivery { roots: roots.iter().map(root).collect(), to: to.trim_end_matches('/').into() }
+/// `alone` is the place for a file that is all there is.
+fn delivery(
+    roots: &[Located<Root>],
+    rev: &Option<String>,
+    to: &str,
+    alone: Option<&PillarFile>,
+) -> Result<Delivery, InputError> {
+    let at_revision =
+        |root: &Located<Root>| root.place.holds(Root { rev: root.rev.clone().or(rev.clone()), ..root.value.clone() });
+    let mut roots: Vec<_> = roots.iter().map(at_revision).collect();
+    if let Some(loose) = roots.iter().find(|root| root.path.is_empty() && !matches!(root.source, Source::Folder(_))) {
+        let place = loose.place.clone();
+        let alone = alone.filter(|_| roots.len() == 1).ok_or_else(|| {
+            place
+                .error("this is one file, and nothing says where in the tree it goes")
+                .help("add `as: PATH`, as in {file: web.sls, as: web.sls}")
+        })?;
+        roots[0].value.path.clone_from(&alone.path);
+        roots.extend(alone.beside.iter().map(|(path, text)| {
+            let source = Source::Text { text: text.clone(), origin: format!("the {path} for {place}") };
+            place.holds(Root { source, rev: None, path: path.clone() })
+        }));
+    }
+    Ok(Delivery { roots, to: to.trim_end_matches('/').into() })
 }
 
 /// Adds a last look at a controller that a tree has managed, unless the scenario has since stopped it on purpose.

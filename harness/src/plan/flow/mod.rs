@@ -96,6 +96,7 @@ impl<'a> Flow<'a> {
         mut self,
         written: Option<Vec<Written>>,
         setup: &[Written],
+        tree: Option<&Located<scenario::Apply>>,
         verify: &[Written],
     ) -> Result<Lowered, InputError> {
         let place = self.path_place.clone();
@@ -114,6 +115,7 @@ impl<'a> Flow<'a> {
         for step in steps[..leading].iter().chain(setup) {
             self.add(step, verify)?;
         }
+        tree.into_iter().try_for_each(|tree| apply::tree_under_test(&mut self, tree))?;
         let after_setup = self.out.steps.len();
         for step in &steps[leading..] {
             self.add(step, verify)?;
@@ -248,7 +250,8 @@ impl<'a> Flow<'a> {
             if !added.action.only_prepares() {
                 added.name = step.name.clone().unwrap_or(added.name.clone());
                 name.clone_from(&added.name);
-                has_result = matches!(added.action, Action::Probe(_) | Action::Wait(_) | Action::Apply(_));
+                has_result =
+                    matches!(added.action, Action::Probe(_) | Action::Wait(_) | Action::Apply(_) | Action::OnHost(_));
                 added.expect = expect.clone().filter(|_| has_result);
             }
         }

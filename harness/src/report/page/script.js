@@ -124,6 +124,7 @@ function details(cell) {
     h2(mark(cell.outcome), " ", title(cell), changeTag(cell), standIns(cell)),
     cell.reason && pre(cell.reason),
     Object.entries(cell.reboot_due ?? {}).map(([node, why]) => p(tag("reboot", "reboot due"), `${node}: ${why}`)),
+    Object.entries(cell.trees ?? {}).map(([node, line]) => p(`The tree on ${node}: ${line}`)),
     command(cell.rerun),
     section("Diagnosis", cell.diagnoses, (all) => all.map((found) => [p(found.says), pre(found.evidence.join("\n"))])),
     section("Checks", cell.checks, (all) => table(null, [...all.filter(isBad), ...all.filter((check) => !isBad(check))].map(checkRow))),
