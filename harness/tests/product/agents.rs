@@ -7,7 +7,7 @@ fn a_daemon_from_debians_archive_is_upgraded_by_its_definition_alone() {
     let project = Project::empty();
     project.sh("harness run own-agent", 0);
     let cell = &project.cells()[0];
-    let without_channel = ["job-returned", "agent-answers", "running-version", "identity", "loader"];
+    let without_channel = ["job-returned", "agent-answers", "running-version", "identity", "loader", "tree"];
     assert_eq!((cell.with_status("not-applicable"), cell.with_status("passed").len()), (without_channel.into(), 14));
 }
 

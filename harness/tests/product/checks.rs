@@ -38,7 +38,7 @@ fn run_every_release(platform: &str, unlike: &str) -> Project {
             sorted(failing.iter().copied()),
             "{version}"
         );
-        assert_eq!(cell.checks().len(), 18);
+        assert_eq!(cell.checks().len(), 19);
     }
     assert_eq!((project.cell("..3.1/").with_status("passed").len(), project.resources()), (18, vec![]));
     project
@@ -114,7 +114,7 @@ verify: {remote: version}",
         project.cell("..3.4..").0["not_run"],
         serde_json::json!(["remote version", "upgrade to 3.1", "remote version"])
     );
-    assert_eq!(project.cell("..3.4..").with_status("not-applicable"), ["job-returned"]);
+    assert_eq!(project.cell("..3.4..").with_status("not-applicable"), ["job-returned", "tree"]);
     project.cell("/3.14").fails("logs", "out of tea");
 }
 

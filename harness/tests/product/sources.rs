@@ -48,7 +48,9 @@ fn official_packages_on(platform: &str, folder: &str) {
     project.sh(&format!("{run} --offline"), 3).says("--offline forbids the network");
     project.sh(&format!("{run} --set 'path=3.0 -> 3.2 -> 3.16@rc'"), 2).says("the nearest are 3.0, 3.1");
     project.sh(run, 0).says("1 passed").says(folder).says("the folder out");
-    assert_eq!([7, 25].map(|check| project.cell("t").checks()[check]["observed"].clone()), ["3.1", "3.16"]);
+    let cell = project.cell("t");
+    let running = cell.checks().iter().filter(|check| check["id"] == "running-version");
+    assert_eq!(running.map(|check| check["observed"].clone()).collect::<Vec<_>>(), ["3.1", "3.16"]);
 
     // The server also serves as the proxy, for a name that exists nowhere else.
     project.sh("mkdir -p http:/mirror.invalid && cp -r site http:/mirror.invalid", 0);

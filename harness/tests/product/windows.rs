@@ -26,7 +26,7 @@ verify: {expect: {service: tiny-agent, file: {path: 'C:\\ProgramData\\tiny\\agen
     let healthy = project.cell("..3.1/");
     assert_eq!(
         (healthy.with_status("not-applicable"), healthy.with_status("passed").len()),
-        (vec!["package-files", "stale-processes", "files-kept", "privileges", "listening", "resources"], 13)
+        (vec!["package-files", "stale-processes", "files-kept", "privileges", "listening", "resources", "tree"], 13)
     );
     assert!(
         project
