@@ -15,7 +15,7 @@ pub(super) fn by_node(cell: &CellResult) -> IndexMap<String, String> {
         let versions = all.chunk_by(|a, b| a.version == b.version);
         versions.filter_map(|on_version| describe(cell, on_version)).collect::<Vec<_>>().join(", ")
     };
-    nodes.into_iter().map(|(node, all)| (node.into(), line(&all))).collect()
+    nodes.into_iter().map(|(node, all)| (node.into(), line(&all))).filter(|(_, line)| !line.is_empty()).collect()
 }
 
 /// Of several applications on one version, any failure counts, and otherwise the last real one.

@@ -324,7 +324,7 @@ pub(crate) struct Applied {
     pub(crate) step: String,
     /// 2 for the one that tests idempotence.
     pub(crate) round: u32,
-    /// Of the agent that ran it. Results of the first release lack it.
+    /// Of the agent that ran it. Results of `provision` and of the first release lack it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) version: Option<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]

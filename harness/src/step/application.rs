@@ -95,19 +95,23 @@ pub(super) enum Round {
     Dry,
 }
 
-pub(super) fn note_application(cx: Context<'_>, report: &Report, round: Round) -> Result<(), Abort> {
+/// `None` under `provision`, whose nodes were installed by an earlier run.
+pub(super) fn version(cx: Context<'_>) -> Option<String> {
+    cx.node.history().installed.as_ref().map(|installed| installed.expected.version.to_string())
+}
+
+pub(super) fn note_application(cx: Context<'_>, report: &Report, round: Round) {
     let applied = Applied {
         node: cx.node.plan.name.clone(),
         step: cx.step.name.clone(),
         round: if round == Round::Second { 2 } else { 1 },
-        version: Some(cx.node.installed()?.expected.version.to_string()),
+        version: version(cx),
         dry_run: round == Round::Dry,
         catalog: report.catalog,
         exit: report.exit.map(|exit| exit.code),
         states: report.states.clone(),
     };
     cx.steps.findings.lock().applied.push(applied);
-    Ok(())
 }
 
 /// Turns paths on the node into those of the user's own files.

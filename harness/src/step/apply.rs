@@ -2,7 +2,7 @@
 
 use futures_util::future::try_join_all;
 
-use super::application::{Round, applier, apply_once, copy_files, note_application};
+use super::application::{Round, applier, apply_once, copy_files, note_application, version};
 use super::context::Context;
 use super::{ask, examine, probe};
 use crate::agent;
@@ -27,14 +27,17 @@ pub(super) async fn deliver(cx: Context<'_>, application: &Application) -> Resul
 
 pub(super) async fn apply(cx: Context<'_>, application: &Application) -> Result<(), Abort> {
     let (report, expect) = (apply_once(cx, application, false).await?, cx.step.expect.clone().unwrap_or_default());
-    let (version, mut is_sound) = (cx.node.installed()?.expected.version, true);
-    note_application(cx, &report, Round::First)?;
+    let (version, mut is_sound) = (version(cx), true);
+    note_application(cx, &report, Round::First);
     cx.node.history().note_tree(application, &report);
+    let dated = |joint: &str, text: String| match &version {
+        Some(version) => format!("on {version}{joint} {text}"),
+        None => text,
+    };
     let mut record = |misses: Vec<Verdict>| {
         let is_met = misses.is_empty();
         is_sound &= is_met;
-        let on_version =
-            |miss: Verdict| Verdict { expected: miss.expected.map(|it| format!("on {version}, {it}")), ..miss };
+        let on_version = |miss: Verdict| Verdict { expected: miss.expected.map(|it| dated(",", it)), ..miss };
         cx.record(misses.into_iter().map(on_version));
         is_met
     };
@@ -48,7 +51,7 @@ pub(super) async fn apply(cx: Context<'_>, application: &Application) -> Result<
         record(probe::look_at_node(cx.node, &expect).await?);
         if application.idempotent {
             let second = apply_once(cx, application, true).await?;
-            note_application(cx, &second, Round::Second)?;
+            note_application(cx, &second, Round::Second);
             record(check::apply::not_idempotent(&second));
         }
     } else if !application.is_under_test || report.timed_out {
@@ -57,7 +60,7 @@ pub(super) async fn apply(cx: Context<'_>, application: &Application) -> Result<
     }
     if is_sound {
         let again = if application.idempotent { "; none the second time" } else { "" };
-        cx.record([Verdict::passed(format!("on {version}: {}{again}", check::apply::summary(&report)))
+        cx.record([Verdict::passed(dated(":", check::apply::summary(&report) + again))
             .evidence(check::apply::warnings(&report))]);
     }
     if let Some(audit) = ask::audit(cx).await? {
