@@ -67,6 +67,12 @@ impl Location {
         Self::Disk(direct)
     }
 
+    /// `None` unless it exists on disk.
+    pub(crate) fn full_path(&self) -> Option<PathBuf> {
+        let Self::Disk(path) = self else { return None };
+        std::path::absolute(path).ok().filter(|path| path.exists())
+    }
+
     /// The last part of the path.
     pub(crate) fn name(&self) -> String {
         let path = match self {

@@ -148,6 +148,25 @@ checks:
   # The master hands requests to its own workers through this socket. 3008 has one for each pool of workers instead.
   listening: {allow: [/var/run/salt/master/workers.ipc]}
 
+trials:
+  # Salt starts as root, and changes to the user that its configuration names.
+  other-user:
+    description: the daemon's configuration names a `user` of the administrator's own, and its logs are then rotated
+    via: shell
+    before:
+      - name: give the daemon another user
+        run: |
+          role=${SERVICES#salt-} && role=${role%%.*}
+          useradd --system --user-group --create-home ops
+          systemctl stop "salt-$role"
+          echo 'user: ops' >"/etc/salt/$role.d/user.conf"
+          chown -R ops: /etc/salt /var/cache/salt /var/log/salt /var/run/salt
+          echo "wrote 'user: ops' to /etc/salt/$role.d/user.conf, and gave ops the folders that Salt's manual names"
+      - restart: service
+    after:
+      - {name: rotate logs and run periodic jobs, run: bash /var/lib/harness/bin/trial.sh keep_house}
+      - {name: watch the service after that, soak: 5s}
+
 diagnoses:
   - says: "apt was killed with the service: the unit has no KillMode=process"
     failed: [package-db]

@@ -46,6 +46,8 @@ use_repository() {
     apt-get update --quiet --quiet --no-list-cleanup -o "Dir::Etc::SourceList=$list" -o Dir::Etc::SourceParts=-
 }
 
+option=''
+
 install_pinned() {
     local pins=()
     while (($#)); do
@@ -53,7 +55,33 @@ install_pinned() {
         shift 2
     done
     apt-get install --yes --quiet --allow-downgrades \
-        -o Dpkg::Options::=--force-confdef -o Dpkg::Options::=--force-confold "${pins[@]}"
+        -o Dpkg::Options::=--force-confdef -o Dpkg::Options::=--force-confold ${option:+"$option"} "${pins[@]}"
+}
+
+reinstall_pinned() { option=--reinstall install_pinned "$@"; }
+
+# The first command cannot finish a package that is half unpacked, so only the second has to succeed.
+recover_pinned() {
+    dpkg --force-confdef --force-confold --configure --pending || true
+    option=--fix-broken install_pinned "$@"
+}
+
+remove_pinned() {
+    local names=()
+    while (($#)); do
+        names+=("$1")
+        shift 2
+    done
+    apt-get remove --yes --quiet --auto-remove "${names[@]}"
+}
+
+# In two steps, as on a machine where the purge comes long after the removal: a script cannot count on its dependencies.
+purge_pinned() {
+    local earlier removed
+    earlier=$(list_packages | awk '$1 == "rc" { print $2 }')
+    remove_pinned "$@" || return
+    mapfile -t removed < <(list_packages | awk '$1 == "rc" { print $2 }' | grep -vFx "$earlier")
+    ((${#removed[@]} == 0)) || apt-get purge --yes --quiet "${removed[@]}"
 }
 
 install_named() { apt-get install --yes --quiet "$@"; }
@@ -80,6 +108,19 @@ verify_files() {
         fi
     done
     dpkg --verify "$@"
+}
+
+paths_of() { dpkg-query --listfiles "$@" | grep ^/; }
+
+config_of() { dpkg-query --show --showformat='${Conffiles}\n' "$@" | awk 'NF { print $1 }'; }
+
+# Records the owners of these paths, as far as packages bring them or their scripts may ask about them.
+keep_owners() {
+    local path user group mode
+    while IFS= read -r path; do
+        read -r user group mode < <(stat -c '%U %G %a' "$path")
+        dpkg-statoverride --force-all --quiet --add "$user" "$group" "$mode" "$path" 2>/dev/null
+    done < <(printf '%s\n' "$@" | grep -Fxf <(cat /var/lib/dpkg/info/*.list; printf '%s\n' "$@" | grep -E '^(/[^/]+){2,3}$'))
 }
 
 # dpkg does not verify owners, so no path needs explaining.
@@ -124,10 +165,29 @@ follow_phase() {
     esac
 }
 
+# A small package's phase is over before it can be seen. So while the gate is shut, the programs that dpkg and a postinst
+# call in that phase wait at it.
+gate=/var/lib/harness/gate
+
+shut_gate() {
+    local name
+    mkdir -p "$gate/bin"
+    touch "$gate/$1"
+    for name in dpkg-deb systemctl deb-systemd-helper; do install -m 755 "${0%/*}/gate.sh" "$gate/bin/$name"; done
+    echo "DPkg::Path \"$gate/bin:/usr/sbin:/usr/bin:/sbin:/bin\";" >/etc/apt/apt.conf.d/harness-gate
+}
+
+open_gate() { rm -f "$gate/$1" /etc/apt/apt.conf.d/harness-gate; }
+
+# Leaves the installer frozen. If one package's phase was too short, the next one's will do.
 await_phase() {
     local line phase='' configuring=''
-    while [[ $phase != "$1" ]] && read -r line; do
+    while read -r line; do
         follow_phase "$line"
+        [[ $phase == "$1" ]] || continue
+        pkill -STOP -x "$installer_names" || true
+        ! in_phase "$1" >/dev/null || return 0
+        pkill -CONT -x "$installer_names" || true
     done < <(tail -c "+$(($(old_bytes /var/log/dpkg.log) + 1))" -F -s 0.05 --pid=$$ /var/log/dpkg.log 2>/dev/null)
 }
 

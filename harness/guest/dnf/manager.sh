@@ -38,14 +38,29 @@ use_repository() {
     rm -rf /var/cache/dnf/harness*
 }
 
+verb=install
+
 install_pinned() {
     local pins=()
     while (($#)); do
         pins+=("$1-$2")
         shift 2
     done
-    dnf install --assumeyes "${pins[@]}"
+    dnf "$verb" --assumeyes "${pins[@]}"
 }
+
+reinstall_pinned() { verb=reinstall install_pinned "$@"; }
+
+# A transaction that was cut short leaves two versions of a package, or one whose scriptlets have not all run.
+recover_pinned() {
+    dnf remove --assumeyes --duplicates || true
+    if [[ $(rpm --query --queryformat '%{EVR}' "$1") == "$2" ]]; then install_pinned "$@" && reinstall_pinned "$@"; else install_pinned "$@"; fi
+}
+
+remove_pinned() { verb=remove install_pinned "$@"; }
+
+# rpm knows no purge.
+purge_pinned() { remove_pinned "$@"; }
 
 install_named() { dnf install --assumeyes "$@"; }
 
@@ -68,7 +83,14 @@ verify_files() {
     rpm --verify --nodeps --noscripts --nomtime "$@" || (($? < 128))
 }
 
+paths_of() { rpm --query --list "$@" | grep ^/; }
+
 shipped_paths() { rpm --query --list "$@"; }
+
+config_of() { rpm --query --configfiles "$@"; }
+
+# rpm cannot record other owners for its files, so this fails if it has one of these.
+keep_owners() { ! printf '%s\n' "$@" | grep -Fxf <(paths_by_package) >/dev/null; }
 
 pristine_config() {
     comm -23 <(rpm --query --configfiles "$@" | sort) \
@@ -119,6 +141,10 @@ in_phase() {
     done
     return 1
 }
+
+# dnf needs no gate to be caught in a phase.
+shut_gate() { :; }
+open_gate() { :; }
 
 # A look can take longer than a phase, so dnf is frozen for each, and stays so after the last.
 await_phase() {

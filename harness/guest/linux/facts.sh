@@ -56,7 +56,7 @@ section_log_gaps() {
     local log cursor
     for log in "${logs[@]}"; do
         if is_continued "$log"; then
-            has_alternative "$log" || echo "the log $log does not exist; correct the definition's \`logs\`"
+            [[ $marked_print == rotated ]] || has_alternative "$log" || echo "the log $log does not exist; correct the definition's \`logs\`"
         elif ! find_moved "$log"; then
             echo "the log $log was removed, replaced or cut short, so some of its lines could not be read"
         fi

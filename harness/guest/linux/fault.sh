@@ -6,6 +6,8 @@ set -euo pipefail
 source "${0%/*}/marks.sh"
 # shellcheck source=../apt/manager.sh
 source "${0%/*}/manager.sh"
+# shellcheck source=subject.sh
+source "${0%/*}/subject.sh"
 
 filled=/run/harness/filled
 
@@ -14,13 +16,23 @@ pause() {
     await_phase "$1"
     pkill -STOP -x "$installer_names"
     if ! in_phase "$1"; then
-        resume
+        resume "$1"
         echo "the installer had left the phase '$1' before it could be stopped" >&2
         exit 1
     fi
 }
 
-resume() { pkill -CONT -x "$installer_names" || true; }
+# Call before the upgrade is sent, with each phase that has a fault.
+arm() {
+    local phase
+    for phase in "$@"; do shut_gate "$phase"; done
+}
+
+# resume PHASE
+resume() {
+    open_gate "$1"
+    pkill -CONT -x "$installer_names" || true
+}
 
 family() {
     local child
@@ -65,6 +77,14 @@ fill() {
     mount -o "remount,size=$((size > 0 ? size : 1))" "$1"
     echo "$1" >>"$filled"
     df -h "$1"
+}
+
+# fill_packages FREE: fills the folder of the agent's largest file, where an upgrade needs the most room.
+fill_packages() {
+    local largest
+    largest=$(own_files '^/(usr|opt|s?bin|lib[^/]*)/' | grep -v ^/usr/share/doc/ | xargs -rd '\n' stat -c '%s %n' | sort -n | tail -n 1)
+    [[ -n $largest ]] || { echo 'its packages have no file under /usr or /opt' >&2 && exit 1; }
+    fill "$(dirname "$(realpath "${largest#* }")")" "$1"
 }
 
 unfill() {

@@ -55,3 +55,9 @@ old_bytes() { if is_continued "$1"; then echo "$marked_size"; else echo 0; fi; }
 since_mark() {
     [[ ! -e $1 ]] || tail -c "+$(($(old_bytes "$1") + 1))" "$1"
 }
+
+# After a rotation that was asked for, the whole log is new, and it need not exist until the next line is written.
+mark_rotated() {
+    mark_of "$1"
+    echo '0 0 rotated' >"$mark"
+}

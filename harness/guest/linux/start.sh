@@ -3,8 +3,4 @@
 for service in "$@"; do
     [[ $(systemctl show --value --property=UnitFileState "$service") == enabled ]] || systemctl enable "$service" || exit
 done
-systemctl start "$@" && exit
-code=$?
-journalctl --sync
-journalctl --quiet --no-pager --no-hostname --lines=40 "${@/#/--unit=}" | grep -v ' systemd\[1\]: '
-exit "$code"
+systemctl start "$@" || exec bash "${0%/*}/last-words.sh" "$@"

@@ -47,7 +47,26 @@ section_capabilities() { ! command -v getcap >/dev/null || despite_vanishing xar
 section_shipped() { paths_by_package; }
 section_users() { cat /etc/passwd; }
 section_groups() { cat /etc/group; }
-section_unit_files() { systemctl list-unit-files --no-legend --full --type=service,socket,timer,path; }
+
+# Each unit file with its state, as `systemctl list-unit-files` has it. That command reads every folder again for every
+# unit, so it is asked only about those that something under /etc or /run names. The others are as their package left them.
+section_unit_files() {
+    local folders listing named plain
+    read -ra folders < <(systemctl show --value --property=UnitPath) || return
+    listing=$(find "${folders[@]}" -mindepth 1 -maxdepth 2 -regextype posix-extended -regex '.*\.(service|socket|timer|path)' \
+        -printf '%d %y %p %l\n' 2>/dev/null)
+    mapfile -t named < <(awk '$3 ~ "^/(etc|run)/" || $4 == "/dev/null" {
+        for (at = 3; at <= NF; at++) { sub(/.*\//, "", $at); print $at; if (sub(/@.*\./, "@.", $at)) print $at } }' <<<"$listing" | sort -u)
+    mapfile -t plain < <(awk '$1 == 1 && $2 == "f" && $3 !~ "^/(etc|run)/" { print $3 }' <<<"$listing")
+    ((${#plain[@]})) || return
+    {
+        ((${#named[@]} == 0)) || systemctl list-unit-files --no-legend --full -- "${named[@]//\\/\\\\}" || (($? == 1)) || return
+        grep -lE '^(WantedBy|RequiredBy|UpheldBy|Alias) *= *\S' "${plain[@]}" | sed 's/$/ disabled/'
+        grep -lE '^Also *= *\S' "${plain[@]}" | sed 's/$/ indirect/'
+        printf '%s static\n' "${plain[@]}"
+    } | awk '{ sub(/.*\//, "", $1) } !seen[$1]++ { print $1, $2 }'
+}
+
 section_units() { systemctl show --property="${UNIT_PROPERTIES?}" '*.service' '*.socket' '*.timer' '*.path'; }
 
 # Each line of the small text files among the configuration, behind its file's name.

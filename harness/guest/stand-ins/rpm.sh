@@ -4,8 +4,10 @@ set -euo pipefail
 export DEBIAN_FRONTEND=noninteractive
 
 apt-get update --error-on=any
-apt-get install --yes --no-install-recommends rpm dnf dmidecode pciutils openssl
+apt-get install --yes --no-install-recommends rpm dnf dmidecode pciutils openssl logrotate
 apt-get clean
+# It would rotate the logs in the middle of a test.
+rm -f /etc/systemd/system/timers.target.wants/logrotate.timer
 
 # Scriptlets are written for a /bin/sh that is bash.
 ln -sf bash /bin/sh
@@ -24,7 +26,7 @@ License: none
 BuildArch: noarch
 Provides: system-release(releasever) = 12
 Provides: /bin/sh /bin/bash /usr/sbin/groupadd /usr/sbin/useradd /usr/sbin/usermod
-Provides: bash coreutils systemd dmidecode openssl pciutils which
+Provides: bash coreutils systemd dmidecode openssl pciutils which logrotate
 %description
 %files
 SPEC

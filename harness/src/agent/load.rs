@@ -4,11 +4,9 @@ use serde_json::{Value, json};
 
 use super::{Definition, Role, apply};
 use crate::location::Location;
-use crate::yaml::{self, Decode, InputError, Kind, Located, Node};
+use crate::yaml::{self, Decode, EXTENDS, InputError, Kind, Located, Node, overlay};
 
-const EXTENDS: &str = "extends";
 const VARIANTS: [&str; 2] = ["windows", "macos"];
-const MAX_DEPTH: usize = 8;
 
 /// What a scenario says under `agent`: a built-in name, the path of a definition, or a definition itself.
 #[derive(Debug, Clone)]
@@ -25,7 +23,8 @@ impl Decode for Reference {
 }
 
 pub(crate) fn load(Reference(written): &Reference) -> Result<Definition, InputError> {
-    let whole = with_defaults(&if written.is_map() { extended(written, 0)? } else { read(&written.decode()?, 0)? })?;
+    let own = if written.is_map() { written.clone() } else { read(&written.decode()?)? };
+    let whole = with_defaults(&yaml::extended(&own, "definitions", &read, &[])?)?;
     let is_variant = |key: &Located<String>| VARIANTS.contains(&key.as_str());
     let with = |entries: Vec<_>| Node { kind: Kind::Map(entries.into()), place: whole.place.clone() };
     let (variants, mut entries): (Vec<_>, Vec<_>) =
@@ -44,8 +43,7 @@ fn with_defaults(own: &Node) -> Result<Node, InputError> {
     let value =
         |node: &Node, key: &str| Some(node.entries().ok()?.iter().find(|(name, _)| name.value == key)?.1.clone());
     let packages = value(own, "agent").and_then(|role| value(&role, "packages"));
-    let mut defaults =
-        json!({"timeouts": {"upgrade": "5m", "answer": "1m", "settle": "3s", "rest": "2s"}, "agent": {"node": "node"}});
+    let mut defaults = json!({"timeouts": {"upgrade": "5m", "answer": "1m", "settle": "3s", "rest": "2s", "soak": "2m"}, "agent": {"node": "node"}});
     let first = packages.as_ref().and_then(|names| names.items().first()?.scalar());
     defaults["name"] = first.unwrap_or("agent").into();
     if value(own, "controller").is_some() {
@@ -129,7 +127,7 @@ fn loosen(schema: &mut Value) {
     }
 }
 
-fn read(name: &Located<String>, depth: usize) -> Result<Node, InputError> {
+fn read(name: &Located<String>) -> Result<Node, InputError> {
     let builtin = Location::builtin("agents").join(name.to_lowercase()).join("agent.yaml");
     let location = if name.contains(['/', '.']) {
         Node::text(name, name.place.clone()).decode()?
@@ -139,31 +137,5 @@ fn read(name: &Located<String>, depth: usize) -> Result<Node, InputError> {
         return Err(name.place.unknown("agent", name, Location::builtin("agents").names().unwrap_or_default()));
     };
     let own = yaml::load(&location)?;
-    yaml::refuse_curly_quotes(&own)?;
-    extended(&own, depth)
-}
-
-fn extended(own: &Node, depth: usize) -> Result<Node, InputError> {
-    match own.entries()?.iter().find(|(key, _)| key.value == EXTENDS) {
-        None => Ok(own.clone()),
-        Some((key, _)) if depth == MAX_DEPTH => {
-            Err(key.place.error("these definitions extend one another in a circle"))
-        }
-        Some((_, base)) => overlay(&read(&base.decode()?, depth + 1)?, own),
-    }
-}
-
-/// Mappings are merged key by key, an empty value removes its key, and anything else replaces.
-fn overlay(base: &Node, own: &Node) -> Result<Node, InputError> {
-    if !(base.is_map() && own.is_map()) {
-        return Ok(own.clone());
-    }
-    let mut entries = base.entries()?.to_vec();
-    for (key, value) in own.entries()?.iter().filter(|(key, _)| key.value != EXTENDS) {
-        let below = entries.iter().position(|(other, _)| other.value == key.value).map(|at| entries.remove(at).1);
-        if !matches!(value.kind, Kind::Null) {
-            entries.push((key.clone(), below.map_or(Ok(value.clone()), |below| overlay(&below, value))?));
-        }
-    }
-    Ok(Node { kind: Kind::Map(entries.into()), place: own.place.clone() })
+    yaml::refuse_curly_quotes(&own).map(|()| own)
 }

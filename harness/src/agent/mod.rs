@@ -62,6 +62,8 @@ struct Definition {
     diagnoses: Vec<Rule>,
     /// As in a scenario, for races that can strike in any. Each is `intermittent` and has `observed`.
     known_failures: Vec<Node>,
+    /// As in a scenario: more trials, or others in place of built-in ones.
+    trials: Option<Node>,
     /// What differs for an agent on Windows. It is laid over the rest, as with `extends`.
     windows: Option<Variant>,
     /// The same for macOS.
@@ -96,6 +98,8 @@ record! {
         settle: Duration,
         /// How long the node is watched at rest, before a hop and after it.
         rest: Duration,
+        /// How long the step `soak` watches the service.
+        soak: Duration,
     }
 }
 

@@ -43,7 +43,11 @@ pub(super) fn state(seen: &Observation) -> Probe<Verdict> {
     }
     let mut problems = Vec::new();
     let mut found = |kind, text: &str| problems.push(Problem::new(kind, "", text));
-    if now.active != active {
+    // Debian's helpers start an enabled service at each upgrade, as their manual says.
+    let was_started = active == "inactive" && enabled.starts_with("enabled") && now.is_active();
+    if was_started {
+        changes.notice("services of the agent that the change started", &seen.subject.units()[0], "");
+    } else if now.active != active {
         found("state", &format!("it is {}", now.active));
     }
     if now.enabled != enabled {

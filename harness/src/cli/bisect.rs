@@ -190,7 +190,7 @@ impl Search<'_> {
         let planned = self.cell_at(version).await?;
         let output = self.arguments.output.join("bisect").join(version.as_str());
         let options = Options::one_at_a_time(output, !self.arguments.target.overrides.no_snapshots);
-        let task = Task { cell: &planned.1, attempt: None, rerun: self.command(&planned), kept: None };
+        let task = Task::new(&planned.1, self.command(&planned));
         let result = self
             .session
             .execute(&self.selection.scenario, &[task], options, crate::results::Results::default(), |_| Vec::new())

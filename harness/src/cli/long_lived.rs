@@ -91,7 +91,7 @@ pub(super) async fn execute(
     kept: Option<&Kept>,
     output: &Path,
 ) -> Result<Exit, Failure> {
-    let task = Task { cell, attempt: None, rerun: selection.rerun(&[], cell), kept };
+    let task = Task { kept, ..Task::new(cell, selection.rerun(&[], cell)) };
     let options = Options {
         keep: Keep::Always,
         long_lived: Some(record),

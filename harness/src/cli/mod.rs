@@ -7,12 +7,15 @@ mod destroy;
 mod doctor;
 mod engine;
 mod exit;
+mod exploration;
+mod explore;
 mod export;
 mod init;
 mod kept;
 mod kitchen;
 mod list;
 mod long_lived;
+mod package_pair;
 mod plan;
 mod provision;
 mod report;
@@ -51,6 +54,12 @@ Examples:
   harness run upgrade-matrix windows --host windows-2022=admin@lab-3
   harness run nightly --plan harness-plan.json --shard 2/3 --output shard-2";
 
+const EXPLORE_EXAMPLES: &str = "\
+Examples:
+  harness explore acme_1.0-1_amd64.deb acme_1.1-1_amd64.deb
+  harness explore my-upgrade debian-12 --only 'service-*' --only purge
+  harness explore my-upgrade --budget 10m --soak 30s";
+
 const REPORT_EXAMPLES: &str = "\
 Example:
   harness report shard-* --plan harness-plan.json --baseline last-night --require debian";
@@ -68,6 +77,9 @@ enum Verb {
     /// Run a scenario's cells
     #[command(after_help = RUN_EXAMPLES)]
     Run(run::Arguments),
+    /// Try an upgrade in the circumstances of real machines, to find the bugs that a clean node hides
+    #[command(after_help = EXPLORE_EXAMPLES)]
+    Explore(explore::Arguments),
     /// List the scenarios, or one scenario's cell ids
     List(list::Arguments),
     /// Resolve a scenario's versions once, into a file for shards and reruns
@@ -142,6 +154,7 @@ async fn dispatch(verb: Verb) -> Result<Exit, Failure> {
     }
     match verb {
         Verb::Run(arguments) => run::run(arguments).await,
+        Verb::Explore(arguments) => explore::run(arguments).await,
         Verb::List(arguments) => list::run(arguments).await,
         Verb::Plan(arguments) => plan::run(&arguments).await,
         Verb::Report(arguments) => report::run(&arguments),

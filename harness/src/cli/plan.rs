@@ -15,11 +15,15 @@ pub(super) struct Arguments {
     target: Target,
     #[arg(long, short, value_name = "FILE", default_value = "harness-plan.json")]
     output: PathBuf,
+    /// Plan the cells' trials, for `harness explore`
+    #[arg(long)]
+    explore: bool,
 }
 
-pub(super) async fn run(Arguments { target, output }: &Arguments) -> Result<Exit, Failure> {
+pub(super) async fn run(Arguments { target, output, explore }: &Arguments) -> Result<Exit, Failure> {
     let mut selection = target.load()?;
     selection.scenario.is_for_other_hosts = true;
+    selection.scenario.explores = explore.then(Vec::new);
     let plan = |releases: &Releases| selection.plan(&target.filters, releases);
     engine::in_session_for(&plan(&Releases::default())?, target.overrides.offline, async |session| {
         let (plan, releases) = resolve::from_sources(session, plan).await?;

@@ -9,7 +9,8 @@ use indexmap::{IndexMap, IndexSet};
 use super::conclusion::Conclusion;
 use super::engine;
 use super::exit::{Exit, Failure};
-use super::selection::Target;
+use super::exploration::{self, Exploration};
+use super::selection::{Selection, Target};
 use super::subset::Subset;
 use crate::agent::RoleName;
 use crate::plan::Plan;
@@ -17,7 +18,7 @@ use crate::plan::{PlanFile, Releases};
 use crate::report::OutputFolder;
 use crate::results::{Outcome, Results};
 use crate::scenario::Scenario;
-use crate::schedule::{Keep, Options, Task};
+use crate::schedule::{Keep, OUT_OF_TIME, Options, Task};
 use crate::session::resolve;
 use crate::yaml::InputError;
 
@@ -29,13 +30,20 @@ pub(super) struct Arguments {
     #[command(flatten)]
     target: Target,
     #[command(flatten)]
-    subset: Subset,
+    flags: Flags,
+}
+
+/// Those that `explore` has too.
+#[derive(clap::Args, Debug)]
+pub(super) struct Flags {
+    #[command(flatten)]
+    pub(super) subset: Subset,
     /// How many cells may run at once [default: four a core, as memory allows]
     #[arg(long, short, value_parser = clap::value_parser!(u16).range(1..=10_000))]
     jobs: Option<u16>,
     /// The folder for results, reports and logs
     #[arg(long, short, value_name = "DIR", default_value = DEFAULT_OUTPUT)]
-    output: PathBuf,
+    pub(super) output: PathBuf,
     /// Leave nodes running, for `harness shell`
     #[arg(long, value_enum, value_name = "WHEN", default_value = "never", num_args = 0..=1, default_missing_value = "always")]
     keep: Keep,
@@ -58,11 +66,18 @@ pub(super) struct Arguments {
     conclusion: Conclusion,
 }
 
-pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
-    OutputFolder::retire(&arguments.output)?;
-    let selection = arguments.target.load()?;
-    let (Target { filters, overrides, .. }, record) = (&arguments.target, arguments.subset.record(&selection)?);
-    let scenario = &selection.scenario;
+pub(super) async fn run(Arguments { target, flags }: Arguments) -> Result<Exit, Failure> {
+    OutputFolder::retire(&flags.output)?;
+    run_cells(&target.load()?, &target.filters, &flags, None).await
+}
+
+pub(super) async fn run_cells(
+    selection: &Selection,
+    filters: &[String],
+    arguments: &Flags,
+    exploration: Option<&Exploration>,
+) -> Result<Exit, Failure> {
+    let (Selection { scenario, overrides, .. }, record) = (selection, arguments.subset.record(selection)?);
     scenario.secrets.require_all()?;
     if arguments.shell_on_failure && !std::io::stdin().is_terminal() {
         return Err(InputError::new("--shell-on-failure needs a terminal")
@@ -100,6 +115,7 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
             plan: Some(record.as_ref().unwrap_or(&whole).stamp()),
             shard: arguments.subset.shard,
             warnings: plan.matrix_warnings(),
+            findings: exploration.map(|_| Vec::new()),
             ..Results::default()
         };
         arguments.subset.shard.into_iter().for_each(|shard| plan.keep_shard(shard));
@@ -110,12 +126,18 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
                 InputError::new(format!("with --repeat, the run is past the limit of {MAX_TASKS} cells")).into()
             );
         }
-        let tasks = plan.cells.iter().flat_map(|(_, cell)| {
+        let cleans = exploration.map(|_| exploration::clean_cells(scenario, &plan, &releases)).transpose()?;
+        let task = |index: usize, attempt| {
+            let (combination, cell) = &plan.cells[index];
             // A range may have moved on by the time that somebody runs it.
             let path = cell.axes.get("path").filter(|_| plan.has_ranges).map(|path| ("path", path.as_str()));
-            let rerun = selection.rerun(path.as_slice(), cell);
-            attempts.iter().map(move |&attempt| Task { cell, attempt, rerun: rerun.clone(), kept: None })
-        });
+            let task = Task { attempt, ..Task::new(cell, selection.rerun(path.as_slice(), cell)) };
+            match exploration.zip(cleans.as_ref()) {
+                Some((exploration, cleans)) => exploration.task(task, selection, combination, &cleans[index]),
+                None => task,
+            }
+        };
+        let tasks = (0..plan.cells.len()).flat_map(|index| attempts.iter().map(move |&attempt| task(index, attempt)));
         let options = Options {
             jobs: if arguments.shell_on_failure {
                 1
@@ -128,13 +150,13 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
             snapshots: !overrides.no_snapshots,
             output: arguments.output.clone(),
             long_lived: None,
+            budget: exploration.and_then(|exploration| exploration.budget),
         };
         tracing::debug!(?options, "the run starts");
         let gaps = |results: &Results| {
             let required =
                 arguments.conclusion.gaps(results, &whole.cells.keys().map(String::as_str).collect::<Vec<_>>());
-            [required, if arguments.allow_skipped { Vec::new() } else { untested_platforms(scenario, &plan, results) }]
-                .concat()
+            [required, if arguments.allow_skipped { Vec::new() } else { untested(scenario, &plan, results) }].concat()
         };
         let results = session.execute(scenario, &tasks.collect::<Vec<_>>(), options, heading, gaps).await?;
         let interrupted = session.interrupt.is_cancelled();
@@ -145,16 +167,22 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit, Failure> {
             .or_else(|failure| if interrupted { Ok(()) } else { Err(failure) })?;
         Ok(match Exit::of_run(&results.cells, interrupted, !results.gaps.is_empty()) {
             Exit::NOTHING_RAN if results.cells.is_empty() => Exit::SUCCESS,
+            // The clean hop alone is no exploration.
+            Exit::SUCCESS if exploration.is_some() && exploration::tried_nothing(&results) => Exit::NOTHING_RAN,
             exit => exit,
         })
     })
     .await
 }
 
-/// A line for each platform with a skipped cell that would have tested something, unless the scenario allows that.
-fn untested_platforms(scenario: &Scenario, plan: &Plan, results: &Results) -> Vec<String> {
-    let skipped: HashSet<_> =
-        results.cells.iter().filter(|cell| cell.outcome == Outcome::Skipped).map(|cell| &cell.id).collect();
+/// A line for each platform with a skipped cell that would have tested something, unless the scenario allows that,
+/// and one for the trials that there was no time for.
+fn untested(scenario: &Scenario, plan: &Plan, results: &Results) -> Vec<String> {
+    let skipped = results.cells.iter().filter(|cell| cell.outcome == Outcome::Skipped);
+    let (untried, skipped): (Vec<_>, Vec<_>) = skipped
+        .filter(|cell| !cell.trial.as_ref().is_some_and(|trial| trial.does_not_apply))
+        .partition(|cell| cell.reason.as_deref() == Some(OUT_OF_TIME));
+    let skipped: HashSet<_> = skipped.into_iter().map(|cell| &cell.id).collect();
     let mut counts = IndexMap::<String, usize>::new();
     for (_, cell) in plan
         .cells
@@ -176,7 +204,11 @@ fn untested_platforms(scenario: &Scenario, plan: &Plan, results: &Results) -> Ve
             "{count} cell(s) on {platform} did not run; to allow that, list the platform under `optional`, or add --allow-skipped"
         )
     };
-    counts.into_iter().map(gap).collect()
+    let names: IndexSet<_> = untried.iter().filter_map(|cell| cell.axes.get("trial")).map(String::as_str).collect();
+    let untried = (!names.is_empty()).then(|| {
+        format!("the budget left no time for {}; to allow that, add --allow-skipped", Vec::from_iter(names).join(", "))
+    });
+    counts.into_iter().map(gap).chain(untried).collect()
 }
 
 fn unfinished_cells(output: &Path, scenario: &str) -> Result<HashSet<String>, InputError> {

@@ -89,7 +89,7 @@ pub(super) fn value(flag: &str, text: &str) -> Result<Node, InputError> {
     yaml::refuse_curly_quotes(&node).map(|()| node)
 }
 
-fn pair(flag: &str, text: &str) -> Result<(String, Node), InputError> {
+pub(super) fn pair(flag: &str, text: &str) -> Result<(String, Node), InputError> {
     let pair = text.split_once('=').map(|(name, text)| (name.trim(), text.trim())).filter(|(_, text)| !text.is_empty());
     let (name, text) = pair.ok_or_else(|| Place::argument(flag, text).error(format!("{flag} takes NAME=VALUE")))?;
     Ok((name.into(), value(flag, text)?))
@@ -204,6 +204,11 @@ impl Selection {
     /// The command that runs the cell alone, at the versions that it has now. `settings` replace any that name the
     /// same axis.
     pub(super) fn rerun(&self, settings: &[(&str, &str)], cell: &Cell) -> String {
+        self.command(vec!["run".into(), self.argument.clone()], settings, cell)
+    }
+
+    /// The same for a verb and its first arguments.
+    pub(super) fn command(&self, start: Vec<String>, settings: &[(&str, &str)], cell: &Cell) -> String {
         let is_replaced = |axis: &str| {
             settings.iter().any(|(new, _)| *new == axis || *new == "path" && ["from", "to"].contains(&axis))
                 || axis == "via" && !cell.axes.contains_key("via")
@@ -215,7 +220,7 @@ impl Selection {
             .zip(&self.settings)
             .filter(|(_, old)| !is_replaced(&old.axis))
             .map(|(text, _)| text.clone());
-        let mut words = vec!["harness".into(), "run".into(), self.argument.clone()];
+        let mut words = [vec!["harness".into()], start].concat();
         words.extend(
             kept.chain(settings.iter().map(|(axis, value)| format!("{axis}={value}")))
                 .flat_map(|setting| ["--set".into(), setting]),

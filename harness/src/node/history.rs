@@ -6,6 +6,7 @@ use crate::check::{Baseline, Expected};
 use crate::packages::{Offer, Release};
 use crate::plan::Application;
 use crate::platform::facts::{Facts, Transaction};
+use crate::platform::machine::Machine;
 use crate::platform::{Codes, Meaning};
 use crate::scenario::Fault;
 use crate::version::Version;
@@ -15,6 +16,10 @@ pub(crate) struct History {
     pub(crate) installed: Option<Installed>,
     pub(crate) stages: Stages,
     pub(crate) is_enrolled: bool,
+    /// A step has stopped its service.
+    pub(crate) is_meant_to_be_stopped: bool,
+    /// The machine before the agent was installed, where a later step removes the agent.
+    pub(crate) pristine: Option<Machine>,
     pub(crate) baseline: Option<Baseline>,
     pub(crate) upgraded_since_baseline: bool,
     pub(crate) booted_since_baseline: bool,

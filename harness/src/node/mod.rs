@@ -41,6 +41,8 @@ pub(crate) struct Node {
     pub(crate) guest: Box<dyn Guest>,
     /// Set on a borrowed machine.
     pub(crate) loan: Option<Loan>,
+    /// It is held while the link changes.
+    pub(crate) link_is_cut: tokio::sync::Mutex<bool>,
     history: Mutex<History>,
 }
 
@@ -57,7 +59,18 @@ impl Node {
         let connection = Connection { name: plan.name.clone(), transport, transcript, slowdown };
         let guest = guest::of(&plan.platform, connection.clone(), |os| backend.transport(&handle, os));
         let loan = plan.backend.is_borrowed().then(|| Loan::new(plan.os()));
-        Self { index, plan, backend, handle, relays: Vec::new(), connection, guest, loan, history: Mutex::default() }
+        Self {
+            index,
+            plan,
+            backend,
+            handle,
+            relays: Vec::new(),
+            connection,
+            guest,
+            loan,
+            link_is_cut: false.into(),
+            history: Mutex::default(),
+        }
     }
 
     /// It must not be taken twice in one statement.
@@ -68,7 +81,8 @@ impl Node {
     pub(crate) fn installed(&self) -> Result<Installed, Abort> {
         let installed = self.history().installed.clone();
         let mut installed = installed.ok_or_else(|| self.broken("look at the agent", "it is not installed yet"))?;
-        installed.expected.is_running &= !self.subject().service.is_empty();
+        let is_meant_to_be_stopped = self.history().is_meant_to_be_stopped;
+        installed.expected.is_running &= !is_meant_to_be_stopped && !self.subject().service.is_empty();
         Ok(installed)
     }
 

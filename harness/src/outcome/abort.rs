@@ -16,6 +16,8 @@ pub(crate) enum Abort {
     Testbed(Arc<anyhow::Error>),
     /// Nobody: this host cannot provide what the cell needs.
     Unavailable(String),
+    /// Nobody: a trial has found nothing to try on this agent.
+    Inapplicable(String),
 }
 
 impl Abort {
@@ -29,7 +31,7 @@ impl fmt::Display for Abort {
         match self {
             Self::Step(verdict) => f.write_str(&verdict.text()),
             Self::Testbed(error) => write!(f, "{error:#}"),
-            Self::Unavailable(reason) => f.write_str(reason),
+            Self::Unavailable(reason) | Self::Inapplicable(reason) => f.write_str(reason),
         }
     }
 }

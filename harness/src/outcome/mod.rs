@@ -4,10 +4,11 @@ mod abort;
 mod known;
 #[cfg(test)]
 mod tests;
+pub(crate) mod trial;
 
 use crate::plan::{Cell, Step};
 use crate::results::{CheckResult, Known, Outcome, Status};
-use crate::scenario::KnownFailure;
+use crate::scenario::{KnownFailure, Trials};
 use crate::yaml::Located;
 
 pub(crate) use abort::Abort;
@@ -17,6 +18,8 @@ pub(crate) use abort::Abort;
 pub(crate) struct StepRecord {
     pub(crate) state: StepState,
     pub(crate) checks: Vec<CheckResult>,
+    /// What a trial's script printed.
+    pub(crate) said: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -63,6 +66,7 @@ pub(crate) fn state_after(cell: &Cell, step: &Step, aftermath: Aftermath, checks
 pub(crate) fn decide(cell: &Cell, steps: &mut [StepRecord], ending: &Ending) -> (Outcome, Option<String>) {
     assert_eq!(steps.len(), cell.steps.len(), "every planned step has a record");
     steps.iter_mut().flat_map(|step| &mut step.checks).for_each(|check| mark_known(cell, check));
+    let unlivable = trial::excuse_circumstance(cell, steps).filter(|_| matches!(ending, Ending::Orderly));
     let with = |status| steps.iter().flat_map(|step| &step.checks).filter(move |check| check.verdict.status == status);
     let trouble = match ending {
         Ending::Aborted(abort) => Some(abort.to_string()),
@@ -77,6 +81,8 @@ pub(crate) fn decide(cell: &Cell, steps: &mut [StepRecord], ending: &Ending) -> 
         Ending::Aborted(Abort::Unavailable(_)) if steps.iter().all(|step| step.state == StepState::NotRun) => {
             return (Outcome::Skipped, trouble);
         }
+        Ending::Aborted(Abort::Inapplicable(_)) => return (Outcome::Skipped, trouble),
+        Ending::Orderly if unlivable.is_some() => return (Outcome::Skipped, unlivable),
         Ending::Aborted(_) => return (Outcome::Error, trouble),
         Ending::Orderly => {}
     }
@@ -125,7 +131,10 @@ fn is_only_a_race(cell: &Cell, check: &CheckResult) -> bool {
 
 /// A line for each check that should have failed by this declaration, had its chance, and did not.
 fn did_not_happen(cell: &Cell, known: &Located<KnownFailure>, steps: &[StepRecord]) -> Vec<String> {
-    if known.intermittent || cell.is_excerpt {
+    // A trial's circumstance may well keep a failure of the clean hop from happening.
+    let is_elsewhere =
+        cell.trial.as_ref().is_some_and(|it| it.name != Trials::CLEAN && !known.when.contains_key("trial"));
+    if known.intermittent || cell.is_excerpt || is_elsewhere {
         return Vec::new();
     }
     let in_scope: Vec<_> =

@@ -31,7 +31,10 @@ fn after(cell: &Cell, state: StepState, checks: &[CheckResult], ending: Ending) 
     let second = if state == StepState::Done { state } else { StepState::NotRun };
     decide(
         cell,
-        &mut [StepRecord { state, checks: checks.into() }, StepRecord { state: second, checks: vec![] }],
+        &mut [
+            StepRecord { state, checks: checks.into(), said: Vec::new() },
+            StepRecord { state: second, checks: vec![], said: Vec::new() },
+        ],
         &ending,
     )
 }
@@ -128,7 +131,7 @@ fn any_step() -> impl Strategy<Value = StepRecord> {
     let state = prop::sample::select(
         &[StepState::Done, StepState::Done, StepState::Failed, StepState::Unfinished, StepState::NotRun][..],
     );
-    (state, prop::collection::vec(one, 0..2)).prop_map(|(state, checks)| StepRecord { state, checks })
+    (state, prop::collection::vec(one, 0..2)).prop_map(|(state, checks)| StepRecord { state, checks, said: Vec::new() })
 }
 
 proptest! {

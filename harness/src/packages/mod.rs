@@ -25,6 +25,7 @@ use crate::state::write_atomically;
 use crate::transport::Upload;
 use crate::version::Version;
 
+pub(crate) use folder::Contents;
 pub(crate) use repository::{Key, Repository, Variant};
 use set::PackageSet;
 pub(crate) use wheels::Wheels;
@@ -157,6 +158,10 @@ impl Store {
         releases.inspect_err(|error| {
             drop(self.unlisted.lock().unwrap_or_else(PoisonError::into_inner).insert(listing.clone(), error.clone()))
         })
+    }
+
+    pub(crate) async fn contents(&self, path: &Path, manager: Manager) -> Result<Contents, BuildError> {
+        Contents::read(self, path, manager).await
     }
 
     pub(crate) fn why_unlisted(&self, listing: &Listing) -> Option<BuildError> {

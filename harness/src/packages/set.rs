@@ -102,6 +102,10 @@ impl PackageSet {
         self.notes.extend(other.notes);
     }
 
+    pub(super) fn all(&self) -> impl Iterator<Item = &PackageFile> {
+        self.packages.iter()
+    }
+
     pub(super) fn paths(&self) -> impl Iterator<Item = PathBuf> {
         self.packages.iter().map(|package| package.file.clone())
     }

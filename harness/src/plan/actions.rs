@@ -2,13 +2,13 @@
 
 use super::{Action, Probe};
 use crate::agent::Definition;
-use crate::scenario::{CheckId, Expect, Step, Wait};
+use crate::scenario::{Expect, Restart, Step, Wait};
 use crate::transport::Upload;
 use crate::yaml::{InputError, Located};
 
-const ACTIONS: &str = "install, upgrade, apply, run, on_host, remote, write, copy, check, wait, fault, reboot";
+const ACTIONS: &str = "install, upgrade, apply, run, on_host, remote, write, copy, check, wait, fault, reboot, restart, service, packages, soak, compare";
 
-/// The step's default name and its action; `None` for `install`, `upgrade` and `apply`.
+/// The step's default name and its action; `None` for one that depends on other steps or nodes.
 pub(super) fn plain_action(step: &Located<Step>, agent: &Definition) -> Result<Option<(String, Action)>, InputError> {
     let mut actions = Vec::new();
     let probe = |probe: Probe| (describe(&probe), Action::Probe(probe));
@@ -46,23 +46,25 @@ pub(super) fn plain_action(step: &Located<Step>, agent: &Definition) -> Result<O
         let files = copy.from.uploads(&copy.to.0, copy.mode.map(|mode| mode.0));
         actions.push((format!("copy to {}", copy.to.0), Action::Put(files)));
     }
-    if let Some(names) = &step.check {
-        let ids = match &names[..] {
-            [] => {
-                return Err(names
-                    .place
-                    .error("this step names no check")
-                    .help("write `check: all`, or list their ids"));
-            }
-            [only] if only.value == "all" => CheckId::all().collect(),
-            names => names.iter().map(CheckId::read).collect::<Result<_, _>>()?,
-        };
-        actions.push(("check".into(), Action::Check(ids)));
-    }
+    actions.extend(step.check.clone().map(|ids| ("check".into(), Action::Check(ids.0))));
     actions.extend(step.fault.clone().map(|fault| (fault.effect.to_string(), Action::Fault(fault))));
     actions.extend(step.reboot.map(|when| ("reboot".into(), Action::Reboot(when))));
+    actions.extend(step.restart.map(|what| match what {
+        Restart::Service => ("restart the service".into(), Action::RestartService),
+        Restart::Node => ("restart the node".into(), Action::RestartNode),
+    }));
+    actions.extend(
+        step.service.map(|state| (format!("have the service {}", <&str>::from(state)), Action::Service(state))),
+    );
+    actions.extend(step.soak.map(|time| ("soak".into(), Action::Soak(time.0))));
 
-    let others = [step.install.is_some(), step.upgrade.is_some(), step.apply.is_some()];
+    let others = [
+        step.install.is_some(),
+        step.upgrade.is_some(),
+        step.apply.is_some(),
+        step.packages.is_some(),
+        step.compare.is_some(),
+    ];
     let action = match actions.len() + others.into_iter().filter(|is_there| *is_there).count() {
         0 if step.expect.is_some() => Some(probe(Probe::Look)),
         0 => return Err(step.place.error("this step has no action").help(format!("add one of {ACTIONS}"))),

@@ -2,21 +2,17 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::Duration;
 
 use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 
-use super::Want;
-use crate::agent::{Call, Definition, PackageNames, RoleName, Timeouts, Via};
+use super::{Action, Application, Software, Step, Want};
+use crate::agent::{Definition, PackageNames, RoleName, Timeouts};
 use crate::backend::{Kind, NodeSpec, Origin};
 use crate::command::Os;
 use crate::packages::{Listing, Release, Source, Wheels};
-use crate::platform::{Codes, Format, Platform, linux};
-use crate::scenario::{
-    CheckId, Checks, Effect, Expect, Fault, Host, Kill, KnownFailure, Memory, Network, Port, Reboot,
-};
-use crate::transport::Upload;
+use crate::platform::{Format, Platform, linux};
+use crate::scenario::{Checks, Host, KnownFailure, Memory, Network, Port};
 use crate::tree::Root;
 use crate::yaml::{InputError, Located, Place};
 
@@ -45,10 +41,23 @@ pub(crate) struct Cell {
     pub(crate) is_excerpt: bool,
     /// Its containers keep no folder in memory, sync what they install, and do not restart before enrolment.
     pub(crate) is_faithful: bool,
+    pub(crate) trial: Option<Trial>,
     pub(crate) skip: Option<Skip>,
     pub(crate) warnings: Vec<InputError>,
     /// What it asked of the lists of releases.
     pub(crate) wants: Vec<Want>,
+}
+
+/// What a cell with the axis `trial` is for.
+#[derive(Debug, Clone)]
+pub(crate) struct Trial {
+    pub(crate) name: String,
+    pub(crate) description: String,
+    /// Its own steps come last, and other such trials may run theirs on the same nodes.
+    pub(crate) is_shared: bool,
+    pub(crate) has_control: bool,
+    /// What any trial may install. All are served the same, so that they start from the same snapshot.
+    pub(crate) served: Vec<PackageNames>,
 }
 
 /// Why a cell does not run.
@@ -84,7 +93,7 @@ impl Cell {
     }
 
     pub(crate) fn slowed_by(mut self, slowdown: u32) -> Self {
-        let Timeouts { upgrade, answer, settle, rest } = &mut self.timeouts;
+        let Timeouts { upgrade, answer, settle, rest, .. } = &mut self.timeouts;
         let of_steps = self.steps.iter_mut().flat_map(|step| &mut step.timeout);
         [upgrade, answer, settle, rest].into_iter().chain(of_steps).for_each(|limit| *limit *= slowdown);
         Self { slowdown, ..self }
@@ -106,7 +115,8 @@ impl Cell {
     pub(crate) fn extras_of(&self, machine: usize, format: Format) -> Vec<String> {
         let kills =
             self.steps.iter().any(|step| matches!(step.action, Action::Kill { .. }) && step.nodes.contains(&machine));
-        let served = self.packages.iter().flat_map(|names| names.of(format)).cloned();
+        let for_trials = self.trial.iter().flat_map(|trial| &trial.served);
+        let served = self.packages.iter().chain(for_trials).flat_map(|names| names.of(format)).cloned();
         served.chain(kills.then(|| linux::TRACER.into())).collect()
     }
 
@@ -205,172 +215,4 @@ impl NodePlan {
     pub(crate) fn with_twin(&self, index: usize) -> impl Iterator<Item = usize> + use<> {
         [index].into_iter().chain(self.twin)
     }
-}
-
-#[derive(Debug, Clone)]
-pub(crate) struct Step {
-    pub(crate) name: String,
-    pub(crate) place: Place,
-    /// Indices into the cell's nodes.
-    pub(crate) nodes: Vec<usize>,
-    pub(crate) timeout: Option<Duration>,
-    pub(crate) action: Action,
-    pub(crate) expect: Option<Box<Expect>>,
-    /// It runs at the same time as the step before it.
-    pub(crate) with_previous: bool,
-    /// Any check that fails in it ends the cell.
-    pub(crate) is_gate: bool,
-    /// A snapshot may stand in for it.
-    pub(crate) is_cached: bool,
-}
-
-impl Step {
-    pub(crate) fn new(name: String, action: Action, nodes: Vec<usize>, place: &Place) -> Self {
-        let place = place.clone();
-        Self {
-            name,
-            place,
-            nodes,
-            timeout: None,
-            action,
-            expect: None,
-            with_previous: false,
-            is_gate: false,
-            is_cached: false,
-        }
-    }
-}
-
-#[derive(Debug, Clone)]
-pub(crate) enum Action {
-    Install {
-        release: Release,
-        /// In place of the package manager.
-        script: Option<Script>,
-    },
-    /// Of a container that is not enrolled yet. Its processes and keys are lost, as they are in a snapshot.
-    Restart,
-    /// Starts the service, has the controller trust the node, and waits until it answers.
-    Enrol,
-    /// Records what a later `check` step compares with. An upgrade takes its own.
-    Baseline,
-    Upgrade {
-        to: Release,
-        via: Box<Via>,
-    },
-    Software(Box<Software>),
-    /// Puts an application's files on the node that serves them.
-    Deliver(Application),
-    Apply(Application),
-    /// Ends a cell in which a tree was applied on the controller's own machine.
-    ConfirmController,
-    Kill {
-        script: String,
-        kill: Kill,
-    },
-    /// A script that runs once on the harness's own machine, for all the step's nodes.
-    OnHost(String),
-    Probe(Probe),
-    Wait(Probe),
-    Put(Vec<Upload>),
-    Check(Vec<CheckId>),
-    Fault(Fault),
-    Reboot(Reboot),
-}
-
-impl Action {
-    pub(crate) fn release(&self) -> Option<&Release> {
-        match self {
-            Self::Install { release, .. } | Self::Upgrade { to: release, .. } => Some(release),
-            _ => None,
-        }
-    }
-
-    /// Whether it is a part of an `apply` step that leads up to the step's own application.
-    pub(super) fn only_prepares(&self) -> bool {
-        matches!(self, Self::Deliver(_) | Self::Apply(Application { is_previous: true, .. }))
-    }
-
-    /// Whether it ends with a new boot, and the health checks.
-    pub(super) fn boots(&self) -> bool {
-        matches!(self, Self::Reboot(_) | Self::Fault(Fault { effect: Effect::CutPower, at: None, .. }))
-    }
-
-    pub(super) fn needs_enrolment(&self) -> bool {
-        match self {
-            Self::Baseline | Self::Upgrade { .. } | Self::Check(_) | Self::ConfirmController => true,
-            Self::Probe(probe) | Self::Wait(probe) => matches!(probe, Probe::Remote(_)),
-            Self::Deliver(application) | Self::Apply(application) => !application.masterless,
-            Self::Install { .. }
-            | Self::Restart
-            | Self::Enrol
-            | Self::Kill { .. }
-            | Self::Put(_)
-            | Self::Reboot(_)
-            | Self::OnHost(_) => false,
-            Self::Fault(fault) => fault.effect.is_on_controller(),
-            Self::Software(software) => software.is_by_channel,
-        }
-    }
-}
-
-/// A package that is not the agent's.
-#[derive(Debug, Clone)]
-pub(crate) struct Software {
-    pub(crate) package: String,
-    pub(crate) release: Release,
-    pub(crate) via: Via,
-    pub(super) is_by_channel: bool,
-    pub(crate) arguments: Vec<String>,
-    pub(crate) codes: Codes,
-}
-
-#[derive(Debug, Clone)]
-pub(crate) struct Script {
-    pub(crate) text: String,
-    pub(crate) args: Vec<String>,
-}
-
-/// One revision of a tree, and how to apply it.
-#[derive(Debug, Clone)]
-pub(crate) struct Application {
-    pub(crate) tree: Delivery,
-    /// Also without roots, so that the data of an earlier application is taken away.
-    pub(crate) pillar: Option<Delivery>,
-    pub(crate) states: Vec<String>,
-    pub(crate) options: IndexMap<String, Value>,
-    pub(crate) masterless: bool,
-    pub(crate) idempotent: bool,
-    pub(crate) is_previous: bool,
-    /// It is the scenario's `tree`: a failed state does not end the cell, and each hop applies it again.
-    pub(crate) is_under_test: bool,
-}
-
-impl Application {
-    /// The same with its files below another folder.
-    pub(crate) fn moved_below(&self, folder: &str) -> Self {
-        let moved = |delivery: &Delivery| Delivery { to: format!("{folder}{}", delivery.to), ..delivery.clone() };
-        Self { tree: moved(&self.tree), pillar: self.pillar.as_ref().map(moved), ..self.clone() }
-    }
-
-    pub(crate) fn deliveries(&self) -> impl Iterator<Item = &Delivery> {
-        [&self.tree].into_iter().chain(&self.pillar)
-    }
-}
-
-#[derive(Debug, Clone)]
-pub(crate) struct Delivery {
-    pub(crate) roots: Vec<Located<Root>>,
-    /// A folder on the node.
-    pub(crate) to: String,
-}
-
-/// Something whose result `expect` can look at.
-#[derive(Debug, Clone)]
-pub(crate) enum Probe {
-    Run(String),
-    PowerShell(String),
-    Remote(Call),
-    /// Only the node's files, services and packages.
-    Look,
 }

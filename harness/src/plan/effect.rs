@@ -1,9 +1,9 @@
 //! Refuses what a scenario or a command line asks for and that would have no effect. Otherwise a green cell would
 //! seem to have tested it.
 
-use super::cell::{Action, Cell};
 use super::combination::Combination;
 use super::expand::axis_names;
+use super::{Action, Cell, Manner};
 use crate::packages::Source;
 use crate::scenario::{CheckId, Flag, Matrix, Pattern, Scenario};
 use crate::yaml::Located;
@@ -81,7 +81,7 @@ pub(super) fn as_it_runs(
         .steps
         .iter()
         .filter_map(|step| match &step.action {
-            Action::Upgrade { via, .. } => Some(&via.name),
+            Action::Upgrade { via, manner: Manner::Upgrade, .. } => Some(&via.name),
             _ => None,
         })
         .collect();

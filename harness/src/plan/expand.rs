@@ -93,7 +93,9 @@ pub(super) fn axis_names(matrix: &Matrix) -> Result<Vec<String>, InputError> {
     }
     for name in written {
         // A free axis this close to a real key is far more likely a slip, which would test the wrong thing.
-        let reserved = Matrix::AXES.iter().chain(&["include", "exclude", "downgrades"]);
+        // Ordinary words are too near to `trial`. A slip of that one is refused as an axis that nothing reads.
+        let reserved =
+            Matrix::AXES.iter().filter(|axis| **axis != "trial").chain(&["include", "exclude", "downgrades"]);
         let is_slip = |key: &&&str| {
             let lower = name.to_lowercase();
             **key != name.value
@@ -246,7 +248,7 @@ fn ends(
     Ok(ends)
 }
 
-fn within_limit(cells: usize) -> Result<(), InputError> {
+pub(super) fn within_limit(cells: usize) -> Result<(), InputError> {
     if cells <= MAX_CELLS {
         Ok(())
     } else {

@@ -49,7 +49,13 @@ pub(crate) fn lint(scenario: &Scenario, errors: &mut Errors) {
             .map(drop)
             .or_else(|error| if file.packages.is_some() { Err(error) } else { Ok(()) }),
     );
-    for step in [&file.setup, &file.steps, &file.verify].into_iter().flatten().flat_map(|steps| steps.0.items()) {
+    let of_trials = scenario.trials.all().flat_map(|trial| [&trial.before, &trial.during, &trial.after]);
+    for step in [&file.setup, &file.steps, &file.verify]
+        .into_iter()
+        .chain(of_trials)
+        .flatten()
+        .flat_map(|steps| steps.0.items())
+    {
         errors.note(variables.fill(step).and_then(|step| actions::plain_action(&step.decode()?, &scenario.agent)));
     }
 }

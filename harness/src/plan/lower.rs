@@ -3,6 +3,7 @@
 use super::effect;
 use super::flow::Flow;
 use super::nodes::Member;
+use super::trial::{self, Choice};
 use super::variables::{cell_source, variables};
 use super::{Cell, Combination, Releases, Skip, nodes, placement, stages, systems};
 use crate::agent::RoleName;
@@ -18,6 +19,26 @@ fn filled<T: Decode>(template: &Option<Template<T>>, variables: &Variables) -> R
 }
 
 pub(super) fn lower(scenario: &Scenario, combination: &Combination, releases: &Releases) -> Result<Cell, InputError> {
+    let mut without_trial = combination.clone();
+    let Some(name) = trial::take_axis(scenario, &mut without_trial) else {
+        return lower_with(scenario, combination, releases, None);
+    };
+    // The cell without the trial shows the scenario's own mistakes, and which nodes it upgrades.
+    let plain = lower_with(scenario, &without_trial, releases, None)?;
+    let (shown, choice) = trial::choose(scenario, combination, &name, &plain)?;
+    let cell = match choice {
+        Ok(choice) => lower_with(scenario, &without_trial, releases, Some(choice))?,
+        Err(reason) => Cell { skip: Some(Skip { reason, is_pointless: true }), ..plain },
+    };
+    Ok(Cell { id: shown.id(scenario), axes: shown.labels(), ..cell })
+}
+
+fn lower_with(
+    scenario: &Scenario,
+    combination: &Combination,
+    releases: &Releases,
+    trial: Option<Choice>,
+) -> Result<Cell, InputError> {
     let (file, axes) = (&scenario.file, combination.labels());
     let variables = &variables(scenario, &axes);
     let axis = |name: &str| combination.0.get(name).map(|value| &value.node);
@@ -26,6 +47,8 @@ pub(super) fn lower(scenario: &Scenario, combination: &Combination, releases: &R
     let has_controller = controller.is_some();
     let written = filled(&file.nodes, variables)?.unwrap_or_default();
     let mut members = nodes::members(scenario, written, controller, axis("platform").map(Node::decode).transpose()?)?;
+    let path = axis("path").map(Node::decode::<UpgradePath>).transpose()?;
+    trial.iter().try_for_each(|trial| trial.prepare(scenario, &mut members, path.as_ref()))?;
     let backend = axis("backend").map(Node::decode).transpose()?.or(filled(&file.backend, variables)?);
     placement::place(scenario, &mut members, backend.unwrap_or_default(), filled(&file.reset, variables)?.as_ref());
     let takes = |member: &Member, usual| {
@@ -43,11 +66,11 @@ pub(super) fn lower(scenario: &Scenario, combination: &Combination, releases: &R
     let source = cell_source(scenario, axis("packages"), variables)?;
     let via = filled(&axis("via").cloned().map(Template::new), variables)?;
     let mut flow = Flow::new(scenario, &members, source, releases, via);
-    flow.follow(axis("path").map(Node::decode::<UpgradePath>).transpose()?)?;
+    flow.follow(path)?;
     let (setup, verify) =
         (filled(&file.setup, variables)?.unwrap_or_default(), filled(&file.verify, variables)?.unwrap_or_default());
-    let lowered =
-        flow.lower(filled(&file.steps, variables)?, &setup, filled(&file.tree, variables)?.as_ref(), &verify)?;
+    let (steps, tree) = (filled(&file.steps, variables)?, filled(&file.tree, variables)?);
+    let lowered = flow.lower(steps, &setup, tree.as_ref(), &verify, trial.as_ref().map(|trial| &trial.weave))?;
 
     if let Some(packages) = axis("packages")
         .filter(|_| !lowered.uses_own_source && !scenario.axes_read.iter().any(|axis| axis == "packages"))
@@ -64,7 +87,8 @@ pub(super) fn lower(scenario: &Scenario, combination: &Combination, releases: &R
     if let Some(port) = members.iter().flat_map(|member| &member.plan.ports).find(|_| network == Network::Sealed) {
         return Err(port.place.error("the host cannot reach a sealed node").help("add `network: open`"));
     }
-    let TimeoutOverrides { upgrade, answer, settle, rest } = filled(&file.timeouts, variables)?.unwrap_or_default();
+    let TimeoutOverrides { upgrade, answer, settle, rest, soak } =
+        filled(&file.timeouts, variables)?.unwrap_or_default();
     let usual = scenario.agent.timeouts;
 
     let cell = Cell {
@@ -89,10 +113,12 @@ pub(super) fn lower(scenario: &Scenario, combination: &Combination, releases: &R
             answer: answer.unwrap_or(usual.answer),
             settle: settle.unwrap_or(usual.settle),
             rest: rest.unwrap_or(usual.rest),
+            soak: soak.unwrap_or(usual.soak),
         },
         slowdown: 1,
         is_excerpt: false,
         is_faithful: false,
+        trial: trial.map(|choice| choice.trial),
         skip: None,
         warnings: lowered.warnings,
         wants: lowered.wants,

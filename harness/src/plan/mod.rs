@@ -20,13 +20,15 @@ mod select;
 mod shard;
 pub(crate) mod sharing;
 pub(crate) mod stages;
+mod step;
 mod systems;
 #[cfg(test)]
 pub(crate) mod tests;
+pub(crate) mod trial;
 mod variables;
 
 pub(crate) use bisection::Bisection;
-pub(crate) use cell::{Action, Application, Cell, Delivery, NodePlan, Probe, Script, Skip, Software, Step};
+pub(crate) use cell::{Cell, NodePlan, Skip, Trial};
 pub(crate) use combination::Combination;
 pub(crate) use effect::is_heeded;
 pub(crate) use expand::Setting;
@@ -36,3 +38,4 @@ pub(crate) use lint::lint;
 pub(crate) use releases::{Releases, Want};
 pub(crate) use select::{Plan, each_cell, plan};
 pub(crate) use shard::{deal, starting_point};
+pub(crate) use step::{Action, Application, Delivery, Manner, Part, Probe, Script, Software, Step};

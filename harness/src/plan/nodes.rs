@@ -19,6 +19,8 @@ pub(super) struct Member {
     pub(super) version: Option<Located<Pick>>,
     /// As the scenario has it for this very node.
     pub(super) backend: Option<Kind>,
+    /// A trial has added it, to compare the others with. It gets the set-up and no other step.
+    pub(super) is_fresh: bool,
 }
 
 /// The controller comes first, then its twin. One of each role is added where the scenario names none.
@@ -79,13 +81,29 @@ pub(super) fn members(
                     .error(format!("the controller of {name} has versions of its own, and so a node of its own")));
             }
             let plan = NodePlan { role: RoleName::Agent, twin: Some(0), ..members[0].plan.clone() };
-            members.insert(1, Member { plan, family, version: None, backend: spec.backend });
+            members.insert(1, Member { plan, family, version: None, backend: spec.backend, is_fresh: false });
             (members[0].plan.twin, members[0].plan.config) = (Some(1), IndexMap::new());
         }
         members[0].plan.config.extend(controller.config.clone());
     }
     members.iter().try_for_each(|member| has_a_place_for_its_settings(scenario, &member.plan))?;
     Ok(members)
+}
+
+/// Adds a node like the one at `model`, whose first install is `version`.
+pub(super) fn add_fresh(members: &mut Vec<Member>, model: usize, version: Located<Pick>) -> Result<(), InputError> {
+    const NAME: &str = "fresh";
+    if let Some(taken) = members.iter().find(|member| [&member.plan.name, &member.plan.id].contains(&&NAME.into())) {
+        return Err(taken
+            .plan
+            .place
+            .error("a trial needs the name `fresh` for a node of its own")
+            .help("rename this one"));
+    }
+    let Member { plan, backend, .. } = &members[model];
+    let plan = NodePlan { name: NAME.into(), id: NAME.into(), has_own_id: false, ports: Vec::new(), ..plan.clone() };
+    members.push(Member { plan, family: NAME.into(), version: Some(version), backend: *backend, is_fresh: true });
+    Ok(())
 }
 
 fn has_a_place_for_its_settings(scenario: &Scenario, node: &NodePlan) -> Result<(), InputError> {
@@ -149,7 +167,13 @@ fn add(
             ports: spec.ports.clone(),
             place: spec.place.clone(),
         };
-        members.push(Member { plan, family: family.into(), version: spec.version.clone(), backend: spec.backend });
+        members.push(Member {
+            plan,
+            family: family.into(),
+            version: spec.version.clone(),
+            backend: spec.backend,
+            is_fresh: false,
+        });
     }
     Ok(())
 }

@@ -55,6 +55,7 @@ fn needs<'a>(cell: &'a Cell, index: usize, node: &'a NodePlan) -> impl Iterator<
     let steps = cell.steps.iter().filter(move |step| step.nodes.contains(&index));
     let of_steps = steps.filter_map(|step| match &step.action {
         Action::Reboot(_) if !node.platform.is_wine() => Some(Ability::Reboot),
+        Action::RestartNode if node.backend != Kind::Docker => Some(Ability::Reboot),
         Action::Fault(fault) if fault.effect == Effect::CutPower => Some(Ability::PowerOff),
         Action::Fault(fault) if fault.effect == Effect::CutLink && !cell.is_relayed(node) => Some(Ability::CutLink),
         _ => None,

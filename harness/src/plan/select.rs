@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 use super::expand::expand;
 use super::lower::lower;
 use super::{Cell, Combination, Filters, Releases, Setting, Want};
-use super::{effect, known};
+use super::{effect, known, trial};
 use crate::packages::Listing;
 use crate::scenario::Scenario;
 use crate::yaml::Errors;
@@ -100,6 +100,12 @@ pub(crate) fn each_cell(
     }
     let mut expansion = errors.note(expand(scenario, settings, releases)).unwrap_or_default();
     let unresolved = |combination: &Combination| lower(scenario, combination, &Releases::default());
+    if let Some(only) = &scenario.explores {
+        let trials = trial::multiply(scenario, only, std::mem::take(&mut expansion.combinations), unresolved);
+        expansion.combinations = errors.note(trials).unwrap_or_default();
+        // A trial on the controller has no use for the agents' via.
+        expansion.vias.clear();
+    }
     let is_id = |text: &str| {
         text.starts_with(&Combination::default().id(scenario))
             && expansion.combinations.iter().any(|it| unresolved(it).is_ok_and(|cell| cell.id == text))

@@ -5,6 +5,7 @@
 //! whether its machine ran the stage itself or started from the snapshot.
 
 use super::{Action, Cell, Step};
+use crate::agent::Role;
 use crate::backend::Kind;
 use crate::scenario::{Effect, Network};
 
@@ -56,11 +57,18 @@ fn can_be_copied(cell: &Cell, machine: usize) -> bool {
     let first_look = steps
         .map(|step| &step.action)
         .find(|action| matches!(action, Action::Check(_) | Action::Baseline | Action::Upgrade { .. }));
+    // Without a controller, copies may share their keys. A trial may be restarted, since it is about a node in use.
+    let is_renewed = |role: &Role| {
+        role.renew.is_some() || cell.trial.is_some() && cell.controller().is_none() && role.configure.is_none()
+    };
+    // What a removal leaves is compared with the node as it was before the install.
+    let is_purged = |step: &Step| matches!(step.action, Action::Remove { .. }) && step.nodes.contains(&machine);
     !cell.is_faithful
+        && !cell.steps.iter().any(is_purged)
         && plan.backend == Kind::Docker
         && plan.os().is_linux()
         && cell.network == Network::Sealed
-        && roles.iter().all(|node| plan.agent.role(cell.nodes[*node].role).renew.is_some())
+        && roles.iter().all(|node| is_renewed(plan.agent.role(cell.nodes[*node].role)))
         && !matches!(first_look, Some(Action::Check(_)))
 }
 

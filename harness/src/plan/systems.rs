@@ -1,6 +1,6 @@
 //! What a cell asks of a node that its operating system, or the agent's definition for that, cannot give.
 
-use super::{Action, Cell, NodePlan, Probe};
+use super::{Action, Cell, Manner, NodePlan, Part, Probe};
 use crate::agent::RoleName;
 use crate::scenario::Effect;
 
@@ -31,6 +31,12 @@ fn beyond_system(cell: &Cell, index: usize, node: &NodePlan) -> Option<String> {
     let steps = cell.steps.iter().filter(|step| step.nodes.contains(&index));
     let of_steps = steps.filter_map(|step| match &step.action {
         Action::Install { script: Some(_), .. } => Some("an install by `script`".into()),
+        _ if matches!(step.part, Part::Circumstance | Part::Trial) => Some("a trial".into()),
+        Action::Upgrade { manner: Manner::Reinstall | Manner::RollBack | Manner::Recover, .. }
+        | Action::Remove { .. } => Some("the step `packages`".into()),
+        Action::RestartService | Action::RestartNode | Action::Service(_) | Action::Soak(_) | Action::Compare(_) => {
+            Some(format!("the step \"{}\"", step.name))
+        }
         Action::Apply(_) => Some("`apply`".into()),
         Action::Kill { .. } => Some("`kill`".into()),
         Action::Fault(fault) if fault.at.is_some() => Some("a fault with `at`".into()),

@@ -9,6 +9,8 @@ pub(crate) struct Abilities {
     pub(crate) has_no_survey: Option<&'static str>,
     /// A job's success stands for the installer's exit code. On Linux a job can fail for many other reasons.
     pub(crate) job_reports_installer: bool,
+    /// Its package manager can be told to remove an agent's configuration and data too.
+    pub(crate) purges: bool,
     /// The harness writes its hosts file, so it finds its controller by name.
     pub(crate) has_managed_hosts: bool,
     /// How many times as long as usual an agent may take to answer.
@@ -30,6 +32,7 @@ impl Abilities {
         lists_no_processes: None,
         has_no_survey: None,
         job_reports_installer: false,
+        purges: false,
         has_managed_hosts: true,
         answer_slowdown: 1,
     };

@@ -212,7 +212,7 @@ impl Platform {
 
     pub(crate) fn abilities(&self) -> Abilities {
         match self.os() {
-            Os::Linux => Abilities::LINUX,
+            Os::Linux => Abilities { purges: self.format == Format::Deb, ..Abilities::LINUX },
             Os::MacOs => Abilities::MACOS,
             Os::Windows if self.is_wine() => Abilities::WINE,
             Os::Windows => Abilities::WINDOWS,

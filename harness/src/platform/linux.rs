@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::time::Duration;
 
-use super::facts::{InstallerState, Look, Sample};
+use super::facts::{InstallerState, Look, Sample, Subject};
 use crate::command::Command;
 
 use crate::transport::Upload;
@@ -11,6 +11,8 @@ use crate::transport::Upload;
 const SCRIPTS: &str = "/var/lib/harness/bin";
 pub(super) const RECORDER: &str = "/var/lib/harness/bin/installer.sh";
 pub(crate) const WHEELS: &str = "/var/lib/harness/wheels";
+/// Leaves room for systemd's own time-outs, of 90 s for a stop and as long for a start.
+const SERVICE_CHANGE: Duration = Duration::from_secs(240);
 
 pub(super) fn script<S: Into<String>>(name: &str, arguments: impl IntoIterator<Item = S>) -> Command {
     Command::argv(
@@ -83,8 +85,35 @@ pub(crate) fn use_repository<'a>(is_sealed: bool, files: impl IntoIterator<Item 
 /// Folders on whose speed installs depend, and no verdict.
 pub(crate) const SCRATCH: [&str; 1] = ["/var/lib/harness/repository"];
 
-pub(crate) fn freeze(services: &[&str], in_memory: &[String]) -> Command {
-    script("restart", ["freeze", &services.join("\n")]).arguments(in_memory.iter().map(String::as_str))
+/// With `kills`, the services get no time to end, so their state must not matter.
+pub(crate) fn freeze(services: &[String], kills: bool, in_memory: &[String]) -> Command {
+    script("restart", [if kills { "freeze" } else { "stop" }, &services.join("\n")])
+        .arguments(in_memory.iter().map(String::as_str))
+        .timeout(SERVICE_CHANGE)
+}
+
+/// Before a container is shut down. It then boots only once [`resume`] has run.
+pub(crate) fn save_memory(in_memory: &[String]) -> Command {
+    script("restart", ["save", ""]).arguments(in_memory.iter().map(String::as_str))
+}
+
+pub(crate) fn resume() -> Command {
+    script("restart", ["resume", ""]).timeout(SERVICE_CHANGE)
+}
+
+/// `action` is `restart` or a state.
+pub(crate) fn change_service(subject: &Subject, action: &str) -> Command {
+    about(subject, script("service", [action])).timeout(SERVICE_CHANGE)
+}
+
+/// Tells a script the agent's services, packages and files, one name a line.
+pub(crate) fn about(subject: &Subject, command: Command) -> Command {
+    command
+        .env("SERVICES", if subject.service.is_empty() { String::new() } else { subject.units().join("\n") })
+        .env("PACKAGES", subject.packages.join("\n"))
+        .env("CONFIG", subject.config.join("\n"))
+        .env("IDENTITY", subject.identity.join("\n"))
+        .env("LOGS", subject.logs.join("\n"))
 }
 
 /// Its script and arguments, to run in the folder of the definition's files.

@@ -1,7 +1,7 @@
 //! For GitHub Actions: `summary.md`, and annotations as workflow commands.
 
 use super::{compare, inert, summary};
-use crate::results::{CellResult, Outcome, Results, Status};
+use crate::results::{CellResult, Finding, Outcome, Results, Status};
 
 /// A step's summary may have 1 MiB.
 const SHOWN: usize = 40;
@@ -58,6 +58,11 @@ pub(crate) fn summary(results: &Results) -> String {
         summary::headline(results),
         summary::count(results.cells.iter())
     );
+    let finding = |it: &Finding| {
+        let doubt = if it.confirmed { "" } else { ", not confirmed" };
+        format!("**{}**{doubt}: {}<br>in {}", text(&it.name), text(&it.gist), text(&it.cells.join(", ")))
+    };
+    page += &list("Findings", results.findings.iter().flatten().map(finding).collect());
     page += &list("To look at", compare::red_cells(results).into_iter().map(entry).collect());
     page += &list("Incomplete", results.gaps.iter().map(|gap| text(gap)).collect());
     for (change, ids) in compare::changes(results).into_iter().filter(|(change, _)| !change.ends_with("failing")) {

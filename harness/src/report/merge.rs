@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::{fs, io};
 
-use super::{OutputFolder, ReportError, log_files};
+use super::{OutputFolder, ReportError, findings, log_files};
 use crate::results::{CellResult, Results, Stamp};
 
 /// The plan that the parts must add up to, and its cells' ids.
@@ -59,6 +59,7 @@ pub(crate) fn merge(parts: &[(PathBuf, Results)], planned: Option<Planned<'_>>) 
         plan,
         gaps,
         warnings: Vec::from_iter(all().flat_map(|part| part.warnings.clone()).collect::<indexmap::IndexSet<_>>()),
+        findings: all().any(|part| part.findings.is_some()).then(|| findings::group(&cells)),
         cells,
         ..Results::default()
     }

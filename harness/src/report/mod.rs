@@ -1,6 +1,7 @@
 //! Turns a run's events into progress, a closing summary and the files of the output folder.
 
 pub(crate) mod compare;
+mod findings;
 mod folder;
 pub(crate) mod github;
 mod html;
@@ -96,6 +97,7 @@ impl Reporter {
         let mut recording = inner.recording.take().expect("`begin` comes before `finish`");
         recording.results.gaps = gaps(&recording.results).iter().map(|gap| crate::secrets::mask(gap)).collect();
         recording.results.seconds = results::tenths(recording.started.elapsed());
+        recording.results.findings.iter_mut().for_each(|all| *all = findings::group(&recording.results.cells));
         write(&recording.results, &recording.folder).map(|()| recording.results)
     }
 }
@@ -118,7 +120,8 @@ pub(crate) fn write(results: &Results, output: &OutputFolder) -> Result<(), Repo
     let write = || {
         write_for_programs(results, folder)?;
         write_atomically(&folder.join("summary.md"), github::summary(results).as_bytes())?;
-        write_atomically(&folder.join("report.html"), html::render(results, folder).as_bytes())
+        write_atomically(&folder.join("report.html"), html::render(results, folder).as_bytes())?;
+        results.findings.iter().try_for_each(|all| findings::write(results, all, folder))
     };
     write().map(|()| output.forget_previous()).map_err(|cause| output.error(cause))
 }

@@ -13,6 +13,7 @@ pub(super) fn present(result: &mut CellResult) {
     result.checks.iter_mut().for_each(|check| summarise(&mut check.verdict));
     result.trees = super::trees::by_node(result);
     result.rewrite_texts(fit_to_show);
+    result.trial.iter_mut().flat_map(|trial| &mut trial.scenario).for_each(|text| *text = secrets::mask(text));
     result.rerun = secrets::mask(&result.rerun);
 }
 

@@ -7,7 +7,7 @@ use console::{Alignment, StyledObject, pad_str, style};
 use indexmap::{IndexMap, IndexSet};
 
 use super::{compare, inert};
-use crate::results::{CellResult, Change, CheckResult, Outcome, Results, Status};
+use crate::results::{CellResult, Change, CheckResult, Finding, Outcome, Results, Status};
 use crate::scenario::CheckId;
 
 const FINDINGS_SHOWN: usize = 25;
@@ -25,10 +25,13 @@ pub(super) fn paint(outcome: Outcome, text: &str) -> StyledObject<String> {
 }
 
 pub(crate) fn render(results: &Results, output: &Path) -> String {
+    let found = results.findings.as_deref().unwrap_or_default();
+    let is_in_finding = |cell: &CellResult| cell.kept.is_empty() && found.iter().any(|it| it.cells.contains(&cell.id));
     // What needs attention comes last, nearest to the prompt.
     let mut notable: Vec<_> = results
         .cells
         .iter()
+        .filter(|cell| !is_in_finding(cell))
         .filter(|cell| {
             cell.outcome.is_red()
                 || cell.outcome == Outcome::KnownFailure
@@ -38,6 +41,7 @@ pub(crate) fn render(results: &Results, output: &Path) -> String {
         .collect();
     notable.sort_by_key(|cell| (cell.outcome.is_red(), std::cmp::Reverse(cell.change)));
     let mut sections: Vec<String> = notable.into_iter().map(|cell| details(cell, output)).collect();
+    sections.extend(found.iter().filter_map(|finding| explored(results, finding, output)));
     let caveats = caveats(results).iter().map(|(label, value)| field(0, label, value)).collect();
     let gaps = results.gaps.iter().map(|gap| field(0, "gap", gap)).collect();
     let notices =
@@ -52,6 +56,7 @@ pub(crate) fn render(results: &Results, output: &Path) -> String {
         grid(results),
         changes(results),
         gaps,
+        found.iter().map(|finding| field(0, "finding", &format!("{}: {}", finding.name, finding.gist))).collect(),
     ]);
     let totals = count(results.cells.iter());
     sections.push(format!(
@@ -76,6 +81,25 @@ fn details(cell: &CellResult, output: &Path) -> String {
     text + &field(2, "rerun", &cell.rerun)
 }
 
+/// A finding of an exploration, with the evidence of its first trial.
+fn explored(results: &Results, finding: &Finding, output: &Path) -> Option<String> {
+    let cell = super::findings::first_cell(results, finding)?;
+    let file = output.join(super::findings::FOLDER).join(format!("{}.yaml", finding.name));
+    let lines = [
+        format!(
+            "{} {}, {}\n",
+            paint(Outcome::Failed, "FINDING"),
+            inert(&finding.name),
+            super::findings::standing(cell)
+        ),
+        field(2, "in", &finding.cells.join("\n")),
+        findings(cell),
+        field(2, "logs", &output.join(cell.logs.as_deref().unwrap_or_default()).to_string_lossy()),
+        field(2, "rerun", &crate::shell::join(["harness", "run", &file.to_string_lossy()])),
+    ];
+    Some(lines.concat())
+}
+
 /// Every line of a value starts behind its label or a bar, so none can pass for a command to a CI system.
 fn field(indent: usize, label: &str, value: &str) -> String {
     let label = format!("{label}:");
@@ -88,6 +112,9 @@ fn field(indent: usize, label: &str, value: &str) -> String {
 /// What went wrong in a cell, as plain text.
 pub(crate) fn findings(cell: &CellResult) -> String {
     let mut text: String = cell.reason.iter().map(|reason| field(2, "reason", reason)).collect();
+    for trial in cell.trial.iter().filter(|_| cell.outcome.is_red()) {
+        text += &field(2, "trial", &[std::slice::from_ref(&trial.description), &trial.done].concat().join("\n"));
+    }
     let mut quoted = IndexSet::new();
     let mut red: Vec<_> = cell.checks.iter().filter(|check| check.verdict.is_red()).collect();
     if red.len() > FINDINGS_SHOWN {

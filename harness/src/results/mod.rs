@@ -1,6 +1,7 @@
 //! What a run found. These types are `results.json`: add fields freely, rename none.
 
 mod problem;
+mod trial;
 mod verdict;
 
 use std::fmt;
@@ -9,6 +10,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use problem::{Problem, join, join_with_spans};
+pub(crate) use trial::{Finding, Trial};
 pub(crate) use verdict::{Status, Verdict};
 
 pub(crate) const FORMAT: u32 = 1;
@@ -39,6 +41,9 @@ pub(crate) struct Results {
     /// What else makes the run incomplete, such as a missing shard.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) gaps: Vec<String>,
+    /// Only an exploration has this, also when it is empty.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) findings: Option<Vec<Finding>>,
     pub(crate) cells: Vec<CellResult>,
 }
 
@@ -194,6 +199,8 @@ pub(crate) struct CellResult {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) phases: Vec<Phase>,
     pub(crate) axes: IndexMap<String, String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) trial: Option<Trial>,
     pub(crate) checks: Vec<CheckResult>,
     pub(crate) diagnoses: Vec<Diagnosis>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -242,6 +249,13 @@ impl CellResult {
         self.checks.iter().filter(move |check| check.verdict.status == status)
     }
 
+    /// Those that no known failure describes, each with its check.
+    pub(crate) fn new_problems(&self) -> impl Iterator<Item = (&CheckResult, &Problem)> {
+        let all =
+            self.with_status(Status::Failed).flat_map(|check| std::iter::repeat(check).zip(&check.verdict.problems));
+        all.filter(|(_, problem)| !problem.known)
+    }
+
     /// Rewrites every text that may have come from a node or a scenario's step.
     pub(crate) fn rewrite_texts(&mut self, rewrite: impl Fn(&str) -> String) {
         let of_checks = self.checks.iter_mut().flat_map(|check| {
@@ -270,6 +284,7 @@ impl CellResult {
             .chain(
                 self.differences.iter_mut().flat_map(|it| [&mut it.step, &mut it.what, &mut it.before, &mut it.after]),
             )
+            .chain(self.trial.iter_mut().flat_map(|it| it.done.iter_mut().chain([&mut it.description])))
             .chain(&mut self.reason)
             .chain(&mut self.not_run)
             .chain(&mut self.notes)

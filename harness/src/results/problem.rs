@@ -26,6 +26,11 @@ impl Problem {
         Self { kind: kind.into(), subject: subject.into(), text: text.into(), ..Self::default() }
     }
 
+    /// The same in each run, whatever the pids and times.
+    pub(crate) fn subject_without_numbers(&self) -> String {
+        self.subject.replace(|c: char| c.is_ascii_digit(), "")
+    }
+
     /// The part before the subject, if its text has the form "HEADING: SUBJECT".
     fn heading(&self) -> Option<&str> {
         self.text.strip_suffix(&self.subject).filter(|heading| heading.ends_with(": "))

@@ -92,6 +92,14 @@ impl Verdict {
         matches!(self.status, Status::Failed | Status::Error)
     }
 
+    /// Keeps what a red verdict says, behind `why` it does not count.
+    pub(crate) fn excuse(&mut self, why: &str) {
+        if self.is_red() {
+            let said = self.reason.clone().unwrap_or_else(|| self.text());
+            *self = Self::not_applicable(format!("{why}: {said}")).evidence(std::mem::take(&mut self.evidence));
+        }
+    }
+
     pub(crate) fn not_applicable(why: impl Into<String>) -> Self {
         Self::new(Status::NotApplicable, Some(why.into()))
     }

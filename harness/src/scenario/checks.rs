@@ -43,6 +43,11 @@ impl CheckId {
         Self::iter()
     }
 
+    /// For a change that no installer made.
+    pub(crate) fn without_installer() -> Vec<Self> {
+        Self::all().filter(|id| ![Self::JobReturned, Self::ExitCode].contains(id)).collect()
+    }
+
     pub(crate) fn is_of_whole_machine(self) -> bool {
         matches!(self, Self::FilesKept | Self::Privileges | Self::Listening | Self::OtherServices | Self::Resources)
     }
@@ -63,6 +68,24 @@ impl CheckId {
 }
 
 decode_variants!(CheckId, "check");
+
+/// Some ids, or `all`.
+#[derive(Debug, Clone)]
+pub(crate) struct CheckList(pub(crate) Vec<CheckId>);
+
+impl Decode for CheckList {
+    fn decode(node: &Node) -> Result<Self, InputError> {
+        match &node.decode::<Vec<Located<String>>>()?[..] {
+            [] => Err(node.place.error("this step names no check").help("write `all`, or list their ids")),
+            [only] if only.value == "all" => Ok(Self(CheckId::all().collect())),
+            names => names.iter().map(CheckId::read).collect::<Result<_, _>>().map(Self),
+        }
+    }
+
+    fn schema() -> Value {
+        Vec::<String>::schema()
+    }
+}
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Checks {

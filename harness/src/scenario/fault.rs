@@ -24,7 +24,11 @@ pub(crate) enum Effect {
     KillPackageManager,
     HoldLock,
     ReleaseLock,
-    Fill { folder: String, free: String },
+    /// Without a folder, it is that of the agent's largest file.
+    Fill {
+        folder: Option<String>,
+        free: String,
+    },
     Unfill,
     CutLink,
     RestoreLink,
@@ -56,8 +60,9 @@ record! {
         kill: Option<Located<String>>,
         /// package-lock
         hold: Option<Located<String>>,
-        /// A folder on the node, which is moved to a filesystem in memory that has no room left.
-        fill: Option<GuestPath>,
+        /// A folder on the node, which is moved to a filesystem in memory that has no room left. `packages` stands
+        /// for that of the agent's largest file.
+        fill: Option<Node>,
         /// The room that `fill` leaves, such as 512K.
         free: Option<Located<String>>,
         /// link or power
@@ -98,7 +103,7 @@ impl fmt::Display for Effect {
             Self::KillPackageManager => f.write_str("kill the package manager"),
             Self::HoldLock => f.write_str("hold the package lock"),
             Self::ReleaseLock => f.write_str("release the package lock"),
-            Self::Fill { folder, .. } => write!(f, "fill {folder}"),
+            Self::Fill { folder, .. } => write!(f, "fill {}", folder.as_deref().unwrap_or("the disk")),
             Self::Unfill => f.write_str("restore the disk"),
             Self::CutLink => f.write_str("cut the link"),
             Self::RestoreLink => f.write_str("restore the link"),
@@ -132,6 +137,10 @@ impl Decode for Fault {
         if let Some(free) = written.free.as_ref().filter(|free| written.fill.is_none() || !is_size(free)) {
             return Err(free.place.error("`free` goes with `fill`, and is a size such as 512K or 20M"));
         }
+        let folder = |node: &Node| match node.scalar() {
+            Some("packages") => Ok(None),
+            _ => node.decode().map(|GuestPath(path)| Some(path)),
+        };
         let effects = [
             target(&written.kill, &[("package-manager", Effect::KillPackageManager)])?,
             target(&written.hold, &[("package-lock", Effect::HoldLock)])?,
@@ -145,10 +154,12 @@ impl Decode for Fault {
                     ("files", Effect::Unrefuse),
                 ],
             )?,
-            written.fill.map(|folder| Effect::Fill {
-                folder: folder.0,
-                free: written.free.map_or("0".into(), |free| free.value),
-            }),
+            written
+                .fill
+                .as_ref()
+                .map(folder)
+                .transpose()?
+                .map(|folder| Effect::Fill { folder, free: written.free.map_or("0".into(), |free| free.value) }),
             written.refuse.map(Effect::Refuse),
             written.stop.map(Effect::Stop),
         ];

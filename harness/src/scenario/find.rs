@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::location::Location;
-use crate::yaml::{InputError, suggest};
+use crate::yaml::{self, InputError, Located, Node, suggest};
 
 const EXTENSIONS: [&str; 2] = [".yaml", ".yml"];
 
@@ -33,6 +33,15 @@ pub(crate) fn find(argument: &str) -> Result<Found, InputError> {
         Some(location) => Ok(Found { name: without_extension(argument).unwrap_or(argument).into(), location }),
         None => Err(InputError::new(format!("no scenario is called `{argument}`"))
             .help(suggest(argument, available().iter().map(|found| &found.name)))),
+    }
+}
+
+/// What `extends` names: a file beside the one that has the key, or else a scenario as the command line finds it.
+pub(super) fn read_base(name: &Located<String>) -> Result<Node, InputError> {
+    let missing = |_| name.place.unknown("scenario", name, available().iter().map(|found| &found.name));
+    match name.place.resolve(name) {
+        beside if beside.is_file() => yaml::load(&beside),
+        _ => yaml::load(&find(name).map_err(missing)?.location),
     }
 }
 

@@ -18,7 +18,8 @@ pub(crate) struct Matrix {
 
 impl Matrix {
     /// The axes that mean something to the harness. Any other is free.
-    pub(crate) const AXES: [&str; 8] = ["platform", "path", "from", "to", "via", "packages", "controller", "backend"];
+    pub(crate) const AXES: [&str; 9] =
+        ["platform", "path", "from", "to", "via", "packages", "controller", "backend", "trial"];
 }
 
 impl Decode for Matrix {
@@ -55,6 +56,7 @@ impl Decode for Matrix {
                 "packages": Vec::<SourceSpec>::schema(),
                 "controller": Vec::<Controller>::schema(),
                 "backend": Vec::<String>::schema(),
+                "trial": Vec::<String>::schema(),
                 "include": entries,
                 "exclude": entries,
             },

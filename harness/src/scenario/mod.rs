@@ -14,12 +14,13 @@ mod path;
 mod pattern;
 mod source;
 mod step;
+mod trial;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use indexmap::IndexMap;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::agent::{self, Definition};
 use crate::backend::Kind;
@@ -31,7 +32,7 @@ use crate::yaml::Errors;
 use crate::yaml::{self, Decode, InputError, Located, Node, Place, record};
 
 pub(crate) use apply::{Apply, Start};
-pub(crate) use checks::{Allowed, CheckId, Checks, KnownFailure, LoaderOptions};
+pub(crate) use checks::{Allowed, CheckId, CheckList, Checks, KnownFailure, LoaderOptions};
 pub(crate) use expect::{Expect, FileExpect, Matcher, PackageExpect, ServiceExpect};
 pub(crate) use fault::{Effect, Fault, Phase};
 pub(crate) use files::Wheel;
@@ -42,7 +43,8 @@ pub(crate) use node::{Controller, Memory, Network, NodeSpec, Port, Serve};
 pub(crate) use path::{Pick, UpgradePath};
 pub(crate) use pattern::Pattern;
 pub(crate) use source::SourceSpec;
-pub(crate) use step::{Install, Kill, Reboot, Step, Upgrade, Wait};
+pub(crate) use step::{Install, Kill, PackageChange, Reboot, Restart, ServiceState, Step, Upgrade, Wait};
+pub(crate) use trial::Trials;
 
 record! {
     struct File {
@@ -82,6 +84,8 @@ record! {
         checks: Option<Template<Checks>>,
         known_failures: Vec<Located<KnownFailure>>,
         timeouts: Option<Template<TimeoutOverrides>>,
+        /// More trials for `harness explore`, or others in place of built-in ones. `NAME: false` leaves one out.
+        trials: Trials,
     }
 }
 
@@ -96,6 +100,8 @@ record! {
         settle: Option<Duration>,
         /// How long the node is watched at rest, before a hop and after it.
         rest: Option<Duration>,
+        /// How long the step `soak` watches the service.
+        soak: Option<Duration>,
     }
 }
 
@@ -108,6 +114,10 @@ pub(crate) struct Scenario {
     pub(crate) agent: Arc<Definition>,
     /// Its definition's options for the checks, and the command line's.
     pub(crate) usual_checks: Checks,
+    /// The built-in ones, its definition's and its own.
+    pub(crate) trials: Trials,
+    /// Set when each cell stands for all its trials, or if this is not empty, for those that it names.
+    pub(crate) explores: Option<Vec<Located<Pattern>>>,
     pub(crate) sources: IndexMap<String, SourceSpec>,
     pub(crate) hosts: IndexMap<String, Host>,
     /// Only the command line can say so.
@@ -157,6 +167,7 @@ impl Scenario {
     }
 
     pub(crate) fn from_node(name: &str, node: &Node) -> Result<Self, InputError> {
+        let node = &yaml::extended(node, "scenarios", &find::read_base, &["matrix", "packages"])?;
         let mut errors = Errors::default();
         errors.note(yaml::refuse_curly_quotes(node));
         let file = errors.note(node.decode::<File>());
@@ -179,6 +190,8 @@ impl Scenario {
             flags: Vec::new(),
             name: name.into(),
             usual_checks: checks::options_of(&agent)?,
+            trials: Trials::of(&agent)?.under(&file.trials)?,
+            explores: None,
             agent: Arc::new(agent),
             platforms: Catalogue::with(&file.platforms)?,
             secrets,
@@ -195,7 +208,7 @@ impl Scenario {
 /// Finds the mistakes of an agent definition that no scenario names yet, and returns its name.
 pub(crate) fn validate_agent(name: &Located<String>) -> Result<String, InputError> {
     let agent = agent::load(&agent::Reference(Node::text(name, name.place.clone())))?;
-    checks::options_of(&agent).and(checks::races_of(&agent)).map(|_| agent.name)
+    checks::options_of(&agent).and(checks::races_of(&agent)).and(Trials::of(&agent)).map(|_| agent.name)
 }
 
 /// The JSON Schema of a scenario file, or of an agent definition.
@@ -203,7 +216,11 @@ pub(crate) fn schema(of_agent: bool) -> Value {
     let (title, mut schema) = if of_agent {
         ("harness agent definition", agent::file_schema())
     } else {
-        ("harness scenario", File::schema())
+        let mut schema = File::schema();
+        schema["properties"][yaml::EXTENDS] = json!({"type": "string", "description": "A scenario's name or path."});
+        schema["required"] = json!([]);
+        schema["anyOf"] = json!([{"required": ["agent"]}, {"required": [yaml::EXTENDS]}]);
+        ("harness scenario", schema)
     };
     schema["$schema"] = "http://json-schema.org/draft-07/schema#".into();
     schema["title"] = title.into();

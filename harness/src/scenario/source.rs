@@ -18,7 +18,7 @@ record! {
     struct SourceSpec | name {
         /// official, source, debian, or the name of an entry of `sources`.
         name: Option<Located<String>>,
-        /// A folder of package files.
+        /// A folder of package files, or one such file.
         dir: Option<Located<Location>>,
         /// A folder of build scripts.
         recipe: Option<Located<Location>>,
@@ -64,9 +64,8 @@ impl Scenario {
         }
         match (&spec.name, &spec.dir, &spec.recipe, &spec.checkout, &spec.repo) {
             (Some(name), None, None, None, None) => self.named_source(name, &name.place),
-            (None, Some(folder), None, None, None) => {
-                host_folder(folder).map(|path| Source::Folder { path, is_file: false })
-            }
+            (None, Some(Located { value: Location::Disk(path), .. }), None, None, None) => Ok(Source::of_path(path)),
+            (None, Some(folder), None, None, None) => host_folder(folder).map(|path| Source::of_path(&path)),
             (None, None, Some(folder), None, None) => recipe(folder, &spec.env, &folder.place).map(Source::Recipe),
             (None, None, None, Some(tree), None) => {
                 Ok(Source::Checkout { recipe: self.own_recipe(&tree.place)?, tree: host_folder(tree)? })

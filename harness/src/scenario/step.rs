@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use super::files::{LocalFiles, PackageFile, ScriptFile};
 use super::guest_file::{GuestPath, Mode};
-use super::{Apply, Expect, Fault, Pick};
+use super::{Apply, CheckList, Expect, Fault, Pick};
 use crate::agent::{Call, Via};
 use crate::platform::Code;
-use crate::yaml::{self, Located, Node, decode_from_str, decode_variants, record};
+use crate::yaml::{self, Decode, InputError, Located, Node, decode_from_str, decode_variants, record};
 
 record! {
     struct Step {
@@ -37,12 +37,22 @@ record! {
         write: Option<Write>,
         copy: Option<CopyFiles>,
         /// Health checks to run now, or `all`.
-        check: Option<Located<Vec<Located<String>>>>,
+        check: Option<CheckList>,
         /// Repeats a script or a call until it succeeds and `expect` holds.
         wait: Option<Located<Wait>>,
         fault: Option<Fault>,
         /// always, or if-required. Waits for the next boot, and runs the health checks.
         reboot: Option<Reboot>,
+        /// service or node. The service must come back and stay up, and the health checks run.
+        restart: Option<Restart>,
+        /// stopped, disabled, masked or running: the state in which the agent's services are to be from now on.
+        service: Option<ServiceState>,
+        /// reinstall, roll-back, recover, remove or purge: what the package manager does to the agent's packages.
+        packages: Option<PackageChange>,
+        /// Watches the service for late crashes and growth: a time, or true for `timeouts.soak`.
+        soak: Option<Soak>,
+        /// A node with a fresh install, from which this one must not differ.
+        compare: Option<Located<String>>,
         expect: Option<Located<Expect>>,
     }
 }
@@ -93,6 +103,8 @@ record! {
         via: Option<Via>,
         /// How many agents at a time, such as 2 or 25%. Default: all.
         batch: Option<Batch>,
+        /// Checks, or `all`, that may fail at this point. A later step must run them, such as `packages: recover`.
+        defer: Option<CheckList>,
     }
 }
 
@@ -172,6 +184,50 @@ pub(crate) enum Reboot {
     IfRequired,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumIter, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+pub(crate) enum Restart {
+    Service,
+    Node,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumIter, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+pub(crate) enum ServiceState {
+    Running,
+    Stopped,
+    /// And stopped, as is the next.
+    Disabled,
+    Masked,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumIter, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+pub(crate) enum PackageChange {
+    Reinstall,
+    RollBack,
+    Recover,
+    Remove,
+    Purge,
+}
+
 decode_variants!(Reboot, "kind of reboot");
+decode_variants!(Restart, "thing to restart");
+decode_variants!(ServiceState, "state of a service");
+decode_variants!(PackageChange, "change of packages");
+
+/// `None` stands for the cell's usual time.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Soak(pub(crate) Option<Duration>);
+
+impl Decode for Soak {
+    fn decode(node: &Node) -> Result<Self, InputError> {
+        if node.decode::<bool>().is_ok_and(|is_on| is_on) { Ok(Self(None)) } else { node.decode().map(Self) }
+    }
+
+    fn schema() -> serde_json::Value {
+        bool::schema()
+    }
+}
 
 decode_from_str!(Shell, GuestPath, Mode, Batch);

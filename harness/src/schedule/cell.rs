@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
 
 use super::shared::{self, Controllers};
 use super::slots::{Slot, Slots};
@@ -29,18 +30,26 @@ pub(super) struct Turn<'a> {
     pub(super) cancel: &'a CancellationToken,
 }
 
-pub(super) async fn run(turn: Turn<'_>) -> CellResult {
+pub(super) struct Ran {
+    pub(super) result: CellResult,
+    pub(super) findings: Findings,
+    pub(super) ending: Ending,
+}
+
+pub(super) async fn run(turn: Turn<'_>) -> Ran {
     let (cell, mut result) = (turn.task.cell, turn.task.blank_result());
     let findings = Findings::of(cell);
     let ending = match &cell.skip {
         Some(skip) => Ending::Aborted(Abort::Unavailable(skip.reason.clone())),
-        None => attempt(turn, &findings, &mut result).await,
+        None => {
+            Box::pin(attempt(turn, &findings, &mut result)).instrument(tracing::info_span!("cell", id = cell.id)).await
+        }
     };
     if let Ending::Aborted(Abort::Testbed(error)) = &ending {
         tracing::debug!("the testbed broke: {error:?}");
     }
     findings.conclude(cell, &ending, &mut result);
-    result
+    Ran { result, findings, ending }
 }
 
 /// `None` stands for work that was cancelled.
@@ -119,7 +128,7 @@ async fn attempt(turn: Turn<'_>, findings: &Findings, result: &mut CellResult) -
     findings.conclude(&cell, &ending_of(end.clone()), result);
     let is_troubled = matches!(end, Some(Err(_))) || result.checks.iter().any(|check| check.verdict.is_red());
     let is_wanted = runner.options.keep == Keep::Always || runner.options.keep == Keep::Failed && is_troubled;
-    let closed = if task.kept.is_some() || is_wanted && end.is_some() && is_up.get() {
+    let closed = if task.kept.is_some() || is_wanted && !task.is_aside && end.is_some() && is_up.get() {
         keep::record(runner, &testbed, task.kept, findings, result)
     } else {
         slot.make_way();
@@ -150,7 +159,7 @@ async fn carry_out(
     let from_snapshot = testbed.nodes.iter().filter(|node| node.history().stages.image.is_some());
     result.notes.extend(from_snapshot.map(|node| format!("{} starts from a snapshot", node.plan.name)));
 
-    let stepped = run_steps(turn.runner, &Steps::new(testbed, findings, claims), result).await;
+    let stepped = run_steps(turn, &Steps::new(testbed, findings, claims), result).await;
     let stepped = causes::rule_out_full_disk(testbed, findings).await.and(stepped);
     let stepped = causes::rule_out_lost_controller(testbed, findings).await.and(stepped);
     let due = testbed.nodes.iter().map(|node| (node.plan.name.clone(), node.history().why_reboot().join("; ")));
@@ -164,7 +173,7 @@ async fn carry_out(
 }
 
 /// Steps that the plan marks as simultaneous make one round.
-async fn run_steps(runner: &Runner<'_>, steps: &Steps<'_>, so_far: &CellResult) -> Result<(), Abort> {
+async fn run_steps(Turn { runner, task, .. }: Turn<'_>, steps: &Steps<'_>, so_far: &CellResult) -> Result<(), Abort> {
     let planned = &steps.testbed.cell.steps;
     for round in Vec::from_iter(0..planned.len()).chunk_by(|_, next| planned[*next].with_previous) {
         let earlier = steps.findings.failures().len();
@@ -172,7 +181,9 @@ async fn run_steps(runner: &Runner<'_>, steps: &Steps<'_>, so_far: &CellResult) 
             .await
             .into_iter()
             .collect::<Result<Vec<_>, _>>()?;
-        if let Some(failure) = steps.findings.failures().get(earlier).filter(|_| runner.options.shell_on_failure) {
+        if let Some(failure) =
+            steps.findings.failures().get(earlier).filter(|_| runner.options.shell_on_failure && !task.is_aside)
+        {
             open_shell(runner, steps, &failure.node, so_far).await?;
         }
         if can_go_on.contains(&false) {

@@ -2,6 +2,7 @@
 
 mod causes;
 mod cell;
+mod explore;
 mod keep;
 mod order;
 mod shared;
@@ -9,18 +10,20 @@ mod slots;
 
 use std::cell::RefCell;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use futures_util::StreamExt;
 use tokio_util::sync::CancellationToken;
-use tracing::Instrument;
 
 use crate::backend::docker::Address;
 use crate::event::{Event, Events};
 use crate::host::Load;
 use crate::plan::{Action, Cell};
-use crate::results::CellResult;
+use crate::results::{self, CellResult};
 use crate::state::{Kept, LongLived, State};
 use crate::testbed::Resources;
+
+pub(crate) use explore::{OUT_OF_TIME, TrialTask};
 
 /// How many cells beyond the running ones may get their packages ready.
 const LOOK_AHEAD: usize = 32;
@@ -43,6 +46,8 @@ pub(crate) struct Options {
     pub(crate) output: PathBuf,
     /// Set for nodes that later commands go on with.
     pub(crate) long_lived: Option<LongLived>,
+    /// How long an exploration may take.
+    pub(crate) budget: Option<Duration>,
 }
 
 impl Options {
@@ -55,6 +60,7 @@ impl Options {
             snapshots,
             output,
             long_lived: None,
+            budget: None,
         }
     }
 }
@@ -66,9 +72,17 @@ pub(crate) struct Task<'a> {
     pub(crate) rerun: String,
     /// The nodes to run on, in place of new ones.
     pub(crate) kept: Option<&'a Kept>,
+    /// Set in an exploration.
+    pub(crate) trial: Option<TrialTask<'a>>,
+    /// It only helps to judge other tasks, so its nodes are never kept or entered.
+    pub(crate) is_aside: bool,
 }
 
-impl Task<'_> {
+impl<'a> Task<'a> {
+    pub(crate) fn new(cell: &'a Cell, rerun: String) -> Self {
+        Self { cell, attempt: None, rerun, kept: None, trial: None, is_aside: false }
+    }
+
     /// What is known of its result before it runs.
     pub(crate) fn blank_result(&self) -> CellResult {
         CellResult {
@@ -76,6 +90,11 @@ impl Task<'_> {
             attempt: self.attempt,
             at: Some(self.cell.place.to_string()),
             axes: self.cell.axes.clone(),
+            trial: self
+                .cell
+                .trial
+                .as_ref()
+                .map(|trial| results::Trial { description: trial.description.clone(), ..Default::default() }),
             switched_off: self.cell.checks.off.iter().map(ToString::to_string).collect(),
             stand_ins: self
                 .cell
@@ -107,17 +126,24 @@ pub(crate) async fn run(runner: &Runner<'_>, scenario: &str, tasks: &[Task<'_>],
         (&slots::Slots::new(options.jobs, load), &shared::Controllers::default(), &interrupt.child_token());
     let durations = RefCell::new(order::Durations::load(cache, scenario));
     let order = if options.jobs > 1 { durations.borrow().order(tasks) } else { Vec::from_iter(0..tasks.len()) };
-    let each = async |(position, index): (usize, usize)| {
-        let turn = cell::Turn { runner, task: &tasks[index], position, slots, controllers, cancel };
-        let result = Box::pin(cell::run(turn)).instrument(tracing::info_span!("cell", id = tasks[index].cell.id)).await;
+    let finish = |index: usize, result: CellResult| {
         if options.fail_fast && result.outcome.is_red() {
             cancel.cancel();
         }
         durations.borrow_mut().record(&result);
         runner.events.send(Event::Finished { index, result: Box::new(result) });
     };
-    futures_util::stream::iter(order.into_iter().enumerate())
-        .for_each_concurrent(options.jobs.saturating_add(LOOK_AHEAD), each)
-        .await;
+    let turn =
+        |position, index: usize| cell::Turn { runner, task: &tasks[index], position, slots, controllers, cancel };
+    if tasks.iter().any(|task| task.trial.is_some()) {
+        let turns: Vec<_> =
+            order.into_iter().enumerate().map(|(position, index)| (index, turn(position + 1, index))).collect();
+        explore::run(&turns, &finish).await;
+    } else {
+        let each = async |(position, index)| finish(index, cell::run(turn(position, index)).await.result);
+        futures_util::stream::iter(order.into_iter().enumerate())
+            .for_each_concurrent(options.jobs.saturating_add(LOOK_AHEAD), each)
+            .await;
+    }
     durations.borrow().save(cache);
 }

@@ -103,8 +103,7 @@ mod tests {
     fn a_new_cell_goes_first_and_then_the_longest() {
         let cells =
             crate::plan::tests::cells("matrix: {platform: debian-12, path: [3006.25, 3006.28, 3006.29]}", &[]).unwrap();
-        let tasks: Vec<_> =
-            cells.iter().map(|cell| Task { cell, attempt: None, rerun: String::new(), kept: None }).collect();
+        let tasks: Vec<_> = cells.iter().map(|cell| Task::new(cell, String::new())).collect();
         let seconds = [(cells[0].id.clone(), 5.0), (cells[1].id.clone(), 50.0)].into();
         assert_eq!(Durations { entry: String::new(), seconds }.order(&tasks), [2, 1, 0]);
     }

@@ -20,7 +20,7 @@ const WHILE_STOPPED: Duration = Duration::from_secs(3);
 const SECOND_LOOKS: usize = 3;
 
 fn why_not_asked(cx: Context<'_>) -> Option<&'static str> {
-    let is_meant_to_be_stopped = cx.node.history().installed.as_ref().is_some_and(|it| !it.expected.is_running);
+    let is_meant_to_be_stopped = cx.node.history().is_meant_to_be_stopped;
     match cx.testbed.controller() {
         None => Some("this cell has no controller to ask through"),
         Some(_) if !cx.node.is_agent() => Some("a controller is not asked; its agents are"),

@@ -5,11 +5,13 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 use tokio::task::JoinSet;
 
 use super::findings::Findings;
+use crate::check;
 use crate::cores::Core;
 use crate::event::{Phase, Stage};
 use crate::node::Node;
 use crate::outcome::{Abort, Aftermath};
-use crate::plan::{Cell, Step};
+use crate::plan::{Action, Cell, Part, Step};
+use crate::platform::facts::Probe;
 use crate::results::{CheckResult, Verdict};
 use crate::scenario::CheckId;
 use crate::testbed::Testbed;
@@ -73,12 +75,31 @@ impl<'a> Context<'a> {
         core
     }
 
+    /// The checks that this step leaves to a later one.
+    pub(super) fn deferred(self) -> &'a [CheckId] {
+        if let Action::Upgrade { deferred, .. } = &self.step.action { deferred } else { &[] }
+    }
+
+    /// For a step that finds nothing to act on. That skips a trial, and is a failure of any other cell.
+    pub(super) fn does_not_apply(self, why: &str) -> Abort {
+        match self.step.part {
+            Part::Circumstance | Part::Trial => Abort::Inapplicable(why.into()),
+            Part::Scenario | Part::Hop => Verdict::failed("absent", "the step has something to act on", why).into(),
+        }
+    }
+
     pub(super) fn result(self, id: impl ToString, verdict: Verdict) -> CheckResult {
         CheckResult::new(id.to_string(), &self.node.plan.name, &self.step.name, verdict)
     }
 
     pub(super) fn record_check(self, check: CheckResult) {
         self.steps.findings.lock().steps[self.progress.index].checks.push(check);
+    }
+
+    pub(super) fn record_unless_off(self, id: CheckId, verdict: Probe<Verdict>) {
+        let is_off = self.cell.checks.off.contains(&id);
+        let verdict = if is_off { check::switched_off() } else { verdict.unwrap_or_else(Verdict::error) };
+        self.record_check(self.result(id, verdict));
     }
 
     /// Records verdicts on the step itself.

@@ -54,6 +54,16 @@ pub(super) async fn take_baseline(cx: Context<'_>) -> Result<(), Abort> {
     Ok(())
 }
 
+/// For a change that is judged against the node as it was before the last upgrade. Only what it logs from now on counts.
+/// With `restarts`, the processes that run now are the ones that must not live on.
+pub(super) async fn keep_baseline(cx: Context<'_>, restarts: bool) -> Result<(), Abort> {
+    if restarts {
+        let processes = cx.node.survey(Scope::Baseline).await?.processes;
+        cx.node.history().baseline.iter_mut().for_each(|baseline| baseline.facts.processes = processes.clone());
+    }
+    cx.testbed.mark_logs(cx.node, &cx.node.subject()).await
+}
+
 /// Waits until the service has kept one state for the settling time.
 pub(super) async fn settle(Context { cell, node, .. }: Context<'_>) -> Result<Probe<Settled>, Abort> {
     let (mut settle, started, mut last) =
@@ -90,7 +100,10 @@ pub(super) async fn examine(
     // Before the questions, which would keep the agent from resting.
     let whole = survey::after(cx, ids, is_up).await?;
     let questions = async {
-        let answer = ask::version(cx).await?;
+        let answer = match cx.deferred().contains(&CheckId::AgentAnswers) {
+            true => Answer::NotAsked("a later step asks it"),
+            false => ask::version(cx).await?,
+        };
         let (loaded, audit) = match ids.contains(&CheckId::Loader) && !answer.is_failure() {
             true => (ask::loaded(cx).await?, ask::audit(cx).await?),
             false => (Loaded::Unknown("the agent was not asked".into()), None),
@@ -136,8 +149,11 @@ pub(super) async fn examine(
     if ids.contains(&CheckId::Tree) {
         seen.tree = tree::after(cx, &seen, hop.is_some()).await.unwrap_or_else(|abort| Some(Err(abort.to_string())));
     }
-    record(cx, ids, &seen, hop);
-    asked.map(|_| if seen.is_beyond_testing() { Aftermath::NodeUnfit } else { Aftermath::Harmless })
+    let is_red = record(cx, ids, &seen, hop);
+    let is_to_be_repaired = !is_red && !cx.deferred().is_empty();
+    asked.map(
+        |_| if seen.is_beyond_testing() && !is_to_be_repaired { Aftermath::NodeUnfit } else { Aftermath::Harmless },
+    )
 }
 
 async fn explain_losses(Context { testbed, cell, node, .. }: Context<'_>, seen: &Observation) -> Explanations {
@@ -152,9 +168,14 @@ async fn explain_losses(Context { testbed, cell, node, .. }: Context<'_>, seen: 
     serde_json::from_str(&output.stdout).map_err(|_| output.describe_failure())
 }
 
-fn record(cx: Context<'_>, ids: &[CheckId], seen: &Observation, hop: Option<&Hop>) {
+/// Returns whether any check is red.
+fn record(cx: Context<'_>, ids: &[CheckId], seen: &Observation, hop: Option<&Hop>) -> bool {
     let (agent, node, step) = (&cx.node.plan.agent, &cx.node.plan.name, &cx.step.name);
-    let verdicts = check::judge(ids, seen, agent, &cx.cell.checks);
+    let mut verdicts = check::judge(ids, seen, agent, &cx.cell.checks);
+    for (_, verdict) in verdicts.iter_mut().filter(|(id, _)| cx.deferred().contains(id)) {
+        verdict.excuse("a later step judges it; at this point");
+    }
+    let is_red = verdicts.iter().any(|(_, verdict)| verdict.is_red());
     let diagnoses = [diagnosis::diagnose(&agent.diagnoses, seen, &verdicts), causes::find(seen, &verdicts)].concat();
     verdicts
         .into_iter()
@@ -169,15 +190,17 @@ fn record(cx: Context<'_>, ids: &[CheckId], seen: &Observation, hop: Option<&Hop
     let difference =
         |[what, before, after]: [String; 3]| Difference { node: node.clone(), step: step.clone(), what, before, after };
     found.differences.extend(differences::between(seen).into_iter().map(difference));
+    is_red
 }
 
-/// The agents that a change to this node bears on. There are none unless it is the controller.
+fn is_meant_to_serve(cx: Context<'_>) -> bool {
+    !cx.node.is_agent() && !cx.node.history().is_meant_to_be_stopped
+}
+
+/// The agents that a change to this node bears on. There are none unless it is a controller that runs.
 pub(super) fn served(cx: Context<'_>) -> Vec<Context<'_>> {
-    let agents = cx
-        .testbed
-        .nodes
-        .iter()
-        .filter(|node| !cx.node.is_agent() && node.is_agent() && node.history().installed.is_some());
+    let agents = cx.testbed.nodes.iter().filter(|node| node.is_agent() && node.history().installed.is_some());
+    let agents = agents.filter(|_| is_meant_to_serve(cx));
     agents.map(|node| cx.on(node)).collect()
 }
 
@@ -189,9 +212,9 @@ pub(super) async fn after_change(
     hop: Option<&Hop>,
 ) -> Result<Aftermath, Abort> {
     let mut aftermath = examine(cx, ids, trigger, hop).await?;
-    if !cx.node.is_agent() {
+    if is_meant_to_serve(cx) && !cx.deferred().contains(&CheckId::AgentAnswers) {
         if let Some(observed) = cx.testbed.channel().why_not_serving().await? {
-            let change = if hop.is_some() { "upgrade" } else { "boot" };
+            let change = if hop.is_some() { "upgrade" } else { "restart" };
             cx.record([Verdict::failed("not-serving", format!("the controller serves after its {change}"), observed)]);
             aftermath = Aftermath::NodeUnfit;
         } else {

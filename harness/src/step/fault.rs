@@ -25,6 +25,23 @@ pub(super) async fn inflict(cx: Context<'_>, fault: &Fault) -> Result<(), Abort>
     Ok(())
 }
 
+/// Call before the upgrade is sent.
+pub(super) async fn arm(node: &Node, faults: &[Fault]) -> Result<(), Abort> {
+    if faults.is_empty() {
+        return Ok(());
+    }
+    let phases = faults.iter().filter_map(|fault| fault.at).map(Phase::name);
+    node.must("get ready for a timed fault", &linux::fault(["arm"]).arguments(phases)).await.map(drop)
+}
+
+/// Call when a power cut has kept the installer from going on.
+pub(super) async fn disarm(node: &Node, faults: &[Fault]) -> Result<(), Abort> {
+    for phase in faults.iter().filter_map(|fault| fault.at) {
+        node.must("clear up after a timed fault", &linux::fault(["resume", phase.name()])).await?;
+    }
+    Ok(())
+}
+
 /// The installer is frozen inside the phase while its faults are applied, which is the proof that
 /// they landed there. Returns true, with the installer still frozen, when the power is to be cut.
 pub(super) async fn inflict_at_phases(cx: Context<'_>, faults: &[Fault], limit: Duration) -> Result<bool, Abort> {
@@ -49,7 +66,7 @@ pub(super) async fn inflict_at_phases(cx: Context<'_>, faults: &[Fault], limit: 
             }
             return Ok(true);
         }
-        node.must("let the installer go on", &linux::fault(["resume"])).await?;
+        node.must("let the installer go on", &linux::fault(["resume", phase.name()])).await?;
     }
     Ok(false)
 }
@@ -74,6 +91,11 @@ async fn apply(
     let action = match effect {
         Effect::CutLink | Effect::RestoreLink => {
             let up = *effect == Effect::RestoreLink;
+            // A cut may have lifted itself by the time that a step restores the link, or the other way round.
+            let mut is_cut = node.link_is_cut.lock().await;
+            if std::mem::replace(&mut *is_cut, !up) != up {
+                return Ok(());
+            }
             node.relays.iter().try_for_each(|relay| relay.set_link(up))?;
             // Planning allows this fault only where the relay or the backend carries the link.
             if node.plan.backend.can(Ability::CutLink) {
@@ -92,12 +114,13 @@ async fn apply(
         Effect::KillPackageManager => vec!["kill_installer"],
         Effect::HoldLock => vec!["hold_lock"],
         Effect::ReleaseLock => vec!["release_lock"],
-        Effect::Fill { folder, free } => vec!["fill", folder, free],
+        Effect::Fill { folder: Some(folder), free } => vec!["fill", folder, free],
+        Effect::Fill { folder: None, free } => vec!["fill_packages", free],
         Effect::Unfill => vec!["unfill"],
         // The service may be waiting for the frozen installer, so the stop is only begun.
         Effect::Stop(service) if installer_is_frozen => vec!["stop_service", "--no-block", service],
         Effect::Stop(service) => vec!["stop_service", service],
         Effect::Start(service) => vec!["start_service", service],
     };
-    node.must(&effect.to_string(), &linux::fault(action)).await.map(drop)
+    node.must(&effect.to_string(), &linux::about(&node.subject(), linux::fault(action))).await.map(drop)
 }

@@ -2,9 +2,9 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use crate::outcome::{self, Ending, StepRecord, StepState};
+use crate::outcome::{self, Abort, Ending, StepRecord, StepState};
 use crate::plan::Cell;
-use crate::results::{Applied, CellResult, CheckResult, Diagnosis, Difference, Status};
+use crate::results::{Applied, CellResult, CheckResult, Diagnosis, Difference, Outcome, Status};
 
 pub(crate) struct Findings(Mutex<Found>);
 
@@ -20,6 +20,17 @@ pub(crate) struct Found {
 impl Findings {
     pub(crate) fn of(cell: &Cell) -> Self {
         Self(Mutex::new(Found { steps: vec![StepRecord::default(); cell.steps.len()], ..Found::default() }))
+    }
+
+    /// What was found in the steps at these positions, which are those of `cell`.
+    pub(crate) fn part(&self, cell: &Cell, positions: &[usize]) -> Self {
+        let mut found = self.lock().clone();
+        found.steps = positions.iter().map(|at| found.steps[*at].clone()).collect();
+        let is_own = |name: &String| cell.steps.iter().any(|step| step.name == *name);
+        found.diagnoses.retain(|it| is_own(&it.step));
+        found.differences.retain(|it| is_own(&it.step));
+        found.applied.retain(|it| is_own(&it.step));
+        Self(Mutex::new(found))
     }
 
     pub(crate) fn lock(&self) -> MutexGuard<'_, Found> {
@@ -52,6 +63,11 @@ impl Findings {
         let Found { mut steps, diagnoses, differences, applied } = self.lock().clone();
         (result.outcome, result.reason) = outcome::decide(cell, &mut steps, ending);
         (result.diagnoses, result.differences, result.applied) = (diagnoses, differences, applied);
+        if let Some(trial) = &mut result.trial {
+            trial.done = steps.iter().flat_map(|step| step.said.clone()).collect();
+            trial.does_not_apply =
+                result.outcome == Outcome::Skipped && !matches!(ending, Ending::Aborted(Abort::Unavailable(_)));
+        }
         if result.logs.is_some() {
             let left = cell.steps.iter().zip(&steps).filter(|(_, record)| record.state == StepState::NotRun);
             result.not_run = left.map(|(step, _)| step.name.clone()).collect();

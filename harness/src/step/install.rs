@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::context::Context;
-use super::{ask, installer, serve, survey};
+use super::{ask, installer, remove, serve, survey};
 use crate::agent::{self, layout};
 use crate::check::{self, Answer, Expected};
 use crate::command::{Command, Exit, Output};
@@ -23,6 +23,7 @@ pub(super) async fn install(cx: Context<'_>, release: &Release, script: Option<&
     if !is_anonymous {
         testbed.join_controller().await?;
     }
+    remove::note_pristine(cx).await?;
     let core = testbed.core().await;
     let files = settings::files(testbed, node, is_anonymous)?;
     // Before, so that the agent never starts without its controller's address.

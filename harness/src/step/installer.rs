@@ -48,6 +48,7 @@ pub(super) async fn trigger(
     let (node, limit, core) = (cx.node, cx.step.timeout.unwrap_or(cx.cell.timeouts.upgrade), cx.testbed.core().await);
     let (job, faulted) = (OnceCell::new(), OnceCell::new());
     let armed = if set_up.is_none() { std::mem::take(&mut node.history().armed) } else { Vec::new() };
+    fault::arm(node, &armed).await?;
     let by_channel = matches!(route, Route::Channel { .. });
     // These two end early only with an error or a power cut; otherwise the watch decides when the hop is over.
     let send = async {
@@ -88,6 +89,7 @@ pub(super) async fn trigger(
     };
     if end.as_ref().is_ok_and(|trigger| trigger.lost_power) {
         reboot::cycle_power(cx).await?;
+        fault::disarm(node, &armed).await?;
     }
     end
 }

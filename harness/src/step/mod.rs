@@ -3,6 +3,7 @@
 mod application;
 mod apply;
 mod ask;
+mod compare;
 mod context;
 #[cfg(test)]
 mod desktop_tests;
@@ -15,8 +16,11 @@ mod kill;
 mod on_host;
 mod probe;
 mod reboot;
+mod remove;
 mod restart;
 mod serve;
+mod service;
+mod soak;
 mod software;
 mod survey;
 mod tree;
@@ -93,7 +97,13 @@ async fn carry_out(cx: Context<'_>) -> Result<(), Abort> {
         Action::Fault(fault) if fault.effect == Effect::CutPower => reboot::power_cut(cx).await,
         Action::Fault(fault) => fault::inflict(cx, fault).await,
         Action::Reboot(when) => reboot::reboot(cx, *when).await,
-        Action::Upgrade { to, via } => upgrade::upgrade(cx, to, via).await,
+        Action::Upgrade { to, via, manner, .. } => upgrade::upgrade(cx, to, via, *manner).await,
+        Action::Remove { purges } => remove::remove(cx, *purges).await,
+        Action::RestartService => service::restart(cx).await,
+        Action::RestartNode => reboot::restart_node(cx).await,
+        Action::Service(state) => service::bring_to(cx, *state).await,
+        Action::Soak(time) => soak::soak(cx, time.unwrap_or(cx.cell.timeouts.soak)).await,
+        Action::Compare(other) => compare::compare(cx, *other).await,
         Action::Software(software) => software::install(cx, software).await,
         Action::Kill { script, kill } => kill::kill_at_each_point(cx, script, kill).await,
         Action::OnHost(script) => on_host::run(cx, script).await,

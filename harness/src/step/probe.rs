@@ -3,14 +3,15 @@
 use std::time::{Duration, Instant};
 
 use super::context::Context;
+use super::survey;
 use crate::agent::channel::Delivery;
 use crate::check::expect;
-use crate::command::Exit;
+use crate::command::{Command, Exit, Output, tail};
 use crate::node::Node;
 use crate::outcome::{Abort, Aftermath};
-use crate::plan::Probe;
+use crate::plan::{Part, Probe};
 use crate::platform::facts::{Scope, Subject};
-use crate::platform::system;
+use crate::platform::{linux, system};
 use crate::results::Verdict;
 use crate::scenario::Expect;
 use crate::testbed::settings;
@@ -57,7 +58,12 @@ async fn try_once(cx: Context<'_>, probe: &Probe, limit: Duration, delivery: Del
         Probe::Run(script) | Probe::PowerShell(script) => {
             let command =
                 if matches!(probe, Probe::Run(_)) { node.user_script(script) } else { system::powershell(script) };
-            let output = node.run(&command.env("NODE_ID", settings::id_of(testbed, node)).timeout(limit)).await?;
+            let command = command.env("NODE_ID", settings::id_of(testbed, node)).timeout(limit);
+            let output = if step.part == Part::Scenario {
+                node.run(&command).await?
+            } else {
+                run_for_trial(cx, command).await?
+            };
             (expect::of_script(expect, &output), output.exit == Exit::TimedOut)
         }
         Probe::Remote(call) => {
@@ -74,6 +80,25 @@ async fn try_once(cx: Context<'_>, probe: &Probe, limit: Duration, delivery: Del
         Err(abort) => {
             cx.record(misses);
             Err(abort)
+        }
+    }
+}
+
+/// A trial's script is told about the agent, and can say that the trial does not apply. What it prints is what it did.
+async fn run_for_trial(cx: Context<'_>, command: Command) -> Result<Output, Abort> {
+    const DOES_NOT_APPLY: u32 = 77;
+    let node = cx.node;
+    survey::recall_layout(cx).await?;
+    let output = node.run(&linux::about(&node.subject(), command)).await?;
+    match output.exit {
+        Exit::Code(DOES_NOT_APPLY) => {
+            Err(cx.does_not_apply(&output.last_lines().pop().unwrap_or("its script says so".into())))
+        }
+        // The shell could not run a command, which says nothing about the agent.
+        Exit::Code(126 | 127) => Err(node.broken(&cx.step.name, output.describe_failure())),
+        _ => {
+            cx.steps.findings.lock().steps[cx.progress.index].said.extend(tail(&output.stdout, 10));
+            Ok(output)
         }
     }
 }

@@ -4,12 +4,17 @@ use std::time::{Duration, Instant};
 
 use super::context::Context;
 use super::examine;
+use crate::backend::Kind;
+use crate::backend::docker::containers;
 use crate::command::tail;
 use crate::event::Stage;
 use crate::outcome::Abort;
-use crate::platform::system;
+use crate::platform::{linux, system};
 use crate::results::Verdict;
 use crate::scenario::{CheckId, Reboot};
+
+/// Just short of the time after which systemd would kill a service that holds the shutdown up.
+const SHUTDOWN: Duration = Duration::from_secs(85);
 
 pub(super) async fn reboot(cx: Context<'_>, when: Reboot) -> Result<(), Abort> {
     let Context { testbed, node, .. } = cx;
@@ -25,6 +30,37 @@ pub(super) async fn reboot(cx: Context<'_>, when: Reboot) -> Result<(), Abort> {
     }
     drop(core);
     cx.record([Verdict::passed(format!("it booted again after {} s", started.elapsed().as_secs()))]);
+    examine_after_boot(cx).await
+}
+
+/// A container keeps its host's kernel, and all else starts anew.
+pub(super) async fn restart_node(cx: Context<'_>) -> Result<(), Abort> {
+    let Context { testbed, node, .. } = cx;
+    if node.plan.backend != Kind::Docker {
+        return reboot(cx, Reboot::Always).await;
+    }
+    let (core, limit) = (testbed.core().await, SHUTDOWN * node.slowdown());
+    testbed.mark_logs(node, &node.subject()).await?;
+    node.must("get ready for its restart", &linux::save_memory(&testbed.in_memory(node))).await?;
+    drop(core);
+    node.transport().hang_up().await;
+    let is_in_time = containers::reboot(&testbed.resources.backends.docker, &node.handle, limit).await?;
+    let core = testbed.core().await;
+    let booted = node.run(&linux::resume()).await?;
+    drop(core);
+    let trouble = match () {
+        () if !is_in_time => Some(format!("timed out: it had not shut down after {} s", limit.as_secs())),
+        () => (!booted.succeeded()).then(|| format!("systemd did not finish starting: {}", booted.describe_failure())),
+    };
+    if let Some(observed) = trouble {
+        node.rule_out_starvation("the restart").await?;
+        return Err(Verdict::failed("no-boot", "the node shuts down and starts again", observed).into());
+    }
+    for relay in &node.relays {
+        relay.restart().await?;
+    }
+    note_boot(cx);
+    cx.record([Verdict::passed("it shut down and started again")]);
     examine_after_boot(cx).await
 }
 
@@ -77,6 +113,5 @@ async fn examine_after_boot(cx: Context<'_>) -> Result<(), Abort> {
         return Ok(());
     }
     cx.enter(Stage::Checks);
-    let ids: Vec<_> = CheckId::all().filter(|id| ![CheckId::JobReturned, CheckId::ExitCode].contains(id)).collect();
-    examine::after_change(cx, &ids, None, None).await.map(drop)
+    examine::after_change(cx, &CheckId::without_installer(), None, None).await.map(drop)
 }

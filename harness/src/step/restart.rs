@@ -1,6 +1,7 @@
 //! The restart that ends each set-up stage, where a snapshot is saved or picked up.
 
 use super::context::Context;
+use super::survey;
 use crate::backend::docker::containers;
 use crate::image::snapshot::save_snapshot;
 use crate::node::Installed;
@@ -41,9 +42,15 @@ pub(super) async fn restart(cx: Context<'_>) -> Result<(), Abort> {
     }
     let roles = || testbed.with_twin(node).map(|node| node.role());
     if passed > in_image {
+        let is_renewed = roles().all(|role| role.renew.is_some());
+        let mut services: Vec<_> = roles().flat_map(|role| role.service.clone()).collect();
+        if !is_renewed && survey::read_layout(cx).await?.is_some() {
+            // A node from the snapshot has to read it anew, and so does this one.
+            services = node.history().layout.take().unwrap_or_default().services;
+        }
         let _core = testbed.core().await;
-        let services: Vec<_> = roles().flat_map(|role| &role.service).map(String::as_str).collect();
-        node.must("get ready for its restart", &linux::freeze(&services, &testbed.in_memory(node))).await?;
+        let freeze = linux::freeze(&services, is_renewed, &testbed.in_memory(node));
+        node.must("get ready for its restart", &linux::about(&node.subject(), freeze)).await?;
         if let Some(claim) = key.and_then(|key| cx.steps.claims.take(&key)) {
             save_snapshot(&testbed.resources.store.builds, claim, &node.handle).await?;
         }

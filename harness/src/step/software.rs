@@ -32,15 +32,7 @@ pub(super) async fn install(cx: Context<'_>, software: &Software) -> Result<(), 
     if database.as_ref().is_ok_and(Verdict::is_red) {
         cx.leaves(Aftermath::NodeUnfit);
     }
-    for (id, verdict) in
-        [(CheckId::ExitCode, exit_code::of_software(&trigger, &facts, codes)), (CheckId::PackageDb, database)]
-    {
-        let verdict = if cx.cell.checks.off.contains(&id) {
-            check::switched_off()
-        } else {
-            verdict.unwrap_or_else(Verdict::error)
-        };
-        cx.record_check(cx.result(id, verdict));
-    }
+    cx.record_unless_off(CheckId::ExitCode, exit_code::of_software(&trigger, &facts, codes));
+    cx.record_unless_off(CheckId::PackageDb, database);
     Ok(())
 }

@@ -75,7 +75,10 @@ async fn survey_before(cx: Context<'_>, surveyor: Surveyor<'_>) -> Result<Probe<
         sleep(left).await;
     }
     let machine = seen!(machine(cx, surveyor));
-    note_layout(cx, &machine, &first);
+    // A service that is stopped would be taken for none.
+    if !node.history().is_meant_to_be_stopped {
+        note_layout(cx, &machine, &first);
+    }
     let (subject, wanted) = (node.subject(), own_files::to_hash_before(&machine));
     let digests = seen!(surveyor.digests(&[wanted.whole, wanted.starts.clone()].concat()));
     first = seen!(surveyor.activity(&subject));
@@ -87,6 +90,16 @@ async fn survey_before(cx: Context<'_>, surveyor: Surveyor<'_>) -> Result<Probe<
     let earlier = node.history().baseline.as_ref().and_then(|baseline| baseline.whole.clone()?.ok());
     own_files::attribute(&mut whole, &later, earlier.as_deref());
     Ok(Ok(whole))
+}
+
+/// The machine and what runs on it, at this moment. Planning allows the steps that need it only where there is a survey.
+pub(super) async fn as_it_is(cx: Context<'_>) -> Result<Whole, Abort> {
+    let (surveyor, subject) = (cx.node.guest.surveyor().expect("the node is a Linux one"), cx.node.subject());
+    let unread = |cause| cx.node.broken("survey the machine", cause);
+    let machine = machine(cx, surveyor).await?.map_err(unread)?;
+    let samples = vec![surveyor.activity(&subject).await?.map_err(unread)?];
+    let rest = Rest { samples, units: own_units(&subject, &machine) };
+    Ok(Whole::new(machine, rest, Default::default(), 0))
 }
 
 fn own_units(subject: &Subject, machine: &Machine) -> Vec<String> {

@@ -55,6 +55,10 @@ impl Place {
         self.document.name == flag && self.document.text == text
     }
 
+    pub(crate) fn is_same_as(&self, other: &Self) -> bool {
+        self.is_in_file_of(other) && (self.line, self.column) == (other.line, other.column)
+    }
+
     pub(crate) fn is_in_file_of(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.document, &other.document)
     }

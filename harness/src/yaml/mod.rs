@@ -5,6 +5,7 @@
 
 mod decode;
 mod error;
+mod extends;
 mod parse;
 mod quotes;
 mod record;
@@ -16,10 +17,11 @@ use serde_json::Value;
 
 pub(crate) use decode::{Decode, decode_from_str, decode_variants, keyword, variant};
 pub(crate) use error::{Errors, InputError, Located, Place, suggest};
+pub(crate) use extends::{EXTENDS, extended, overlay};
 pub(crate) use parse::{load, parse, read_text};
 pub(crate) use quotes::refuse_curly_quotes;
 pub(crate) use record::{Fields, record, record_schema};
-pub(crate) use write::{quoted, to_text};
+pub(crate) use write::{key, quoted, to_text};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Node {

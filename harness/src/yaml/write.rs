@@ -12,12 +12,14 @@ pub(crate) fn to_text(node: &Node) -> String {
         Kind::Text(text) | Kind::Pending(text) => quoted(text),
         Kind::List(items) => format!("[{}]", items.iter().map(to_text).collect::<Vec<_>>().join(", ")),
         Kind::Map(entries) => {
-            let entries = entries.iter().map(|(key, value)| {
-                format!("{}: {}", if is_word(key) { key.value.clone() } else { quoted(key) }, to_text(value))
-            });
+            let entries = entries.iter().map(|(key, value)| format!("{}: {}", self::key(key), to_text(value)));
             format!("{{{}}}", entries.collect::<Vec<_>>().join(", "))
         }
     }
+}
+
+pub(crate) fn key(text: &str) -> String {
+    if is_word(text) { text.into() } else { quoted(text) }
 }
 
 fn is_word(text: &str) -> bool {

@@ -1,10 +1,11 @@
 //! The two kinds of container: nodes, and builders on the host's network.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use bollard::errors::Error;
 use bollard::models::{ContainerCreateBody, HostConfig, HostConfigCgroupnsModeEnum, NetworkingConfig, PortBinding};
-use bollard::query_parameters::CreateContainerOptions;
+use bollard::query_parameters::{CreateContainerOptions, KillContainerOptions};
 
 use super::container_name;
 use super::{Docker, failed, labels, network};
@@ -12,6 +13,9 @@ use crate::backend::{BackendError, Group, NodeSpec, Origin};
 
 /// Installed by `bootable.sh`.
 const INIT: &str = "/usr/local/sbin/harness-init";
+
+/// What systemd takes as a request to shut down.
+const SHUT_DOWN: &str = "SIGRTMIN+3";
 
 fn in_memory<'a>(folders: impl IntoIterator<Item = &'a str>) -> HashMap<String, String> {
     folders.into_iter().map(|folder| (folder.into(), "rw,exec,suid,mode=755".into())).collect()
@@ -29,8 +33,8 @@ pub(super) fn node(Group { id: group, is_open, .. }: &Group, spec: &NodeSpec) ->
     let memory = spec.memory.map(|bytes| bytes as i64);
     ContainerCreateBody {
         exposed_ports: Some(ports.keys().cloned().collect()),
-        // What systemd takes as a request to shut down, so that `docker stop` leaves a node sound.
-        stop_signal: Some("SIGRTMIN+3".into()),
+        // So that `docker stop` leaves a node sound.
+        stop_signal: Some(SHUT_DOWN.into()),
         image: Some(image.clone()),
         hostname: Some(spec.name.clone()),
         entrypoint: Some(vec![INIT.into()]),
@@ -81,13 +85,27 @@ pub(crate) async fn create_builder(docker: &Docker, group: &str, image: &str) ->
 /// Kills all its processes, and starts it again with its disk as it is.
 pub(crate) async fn restart(docker: &Docker, handle: &str) -> Result<(), BackendError> {
     let restart = async {
-        docker.client.kill_container(handle, None).await?;
-        while docker.client.inspect_container(handle, None).await?.state.and_then(|state| state.running) == Some(true) {
-            tokio::time::sleep(std::time::Duration::from_millis(20)).await;
-        }
+        end(docker, handle, "SIGKILL").await?;
         docker.client.start_container(handle, None).await
     };
     restart.await.map_err(failed(format!("restart {handle}")))
+}
+
+/// Has systemd shut it down, and starts it again. Returns false if the shutdown took longer than `limit`.
+pub(crate) async fn reboot(docker: &Docker, handle: &str, limit: Duration) -> Result<bool, BackendError> {
+    let Ok(ended) = tokio::time::timeout(limit, end(docker, handle, SHUT_DOWN)).await else {
+        return restart(docker, handle).await.map(|()| false);
+    };
+    let start = async { ended.and(docker.client.start_container(handle, None).await) };
+    start.await.map(|()| true).map_err(failed(format!("restart {handle}")))
+}
+
+async fn end(docker: &Docker, handle: &str, signal: &str) -> Result<(), Error> {
+    docker.client.kill_container(handle, Some(KillContainerOptions { signal: signal.into() })).await?;
+    while docker.client.inspect_container(handle, None).await?.state.and_then(|state| state.running) == Some(true) {
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+    Ok(())
 }
 
 pub(super) async fn start(docker: &Docker, name: &str, body: ContainerCreateBody) -> Result<(), Error> {

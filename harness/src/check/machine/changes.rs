@@ -36,6 +36,10 @@ impl Changes {
         self.problems.iter().any(|problem| problem.kind == kind)
     }
 
+    pub(crate) fn subjects(self, kind: &str) -> impl Iterator<Item = String> {
+        self.problems.into_iter().filter(move |problem| problem.kind == kind).map(|problem| problem.subject)
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.problems.is_empty() && self.notices.is_empty()
     }

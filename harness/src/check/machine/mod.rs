@@ -2,6 +2,9 @@
 
 mod changes;
 pub(super) mod files_kept;
+pub(crate) mod fresh;
+pub(crate) mod growth;
+pub(crate) mod leftovers;
 pub(crate) mod listening;
 pub(super) mod other_services;
 pub(crate) mod own_files;

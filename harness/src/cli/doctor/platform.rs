@@ -39,8 +39,7 @@ pub(super) async fn run(name: &str, arguments: &Arguments) -> Result<Exit, Failu
     engine::in_session_for(&plan(&Releases::default())?, false, async |session| {
         let (plan, _) = resolve::from_sources(session, plan).await?;
         let rerun = crate::shell::join(std::iter::once("harness".into()).chain(std::env::args().skip(1)));
-        let tasks: Vec<_> =
-            plan.cells.iter().map(|(_, cell)| Task { cell, attempt: None, rerun: rerun.clone(), kept: None }).collect();
+        let tasks: Vec<_> = plan.cells.iter().map(|(_, cell)| Task::new(cell, rerun.clone())).collect();
         let options = Options::one_at_a_time(arguments.output.clone(), false);
         let results = session.execute(&selection.scenario, &tasks, options, Results::default(), |_| Vec::new()).await?;
         print(&checklist(&results))?;

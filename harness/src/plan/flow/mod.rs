@@ -3,7 +3,9 @@
 mod apply;
 mod install;
 mod order;
+mod packages;
 mod software;
+mod trial;
 mod upgrade;
 
 use std::sync::Arc;
@@ -15,6 +17,8 @@ use crate::packages::{Release, Source};
 use crate::scenario::{self, CheckId, Pick, Scenario, UpgradePath};
 use crate::yaml::Errors;
 use crate::yaml::{InputError, Located, Place};
+
+pub(super) use trial::Weave;
 
 type Written = Located<scenario::Step>;
 
@@ -38,6 +42,8 @@ pub(super) struct Lowered {
 #[derive(Default, Clone)]
 struct Progress {
     installed: Option<Release>,
+    /// What it had before its last upgrade.
+    previous: Option<Release>,
     hops_taken: usize,
     /// A timed fault that waits for an upgrade.
     armed: Option<Place>,
@@ -55,6 +61,8 @@ pub(super) struct Flow<'a> {
     /// Each upgrade so far, from and to.
     hops: Vec<(Release, Release)>,
     has_verified: bool,
+    /// The nodes of a step that names none, where these are not all the agents.
+    usual_nodes: Option<Vec<usize>>,
     /// Mistakes in steps that no later step depends on.
     errors: Errors,
 }
@@ -79,6 +87,7 @@ impl<'a> Flow<'a> {
             out: Lowered::default(),
             hops: Vec::new(),
             has_verified: false,
+            usual_nodes: None,
             errors: Errors::default(),
         }
     }
@@ -98,6 +107,7 @@ impl<'a> Flow<'a> {
         setup: &[Written],
         tree: Option<&Located<scenario::Apply>>,
         verify: &[Written],
+        trial: Option<&Weave>,
     ) -> Result<Lowered, InputError> {
         let place = self.path_place.clone();
         let steps = written.as_deref().unwrap_or_default();
@@ -117,6 +127,13 @@ impl<'a> Flow<'a> {
         }
         tree.into_iter().try_for_each(|tree| apply::tree_under_test(&mut self, tree))?;
         let after_setup = self.out.steps.len();
+        if let Some(trial) = trial {
+            let tried = self.agents().into_iter().filter(|node| !self.members[*node].is_fresh);
+            self.usual_nodes = Some(tried.collect());
+            trial::weave(&mut self, written.as_ref().map(|_| &steps[leading..]), trial, verify)?;
+            order::add_baselines(&mut self, after_setup);
+            return self.finish();
+        }
         for step in &steps[leading..] {
             self.add(step, verify)?;
         }
@@ -138,6 +155,8 @@ impl<'a> Flow<'a> {
         if written.is_some() {
             order::add_baselines(&mut self, after_setup);
         }
+        std::mem::take(&mut self.errors).finish()?;
+        self.refuse_untested_path()?;
         self.finish()
     }
 
@@ -212,14 +231,14 @@ impl<'a> Flow<'a> {
         }
         nodes.sort_unstable();
         nodes.dedup();
-        Ok(if nodes.is_empty() { self.agents() } else { nodes })
+        Ok(if nodes.is_empty() { self.usual_nodes.clone().unwrap_or_else(|| self.agents()) } else { nodes })
     }
 
     /// Goes on after a mistake, unless the step changes which version a node has.
     fn add(&mut self, step: &Written, verify: &[Written]) -> Result<(), InputError> {
         let Err(error) = self.add_step(step, verify) else { return Ok(()) };
         self.errors.add(error);
-        if step.install.is_some() || step.upgrade.is_some() {
+        if step.install.is_some() || step.upgrade.is_some() || step.packages.is_some() {
             std::mem::take(&mut self.errors).finish()
         } else {
             Ok(())
@@ -240,6 +259,10 @@ impl<'a> Flow<'a> {
             upgrade::upgrade(self, &nodes, upgrade, place)?;
         } else if let Some(apply) = &step.apply {
             apply::apply(self, apply, &nodes, place)?;
+        } else if let Some(change) = step.packages {
+            packages::change(self, change, &nodes, place)?;
+        } else if let Some(other) = &step.compare {
+            self.compare(other, &nodes, step)?;
         }
 
         let (mut expect, mut name) = (step.expect.as_ref().map(|expect| Box::new(expect.value.clone())), String::new());
@@ -262,6 +285,20 @@ impl<'a> Flow<'a> {
         if step.upgrade.is_some() {
             self.verify(verify)?;
         }
+        Ok(())
+    }
+
+    fn compare(&mut self, name: &Located<String>, nodes: &[usize], step: &Written) -> Result<(), InputError> {
+        let names = || self.members.iter().map(|member| member.plan.name.as_str());
+        let other =
+            names().position(|known| known == name.value).ok_or_else(|| name.place.unknown("node", name, names()))?;
+        self.require_installed(other, &step.place)?;
+        let mut nodes = self.admit(&Action::Compare(other), nodes, &step.place)?;
+        nodes.retain(|node| *node != other);
+        if nodes.is_empty() {
+            return Err(name.place.error("this node would be compared with itself").help("add `node: NAME`"));
+        }
+        self.push((format!("compare with {}", name.value), Action::Compare(other)), nodes, &step.place);
         Ok(())
     }
 
@@ -310,14 +347,8 @@ impl<'a> Flow<'a> {
             .help("put an `install` step before this one"))
     }
 
-    fn finish(mut self) -> Result<Lowered, InputError> {
-        std::mem::take(&mut self.errors).finish()?;
-        if let Some(armed) = self.progress.iter().find_map(|progress| progress.armed.as_ref()) {
-            return Err(armed
-                .error("no upgrade of this node follows, so this fault would never happen")
-                .help("add an `upgrade` step, or remove `at`"));
-        }
-        // The id names the path, so steps that leave it untested would give a green that says too much.
+    /// The id names the path, so steps that leave it untested would give a green that says too much.
+    fn refuse_untested_path(&self) -> Result<(), InputError> {
         let upgraded = |hop: &Release| {
             self.out.steps.iter().any(|step| matches!(&step.action, Action::Upgrade { to, .. } if to == hop))
         };
@@ -347,6 +378,17 @@ impl<'a> Flow<'a> {
                 .error(lie)
                 .help("the nodes or steps name other versions; remove those, or the path"));
         }
+        Ok(())
+    }
+
+    fn finish(mut self) -> Result<Lowered, InputError> {
+        std::mem::take(&mut self.errors).finish()?;
+        if let Some(armed) = self.progress.iter().find_map(|progress| progress.armed.as_ref()) {
+            return Err(armed
+                .error("no upgrade of this node follows, so this fault would never happen")
+                .help("add an `upgrade` step, or remove `at`"));
+        }
+        packages::refuse_unjudged_deferrals(&self.out.steps)?;
         apply::confirm_controller(&mut self);
         install::install_controller_unasked(&mut self)?;
         upgrade::warn_of_agents_ahead(&mut self);

@@ -16,7 +16,7 @@ pub(super) fn add_baselines(flow: &mut Flow<'_>, after_setup: usize) {
         let installs_needed = |step: &Step| is_install(step) && step.nodes.iter().any(is_needed);
         let ready = steps.iter().rposition(installs_needed).map_or(0, |index| index + 1).max(after_setup);
         let first_use = steps.iter().enumerate().position(|(index, step)| match step.action {
-            Action::Check(_) => index >= after_setup && step.nodes.contains(&node),
+            Action::Check(_) | Action::Soak(_) => index >= after_setup && step.nodes.contains(&node),
             Action::Upgrade { .. } => step.nodes.contains(&machine),
             ref action if action.boots() => index >= ready && step.nodes.contains(&machine),
             _ => false,

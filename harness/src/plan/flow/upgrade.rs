@@ -4,7 +4,7 @@ use super::Flow;
 use crate::agent::{Route, Via};
 use crate::command::Os;
 use crate::packages::Release;
-use crate::plan::Action;
+use crate::plan::{Action, Manner};
 use crate::scenario::Upgrade;
 use crate::yaml::{InputError, Place};
 
@@ -52,7 +52,8 @@ pub(super) fn upgrade(
     let count = batches.len();
     for (number, (batch, via)) in batches.into_iter().enumerate() {
         batch.iter().try_for_each(|&machine| record_upgrade(flow, machine, &to, place))?;
-        let action = Action::Upgrade { to: to.clone(), via: Box::new(via) };
+        let deferred = upgrade.defer.clone().map(|list| list.0).unwrap_or_default();
+        let action = Action::Upgrade { to: to.clone(), via: Box::new(via), manner: Manner::Upgrade, deferred };
         let name = match count {
             1 => format!("upgrade to {}", to.version),
             _ => format!("upgrade {} to {}", names(flow, &batch), to.version),
@@ -100,6 +101,7 @@ fn record_upgrade(flow: &mut Flow<'_>, machine: usize, to: &Release, place: &Pla
         flow.require_installed(node, place)?;
         let progress = &mut flow.progress[node];
         let from = progress.installed.replace(to.clone());
+        progress.previous.clone_from(&from);
         flow.hops.extend(from.clone().map(|from| (from, to.clone())));
         if from.as_ref() == Some(to) {
             flow.out.pointless = Some(format!("{} would go from {1} to {1}", flow.members[node].plan.name, to.version));

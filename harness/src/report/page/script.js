@@ -50,6 +50,17 @@ function card(cell) {
     command(cell.rerun));
 }
 
+function findingCard(finding) {
+  const all = finding.cells.map((id) => cells.find((cell) => cell.id === id && cell.outcome === "failed")).filter(Boolean);
+  const trial = all[0]?.trial;
+  return make("div", { class: "card" },
+    p(mark("failed"), " ", b(finding.name), !finding.confirmed && tag("flaky", "not confirmed")),
+    trial?.description && p(faint("Circumstance: "), trial.description),
+    p(faint("Result: "), finding.gist),
+    ul(all.map((cell) => li(link(cell, title(cell))))),
+    trial?.scenario && make("details", {}, make("summary", {}, `findings/${finding.name}.yaml`), pre(trial.scenario)));
+}
+
 // The first few, and the rest once they are asked for.
 function few(items, draw, count = CARDS) {
   const rest = make("details", {}, make("summary", {}, `${items.length - count} more`));
@@ -126,6 +137,7 @@ function details(cell) {
     Object.entries(cell.reboot_due ?? {}).map(([node, why]) => p(tag("reboot", "reboot due"), `${node}: ${why}`)),
     Object.entries(cell.trees ?? {}).map(([node, line]) => p(`The tree on ${node}: ${line}`)),
     command(cell.rerun),
+    cell.trial && section("Trial", [cell.trial.description, ...(cell.trial.done ?? [])].filter(Boolean), list),
     section("Diagnosis", cell.diagnoses, (all) => all.map((found) => [p(found.says), pre(found.evidence.join("\n"))])),
     section("Checks", cell.checks, (all) => table(null, [...all.filter(isBad), ...all.filter((check) => !isBad(check))].map(checkRow))),
     section("Not run", cell.not_run, list),
@@ -158,7 +170,8 @@ document.querySelector("main").append(make("div", {},
   make("h1", {}, `${results.scenario}: `, make("span", { class: headline.startsWith("green") ? "passed" : "failed" }, headline)),
   p(faint(`${cells.length} cells · started ${results.started} · ${Math.round(results.seconds)} s · harness ${results.harness}`,
     results.baseline && ` · compared with ${results.baseline}`)),
-  section("To look at", red, (all) => few(all, card)),
+  section("Findings", results.findings, (all) => few(all, findingCard)),
+  section("To look at", red.filter((cell) => !results.findings?.some((it) => it.cells.includes(cell.id))), (all) => few(all, card)),
   section("Not covered", gaps, (all) => few(all, ([kind, text]) => p(tag("lost", kind), text))),
   h2("Platform by path"), filteredGrid(),
   section("Notices", notices, (all) => few(all, ([line, where]) => p(line, faint(` in ${where}`)))),
