@@ -97,6 +97,23 @@ jobs:
         with: {name: plan, path: nightly}
       - run: scripts/nightly faithful
 
+  explore:
+    needs: plan
+    runs-on: ubuntu-24.04
+    timeout-minutes: 180
+    steps:
+      - uses: actions/checkout@v6
+        with: {persist-credentials: false}
+      - uses: actions/cache@v5
+        with:
+          path: ~/.cargo/bin/harness*
+          key: binary-${{ runner.os }}-${{ runner.arch }}-${{ github.sha }}
+      - run: command -v harness || cargo install --locked --path harness
+      - run: scripts/nightly explore --budget 160m
+      - if: always()
+        uses: actions/upload-artifact@v7
+        with: {name: explore, path: nightly/explore}
+
   report:
     needs: [plan, run]
     if: ${{ !cancelled() && needs.plan.result == 'success' }}

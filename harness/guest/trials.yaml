@@ -91,7 +91,7 @@ link-cut:
     - packages: recover
 
 # Shared trials run in this order. The soak is first, so that it watches the process that the upgrade started, and the
-# reboot is last, since it starts whatever is enabled.
+# housekeeping is last, since a rotation changes files that the others compare.
 soak:
   description: the service is watched for a while after the upgrade
   shared: true
@@ -100,15 +100,15 @@ restart:
   description: the service is restarted after the upgrade
   shared: true
   after: {restart: service}
+reboot:
+  description: the node is restarted after the upgrade
+  shared: true
+  after: {restart: node}
 housekeeping:
   description: the logs are rotated and the package's periodic jobs are run after the upgrade
   shared: true
   serve: [logrotate]
   after: *housekeeping
-reboot:
-  description: the node is restarted after the upgrade
-  shared: true
-  after: {restart: node}
 reinstall:
   description: the new version is installed once more
   no_control: true

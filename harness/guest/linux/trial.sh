@@ -42,10 +42,11 @@ edit_config() {
 }
 
 # Tries all the configuration that its packages brought, and then only what lies outside the service's own folder.
+# An init script stays, since without it Debian's helpers leave the service alone by design.
 delete_config() {
     local pattern files aside=/var/lib/harness/deleted.tar
     for pattern in '^/etc/' '^/etc/(default|sysconfig|logrotate\.d|cron\.[a-z]+|bash_completion\.d|ufw)/'; do
-        mapfile -t files < <(config_of "${packages[@]}" | grep -Fxf <(own_files "$pattern") || true)
+        mapfile -t files < <(config_of "${packages[@]}" | grep -Fxf <(own_files "$pattern") | grep -v /init.d/ | sort -u || true)
         # The check of the configuration needs one file to look at.
         if ((${#config[@]})) && ! config_files | grep -vFxf <(printf '%s\n' "${files[@]}") >/dev/null; then
             mapfile -t files < <(printf '%s\n' "${files[@]}" | grep -vFx "$(config_files | tail -n 1)" || true)

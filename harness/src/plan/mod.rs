@@ -25,6 +25,8 @@ mod systems;
 #[cfg(test)]
 pub(crate) mod tests;
 pub(crate) mod trial;
+#[cfg(test)]
+mod trial_tests;
 mod variables;
 
 pub(crate) use bisection::Bisection;

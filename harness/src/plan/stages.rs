@@ -61,10 +61,14 @@ fn can_be_copied(cell: &Cell, machine: usize) -> bool {
     let is_renewed = |role: &Role| {
         role.renew.is_some() || cell.trial.is_some() && cell.controller().is_none() && role.configure.is_none()
     };
-    // What a removal leaves is compared with the node as it was before the install.
-    let is_purged = |step: &Step| matches!(step.action, Action::Remove { .. }) && step.nodes.contains(&machine);
+    let needs_own_install = |step: &Step| match step.action {
+        // What it leaves is compared with the node as it was before the install.
+        Action::Remove { .. } => step.nodes.contains(&machine),
+        Action::Compare(fresh) => fresh == machine,
+        _ => false,
+    };
     !cell.is_faithful
-        && !cell.steps.iter().any(is_purged)
+        && !cell.steps.iter().any(needs_own_install)
         && plan.backend == Kind::Docker
         && plan.os().is_linux()
         && cell.network == Network::Sealed

@@ -5,39 +5,51 @@ use std::path::Path;
 use std::{fs, io};
 
 use super::inert;
-use crate::results::{CellResult, Finding, Outcome, Results};
+use crate::results::{CellResult, CheckResult, Diagnosis, Finding, Outcome, Problem, Results, Status};
+use crate::scenario::CheckId;
 use crate::state::write_atomically;
 
 pub(super) const FOLDER: &str = "findings";
 /// How each file there begins. No other is replaced or removed.
 const MARK: &str = "# Found by `harness explore`";
 
-/// What is particular to a failure. That a service is down or a package half-done says nothing of the reason.
-fn signs(cell: &CellResult) -> BTreeSet<String> {
-    let plain = |text: &str| text.replace(|c: char| c.is_ascii_digit(), "");
-    let is_particular = |id: &str, subject: &str| {
-        !["package-db", "installed-version"].contains(&id) && !["", "journal"].contains(&subject)
-    };
-    let of_problems = |all: bool| {
-        let problems = cell.new_problems().filter(move |(check, it)| all || is_particular(&check.id, &it.subject));
-        problems.map(|(_, problem)| plain(&problem.text))
-    };
-    let last_words = cell.diagnoses.iter().flat_map(|it| &it.evidence).filter(|line| !line.starts_with("systemd:"));
-    let of_diagnoses = cell.diagnoses.iter().map(|it| plain(&it.says)).chain(last_words.map(|line| plain(line)));
-    let particular: BTreeSet<_> = of_problems(false).chain(of_diagnoses).collect();
-    if particular.is_empty() { of_problems(true).collect() } else { particular }
+/// That a service is down or a package half-done says nothing of the reason.
+fn is_particular((check, problem): &(&CheckResult, &Problem)) -> bool {
+    !["package-db", "installed-version"].contains(&&*check.id) && !["", "journal"].contains(&&*problem.subject)
 }
 
+/// What a script or a service said as it failed, without systemd's own lines.
+fn own_words(diagnosis: &Diagnosis) -> impl Iterator<Item = &String> {
+    diagnosis.evidence.iter().filter(|line| !line.starts_with("systemd:"))
+}
+
+/// What tells one cause from another, without the numbers that differ from run to run.
+fn signs(cell: &CellResult) -> BTreeSet<String> {
+    let of_diagnoses = cell.diagnoses.iter().flat_map(|it| own_words(it).chain([&it.says]));
+    let mut texts: Vec<_> =
+        cell.new_problems().filter(is_particular).map(|(_, it)| &it.text).chain(of_diagnoses).collect();
+    if texts.is_empty() {
+        texts.extend(cell.new_problems().map(|(_, problem)| &problem.text));
+    }
+    texts.into_iter().map(|text| text.replace(|c: char| c.is_ascii_digit(), "")).collect()
+}
+
+/// A package's script that failed comes first, then a particular problem, and then a service's last words.
 fn gist(cell: &CellResult) -> String {
-    const LONGEST: usize = 160;
-    let mut problems: Vec<_> = cell.new_problems().collect();
-    problems
-        .sort_by_key(|(check, it)| it.subject.is_empty() || ["package-db", "installed-version"].contains(&&*check.id));
-    let of_script = cell.diagnoses.iter().find(|it| !it.says.starts_with("the service does not stay up"));
-    let of_problem = || problems.first().map(|(check, problem)| format!("{}: {}", check.id, problem.text));
-    let text =
-        of_script.map(|it| [&it.says].into_iter().chain(it.evidence.last()).cloned().collect::<Vec<_>>().join(": "));
-    inert(&text.or_else(of_problem).unwrap_or_default().chars().take(LONGEST).collect::<String>())
+    const LONGEST: usize = 200;
+    let of_problem = |(check, problem): (&CheckResult, &Problem)| format!("{}: {}", check.id, problem.text);
+    let of_diagnosis = |it: &Diagnosis| {
+        let said = own_words(it).find(|line| line.starts_with("journal:")).or(own_words(it).last());
+        [Some(&it.says), said].into_iter().flatten().cloned().collect::<Vec<_>>().join(": ")
+    };
+    let has_failed_script = cell.with_status(Status::Failed).any(|check| check.id == CheckId::ExitCode.name());
+    let candidates = [
+        cell.diagnoses.first().filter(|_| has_failed_script).map(of_diagnosis),
+        cell.new_problems().find(is_particular).map(of_problem),
+        cell.diagnoses.first().map(of_diagnosis),
+        cell.new_problems().next().map(of_problem),
+    ];
+    inert(&candidates.into_iter().flatten().next().unwrap_or_default().chars().take(LONGEST).collect::<String>())
 }
 
 /// A trial joins a finding if it shows nothing that the finding's first trial does not.
@@ -110,7 +122,7 @@ pub(super) fn write(results: &Results, findings: &[Finding], output: &Path) -> i
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::results::{CheckResult, Trial, Verdict};
+    use crate::results::{Trial, Verdict};
 
     fn failed(trial: &str, problems: &[(&str, &str)]) -> CellResult {
         let check = |(subject, text): &(&str, &str)| {

@@ -78,8 +78,8 @@ pub(crate) enum Versions {
 
 record! {
     struct Line {
-        /// Such as 3006.
-        line: String,
+        /// Such as 3006. Default: all releases.
+        line: Option<String>,
         /// How many of its newest releases.
         last: Option<u32>,
     }
@@ -89,7 +89,8 @@ impl Decode for Versions {
     fn decode(node: &Node) -> Result<Self, InputError> {
         if node.is_map() {
             let Line { line, last } = node.decode()?;
-            return Ok(Self::Many { range: Range::line(&line), last });
+            let all = || Node::text(">=0", node.place.clone()).decode();
+            return Ok(Self::Many { range: line.map_or_else(all, |line| Ok(Range::line(&line)))?, last });
         }
         let text: String = node.decode()?;
         if Range::is_comparison(&text) || text.contains('*') {

@@ -60,9 +60,10 @@ impl Exploration<'_> {
         let clean = clean_of(entries[0].1.task);
         let (own, trials): (Vec<Entry<'_>>, Vec<_>) =
             entries.iter().partition(|(_, turn)| turn.task.cell.id == clean.id);
+        // All its trials wait for it, so it gets a core before any trial does.
         let of_clean = match own.first() {
-            Some((_, turn)) => self.run_alone(*turn).await,
-            None => self.run_aside(entries[0].1, clean).await.result,
+            Some((_, turn)) => self.run_alone(Turn { position: 0, ..*turn }).await,
+            None => self.run_aside(Turn { position: 0, ..entries[0].1 }, clean).await.result,
         };
         let conclude_clean = OptionFuture::from(own.first().map(|entry| self.conclude(*entry, of_clean.clone())));
         if matches!(of_clean.outcome, Outcome::Passed | Outcome::KnownFailure | Outcome::UnexpectedPass) {

@@ -12,6 +12,7 @@ mod cleanup;
 mod doctor;
 mod documents;
 mod engines;
+mod explore;
 mod faithful;
 mod faults;
 mod flags;

@@ -41,7 +41,9 @@ pub(crate) fn judge(removal: &Removal<'_>, thoroughness: Thoroughness, allowed: 
     let of_removed: HashSet<_> = others.flat_map(|(_, paths)| paths).collect();
     for (path, entry) in &pristine.files.entries {
         let matters = entry.kind != Kind::Special && purpose(path) != Purpose::Passing && !of_removed.contains(path);
-        if matters && files.find(path).is_none() && installed.machine.files.find(path).is_some() {
+        // dpkg removes an empty folder, such as /opt, with the last package that has it.
+        let was_to_stay = |it: &Entry| !(it.kind == Kind::Folder && it.is_packaged);
+        if matters && files.find(path).is_none() && installed.machine.files.find(path).is_some_and(was_to_stay) {
             changes.problem("gone", path, "was there before the install, and is gone");
         }
     }
