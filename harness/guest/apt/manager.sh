@@ -75,13 +75,16 @@ remove_pinned() {
     apt-get remove --yes --quiet --auto-remove "${names[@]}"
 }
 
-# In two steps, as on a machine where the purge comes long after the removal: a script cannot count on its dependencies.
+# purge_removed_but NAMES: purges every removed package whose name is not one of these lines.
+purge_removed_but() {
+    list_packages | awk '$1 == "rc" { print $2 }' | { grep -vFx "$1" || true; } | xargs -r dpkg --purge
+}
+
+# As on a machine where the purge comes long after the removal: a script cannot count on its dependencies, so they go first.
 purge_pinned() {
-    local earlier removed
+    local earlier
     earlier=$(list_packages | awk '$1 == "rc" { print $2 }')
-    remove_pinned "$@" || return
-    mapfile -t removed < <(list_packages | awk '$1 == "rc" { print $2 }' | grep -vFx "$earlier")
-    ((${#removed[@]} == 0)) || apt-get purge --yes --quiet "${removed[@]}"
+    remove_pinned "$@" && purge_removed_but "$(printf '%s\n' "$earlier" "$@")" && purge_removed_but "$earlier"
 }
 
 install_named() { apt-get install --yes --quiet "$@"; }

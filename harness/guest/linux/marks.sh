@@ -17,7 +17,7 @@ mark_log() {
     local now
     mark_of "$1"
     now=$(stat -Lc '%i %s' "$1" 2>/dev/null) || now='0 0'
-    echo "$now $(fingerprint "$1" "${now#* }")" >"$mark"
+    printf '%s\n' "$now $(fingerprint "$1" "${now#* }")" "$1" >"$mark"
 }
 
 # holds_marked FILE: whether it has the bytes that were marked. An empty log is known only by its inode.
@@ -36,6 +36,17 @@ is_continued() {
     mark_of "$1"
     [[ ! -e $mark ]] || read -r marked_inode marked_size marked_print <"$mark"
     [[ $marked_inode == 0 ]] || holds_marked "$1"
+}
+
+# A container's files get other inode numbers when it restarts. This lists the logs whose marks are to follow them.
+continued_logs() {
+    local log
+    while IFS= read -r log; do ! is_continued "$log" || echo "$log"; done < <(sed --separate --quiet 2p "$marks"/_*)
+}
+
+renumber_mark() {
+    mark_of "$1"
+    [[ ! -e $1 ]] || sed -i "1s/^[1-9][0-9]*/$(stat -Lc %i "$1")/" "$mark"
 }
 
 # Call after is_continued has failed. Sets `moved` to the file that a rotation or a move has made of the log.

@@ -56,12 +56,14 @@ thaw)
 save)
     rm -rf "$saved_marks"
     cp -a "$marks" "$saved_marks"
+    continued_logs >"$saved_marks/continued"
     save "${@:3}"
     ;;
 resume)
     boot
     # The journal is new, and the kernel's boot id is not.
     journalctl --quiet --output=export | sed -n '1s/^__CURSOR=//p' >"$marks/cursor"
+    while IFS= read -r log; do renumber_mark "$log"; done <"$saved_marks/continued"
     rm -r "$saved_marks"
     ;;
 esac
