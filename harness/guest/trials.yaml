@@ -10,6 +10,7 @@ config-edited:
     - restart: service
 config-deleted:
   description: the configuration files that the service can do without are deleted
+  packaged: true
   before:
     - {name: delete configuration, run: bash /var/lib/harness/bin/trial.sh delete_config}
     - restart: service
@@ -36,6 +37,7 @@ unit-override:
   after: {name: see that the override applies, run: bash /var/lib/harness/bin/trial.sh confirm_override}
 other-user:
   description: the service runs as a user of the administrator's own, and its logs are then rotated
+  packaged: true
   via: shell
   before:
     - {name: give the service another user, run: bash /var/lib/harness/bin/trial.sh change_user}
@@ -51,6 +53,7 @@ strict-umask:
     run: sed -i -E 's/^UMASK\s.*/UMASK 077/' /etc/login.defs
 state-symlinked:
   description: the service's folders under /var have been moved, and links lead to them
+  packaged: true
   before:
     - {name: move the state, run: bash /var/lib/harness/bin/trial.sh move_state}
     - restart: service
@@ -61,22 +64,26 @@ tmp-noexec:
     - restart: service
 no-start-policy:
   description: policy-rc.d forbids starting and stopping services, and the service is restarted by hand afterwards
+  packaged: true
   before: {name: add policy-rc.d, run: bash /var/lib/harness/bin/trial.sh forbid_starts}
   defer: [service-state, agent-answers, running-version, stale-processes, loader, logs, files-kept, privileges, listening, resources, tree]
   after: {restart: service}
 
 killed-at-unpack:
   description: the package manager is killed while it unpacks, and the upgrade is then repaired
+  packaged: true
   during: {fault: {kill: package-manager, at: unpack}}
   defer: all
   after: {packages: recover}
 killed-at-configure:
   description: the package manager is killed while a package's script runs, and the upgrade is then repaired
+  packaged: true
   during: {fault: {kill: package-manager, at: configure}}
   defer: all
   after: {packages: recover}
 disk-full:
   description: the disk that holds the package's largest file is full, and the upgrade is repaired once there is room
+  packaged: true
   during: {fault: {fill: packages}}
   defer: all
   after:
@@ -84,11 +91,19 @@ disk-full:
     - packages: recover
 link-cut:
   description: the network goes away in the middle of the upgrade, which is repeated once it is back
+  packaged: true
   during: {fault: {cut: link, at: configure, for: 10s}}
   defer: all
   after:
     - fault: {restore: link}
     - packages: recover
+download-cut:
+  description: the download ends halfway, and the update is then triggered again
+  packaged: false
+  during: {fault: {cut: download}}
+  # The agent may keep its old version, and must stay healthy in it.
+  defer: [job-returned, exit-code, running-version, stale-processes]
+  after: {packages: recover}
 
 # Shared trials run in this order. The soak is first, so that it watches the process that the upgrade started, and the
 # housekeeping is last, since a rotation changes files that the others compare.
@@ -106,6 +121,7 @@ reboot:
   after: {restart: node}
 housekeeping:
   description: the logs are rotated and the package's periodic jobs are run after the upgrade
+  packaged: true
   shared: true
   serve: [logrotate]
   after: *housekeeping
@@ -119,6 +135,7 @@ rollback:
   after: {packages: roll-back}
 purge:
   description: the packages are purged after the upgrade
+  packaged: true
   no_control: true
   after: {packages: purge}
 as-fresh:

@@ -79,6 +79,7 @@ via:
   - {name: package, call: package, args: ["${{ upgrade.pins }}"]}
   - {name: exec, call: exec, args: ["${{ upgrade.command }}"]}
   - {name: detached, call: exec, args: ["systemd-run ${{ upgrade.command }}"]}
+os_via: detached
 
 crashes: '\.rb:\d+:in .*\(\w*Error\)|\[BUG\]|Could not autoload|OutOfMemoryError'
 

@@ -128,6 +128,7 @@ via:
     args: ["systemd-run ${{ upgrade.command }}"]
   - name: local
     run: [salt-call, --local, --retcode-passthrough, pkg.install, "pkgs=${{ upgrade.pins }}", refresh=True]
+os_via: detached
 
 crashes: 'Traceback \(most recent call last\)|\[CRITICAL\]|Fatal Python error'
 

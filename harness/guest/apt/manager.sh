@@ -17,18 +17,62 @@ describe_packages() {
 
 list_repositories() { grep -rhs . /etc/apt/sources.list /etc/apt/sources.list.d /etc/apt/preferences.d || true; }
 
+# explain_unmet PACKAGE...: prints what apt cannot find and which package wants it, and fails. apt explains only the
+# packages that it is given, so each that it blames is added in turn.
+explain_unmet() {
+    local said names=("$@") more=(first)
+    while ((${#more[@]} && ${#names[@]} < 200)); do
+        said=$(apt-get install --simulate --allow-downgrades --no-install-recommends "${names[@]}" 2>&1) && break
+        mapfile -t more < <(sed -nE 's/.*Depends: ([^ :]+).* but it is not going to be installed.*/\1/p' <<<"$said" |
+            sort -u | grep -vFxf <(printf '%s\n' "${names[@]%%=*}"))
+        names+=("${more[@]}")
+    done
+    awk '/^ \S+ : / { name = $1; sub(/^ \S+ :/, "") }
+        name && /^ +(Pre-?Depends|Depends|Breaks|Conflicts): / { $1 = name ($1 ~ /Depends/ ? " needs" : " cannot be installed with"); print }
+        !name && /^E: / { print }' <<<"$said" >&2
+    return 1
+}
+
+# try_dependencies PINS OFFERED: nothing is installed or kept, so the repository's signature is left to the download.
+try_dependencies() {
+    local name version pins=()
+    [[ $SUITE != */ ]] || COMPONENT=''
+    echo "deb [trusted=yes] $URL $SUITE $COMPONENT" >/etc/apt/sources.list.d/harness.list
+    while read -r name version; do pins+=("$name=$version"); done < <(printf %s "$1")
+    while read -r name version; do
+        printf 'Package: %s\nPin: version %s\nPin-Priority: 1001\n\n' "$name" "$version"
+    done < <(printf %s "$2") >/etc/apt/preferences.d/harness
+    apt-get update --quiet --quiet --error-on=any -o APT::Sandbox::User=root \
+        -o "Acquire::https::CaInfo=${SSL_CERT_FILE:-/etc/ssl/certs/ca-certificates.crt}" &>/build/said || { cat /build/said >&2 && return 1; }
+    apt-get install --simulate --allow-downgrades --no-install-recommends "${pins[@]}" &>/dev/null || explain_unmet "${pins[@]}"
+}
+
+# Has apt take the packages in $INSTALLED for installed, and the archive's $NEW_SUITE for the system's own.
+pretend_upgrade() {
+    local file
+    {
+        for file in "$INSTALLED"/*.deb; do printf '%s\nStatus: install ok installed\n\n' "$(dpkg-deb --field "$file")"; done
+        cat /var/lib/dpkg/status
+    } | awk -v RS= -v ORS='\n\n' '!seen[$2]++' >/build/status
+    cp /build/status /var/lib/dpkg/status
+    grep -rlZ "$OLD_SUITE" /etc/apt/sources.list* | xargs -0r sed -i "s/\b$OLD_SUITE\b/$NEW_SUITE/g"
+    rm -f /etc/apt/preferences.d/*
+}
+
 # download_missing CANDIDATES PINS EXTRA...
 download_missing() {
-    local archives name version wanted=()
-    while read -r name version; do wanted+=("$name (= $version)"); done < <(printf %s "$2")
+    local archives name version pins=() wanted=() verb=satisfy
+    while read -r name version; do pins+=("$name=$version") wanted+=("$name (= $version)"); done < <(printf %s "$2")
+    [[ -z ${NEW_SUITE:-} ]] || { pretend_upgrade && verb=full-upgrade wanted=("${pins[@]}"); }
     archives=$(mktemp -d)
     chmod 755 "$archives"
     # From "file:" apt would download nothing, and so not show what it chose.
-    sed -i 's/ file:/ copy:/' /etc/apt/sources.list.d/harness.list
+    [[ ! -d $1 ]] || sed -i 's/ file:/ copy:/' /etc/apt/sources.list.d/harness.list
     printf 'Package: *\nPin: origin ""\nPin-Priority: 1001\n' >/etc/apt/preferences.d/harness
     apt-get update --error-on=any
-    apt-get satisfy --yes --download-only --allow-downgrades --no-install-recommends \
-        -o "Dir::Cache::Archives=$archives" "${wanted[@]}" "${@:3}"
+    set -- "$verb" --yes --allow-downgrades --no-install-recommends "${wanted[@]}" "${@:3}"
+    apt-get --simulate "$@" &>/dev/null || explain_unmet "${pins[@]}" "${@:5+${#wanted[@]}}"
+    apt-get --download-only -o "Dir::Cache::Archives=$archives" "$@"
     find "$archives" -name '*.deb' -exec mv -t . {} +
 }
 
@@ -46,7 +90,7 @@ use_repository() {
     apt-get update --quiet --quiet --no-list-cleanup -o "Dir::Etc::SourceList=$list" -o Dir::Etc::SourceParts=-
 }
 
-option=''
+verb=install option=''
 
 install_pinned() {
     local pins=()
@@ -54,11 +98,16 @@ install_pinned() {
         pins+=("$1=$2")
         shift 2
     done
-    apt-get install --yes --quiet --allow-downgrades \
+    apt-get "$verb" --yes --quiet --allow-downgrades \
         -o Dpkg::Options::=--force-confdef -o Dpkg::Options::=--force-confold ${option:+"$option"} "${pins[@]}"
 }
 
 reinstall_pinned() { option=--reinstall install_pinned "$@"; }
+
+# Upgrades every package, as for a new release of the system.
+system_pinned() { verb=full-upgrade install_pinned "$@"; }
+
+pending_upgrades() { apt-get full-upgrade --simulate -o Debug::NoLocking=true | awk '$1 == "Inst" { print $2 }'; }
 
 # The first command cannot finish a package that is half unpacked, so only the second has to succeed.
 recover_pinned() {

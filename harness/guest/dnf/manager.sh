@@ -29,6 +29,14 @@ download_missing() {
         --setopt=harness.priority=1 "${wanted[@]}"
 }
 
+# try_dependencies PINS OFFERED: nothing is installed or kept, so the signatures are left to the download.
+try_dependencies() {
+    local name version pins=() said
+    while read -r name version; do pins+=("$name-$version"); done < <(printf %s "$1")
+    said=$(LC_ALL=C dnf install --assumeno --setopt=install_weak_deps=False --repofrompath="offered,$URL" \
+        --setopt="offered.sslcacert=${SSL_CERT_FILE:-}" "${pins[@]}" 2>&1) || [[ $said == *'Operation aborted'* ]] || { echo "$said" >&2 && false; }
+}
+
 forget_repositories() { rm -f /etc/yum.repos.d/*.repo; }
 
 # The index comes with the packages: a node has no createrepo.

@@ -19,9 +19,10 @@ unit=${units[0]}
 
 section_packages() { list_packages; }
 section_database() { audit_database; }
-section_files() { verify_files "${packages[@]}"; }
-section_pristine() { pristine_config "${packages[@]}"; }
-section_shipped() { shipped_paths "${packages[@]}"; }
+# Without a name, these three would be about every package.
+section_files() { ((${#packages[@]} == 0)) || verify_files "${packages[@]}"; }
+section_pristine() { ((${#packages[@]} == 0)) || pristine_config "${packages[@]}"; }
+section_shipped() { ((${#packages[@]} == 0)) || shipped_paths "${packages[@]}"; }
 section_history() { transaction_history; }
 section_installer_output() { transaction_output && { [[ ! -e $marks/errors ]] || cat "$marks/errors"; }; }
 section_package_log() { transaction_log; }

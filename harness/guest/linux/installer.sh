@@ -1,6 +1,6 @@
 #!/bin/bash
 # installer.sh PACKAGE VERSION... [ACTION]: runs the package manager and records its exit code and errors, which
-# otherwise only its caller would learn. ACTION is reinstall, recover, remove or purge, in place of install.
+# otherwise only its caller would learn. ACTION is reinstall, recover, remove, purge or system, in place of install.
 # shellcheck source=marks.sh
 source "${0%/*}/marks.sh"
 # shellcheck source=../apt/manager.sh

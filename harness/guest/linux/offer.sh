@@ -6,6 +6,7 @@ set -euo pipefail
 source "${0%/*}/manager.sh"
 repository=/var/lib/harness/repository
 
+mkdir -p "$repository"
 others=()
 for file in "${@:2}"; do others+=(! -samefile "$file"); done
 find "$repository" -type f "${others[@]}" -delete

@@ -9,6 +9,7 @@ mapfile -t logs < <(printf '%s' "${LOGS:-}")
 # own_files PATTERN: the plain files of its packages whose paths match.
 own_files() {
     local path
+    ((${#packages[@]})) || return 0
     while IFS= read -r path; do
         [[ ! -f $path || -L $path ]] || echo "$path"
     done < <(paths_of "${packages[@]}" | grep -E "$1")

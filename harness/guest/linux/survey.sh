@@ -24,7 +24,9 @@ despite_vanishing() {
 }
 
 section_clock() { date +%s.%N && cat /proc/uptime && getconf CLK_TCK; }
-section_packages_changed() { stat -c %.9Y "$(database_file)"; }
+
+# The second file stands for the database where an agent installs itself.
+section_packages_changed() { stat -c %.9Y "$(database_file)" /var/lib/harness/installe[d] | sort -n | tail -n 1; }
 
 # Local file systems, without what is temporary, the harness's own, the package manager's, or compiled from a source
 # file beside it.

@@ -8,12 +8,13 @@ from typing import Any
 
 import dnf
 
+CACHE = "/build/dnf"
 TRUSTED = ["rpmkeys", "--dbpath", "/build/trusted"]
 
 
-def open_repository() -> Any:
+def open_repository(cache: str) -> Any:
     base = dnf.Base()
-    base.conf.cachedir = "/build/dnf"
+    base.conf.cachedir = cache
     base.conf.releasever = "0"
     base.conf.retries = 3
     base.conf.timeout = 30
@@ -26,7 +27,6 @@ def open_repository() -> Any:
 
 
 def require_signature(path: str) -> None:
-    subprocess.run([*TRUSTED, "--import", "/build/key.asc"], check=True)
     # At the default level a package with no signature at all would pass.
     strict = ["--define", "_pkgverify_level all", "--checksig", path]
     if subprocess.run([*TRUSTED, *strict], stdout=sys.stderr, check=False).returncode:
@@ -57,7 +57,14 @@ def providers(available: Any, need: Any) -> Any:
 
 
 def main() -> None:
-    base = open_repository()
+    # dnf locks its cache for a download, so each gets a copy.
+    is_download = sys.argv[1] == "get"
+    base = open_repository(
+        shutil.copytree(CACHE, f"{sys.argv[5]}.dnf") if is_download else CACHE
+    )
+    if sys.argv[1] == "prepare":
+        subprocess.run([*TRUSTED, "--import", "/build/key.asc"], check=True)
+        return
     own = [base.conf.substitutions["basearch"], "noarch"]
     packages = {
         (package.name, package.evr, package.returnIdSum()[1]): package
@@ -70,7 +77,7 @@ def main() -> None:
         available = base.sack.query().available().filter(arch=own)
         print("\n".join(sorted(related(available, sys.argv[2:]))))
         return
-    name, version, checksum = sys.argv[2:]
+    name, version, checksum, folder = sys.argv[2:]
     package = packages.get((name, version, checksum))
     if package is None:
         sys.exit(f"{name} {version} changed in the repository during this run")
@@ -78,7 +85,8 @@ def main() -> None:
     progress.end = report_failure
     base.download_packages([package], progress)
     require_signature(package.localPkg())
-    shutil.copy(package.localPkg(), "/build/out")
+    shutil.move(package.localPkg(), folder)
+    shutil.rmtree(base.conf.cachedir)
 
 
 if __name__ == "__main__":

@@ -4,5 +4,5 @@ set -euo pipefail
 export DEBIAN_FRONTEND=noninteractive
 
 apt-get update --error-on=any
-apt-get install --yes --no-install-recommends createrepo-c curl gpg python3-dnf rpm
+apt-get install --yes --no-install-recommends createrepo-c curl gpg libarchive-tools python3-dnf rpm
 apt-get clean

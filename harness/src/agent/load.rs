@@ -89,6 +89,7 @@ pub(super) fn checked(node: &Node) -> Result<Definition, InputError> {
     {
         return Err(definition.place.error("`renew` needs `service`, which is stopped for a snapshot"));
     }
+    check_installs(&definition)?;
     for file in &definition.files {
         file.read_script().map_err(|cause| InputError::new(format!("cannot use {file}: {cause}")))?;
     }
@@ -98,8 +99,31 @@ pub(super) fn checked(node: &Node) -> Result<Definition, InputError> {
     for via in &definition.via {
         definition.check_via(via)?;
     }
+    if let Some(name) = &definition.os_via {
+        definition.check_via(&super::Via::named(name.clone()))?;
+    }
     definition.loader.iter().try_for_each(super::Loader::validate)?;
     Ok(definition)
+}
+
+fn check_installs(definition: &Located<Definition>) -> Result<(), InputError> {
+    let refuse = |message: &str, help: &str| Err(definition.place.error(message).help(help));
+    for role in definition.controller.iter().chain([&definition.agent]) {
+        if role.packages.is_empty() != role.installs_itself() {
+            let help = "name its packages, or for an agent that installs itself, give the script that does so";
+            return refuse("a role has either `packages` or `install`", help);
+        }
+        if role.installs_itself() != definition.agent.installs_itself() {
+            return refuse("only one of the two roles has `install`", "they come from one source, so give it to both");
+        }
+        if role.installs_itself() && role.service.is_empty() {
+            return refuse("without packages, nothing says which service is the agent's", "add `service`");
+        }
+    }
+    if definition.agent.installs_itself() && definition.agent.version.is_none() && definition.channel.is_none() {
+        return refuse("nothing could tell whether this agent was updated", "add `agent.version`");
+    }
+    Ok(())
 }
 
 /// One that extends another may leave out any key, or empty it, and so may one that is read from a package.
@@ -108,10 +132,11 @@ pub(crate) fn file_schema() -> Value {
     loosen(&mut partial);
     partial["properties"][EXTENDS] = json!({"type": "string", "description": "A built-in agent or a path."});
     whole["required"] = json!(["agent"]);
-    for (key, required) in
-        [("timeouts", json!([])), ("agent", json!(["packages"])), ("controller", json!(["packages"]))]
-    {
-        whole["properties"][key]["required"] = required;
+    for key in ["timeouts", "agent", "controller"] {
+        whole["properties"][key]["required"] = json!([]);
+    }
+    for role in ["agent", "controller"] {
+        whole["properties"][role]["oneOf"] = json!([{"required": ["packages"]}, {"required": ["install"]}]);
     }
     json!({"if": {"anyOf": [{"required": [EXTENDS]}, {"required": ["package"]}]}, "then": partial, "else": whole})
 }

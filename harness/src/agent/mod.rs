@@ -10,7 +10,7 @@ mod official;
 mod role;
 mod via;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use regex::Regex;
@@ -54,6 +54,8 @@ struct Definition {
     python: Option<String>,
     /// The ways to send an upgrade. The first is the default.
     via: Vec<Via>,
+        /// The name of the via for a new release of the operating system. Default: shell.
+        os_via: Option<Located<String>>,
     /// A line of a log or the journal that matches is a crash.
     crashes: Option<Regex>,
     loader: Option<Loader>,
@@ -126,7 +128,9 @@ record! {
 
 impl Definition {
     pub(crate) fn role(&self, name: RoleName) -> &Role {
+        static PLAIN: LazyLock<Role> = LazyLock::new(Role::default);
         match name {
+            RoleName::Helper => &PLAIN,
             RoleName::Agent => &self.agent,
             RoleName::Controller => {
                 self.controller.as_ref().expect("only a cell of an agent with a controller has one")
@@ -164,4 +168,18 @@ pub(crate) fn command(script: &str, node_id: &str) -> Command {
 
 pub(crate) fn command_on(os: Os, script: &str, node_id: &str) -> Command {
     Command::sh(script).folder(&system::path(os, FILES)).env("NODE_ID", node_id)
+}
+
+/// Where an agent that installs itself finds each release's files. The host is a helper node.
+pub(crate) const RELEASE_SERVER: &str = "releases";
+
+pub(crate) fn release_url() -> String {
+    format!("http://{RELEASE_SERVER}")
+}
+
+/// A role's `install` script as a command line that works from any folder.
+pub(crate) fn own_installer(script: &str, variables: &[(&str, &str)]) -> Vec<String> {
+    let start = ["env".into(), format!("--chdir={}", system::path(Os::Linux, FILES)), format!("URL={}", release_url())];
+    let variables = variables.iter().map(|(name, value)| format!("{name}={value}"));
+    start.into_iter().chain(variables).chain(["sh", "-ec", script].map(Into::into)).collect()
 }

@@ -11,6 +11,7 @@ use crate::transport::Upload;
 use crate::yaml::{Decode, InputError, Node, decode_variants, record};
 
 record! {
+    #[derive(Default)]
     struct Role {
         /// The name of a node of this role, where the scenario gives none.
         node: String,
@@ -20,6 +21,10 @@ record! {
         wrapped: bool,
         /// Package names: a list, or one for each package format. The first has the agent's version.
         packages: PackageNames,
+        /// In place of `packages`, for an agent that installs itself: a script that installs `$VERSION` from `$URL`.
+        install: Option<String>,
+        /// A script that prints the version that is running, where there is no controller to ask through.
+        version: Option<String>,
         /// For a controller whose versions are not the agent's. Its default is then its newest.
         own_versions: bool,
         /// For a controller that keeps agents apart by their ids, so that cells can share it.
@@ -87,14 +92,20 @@ record! {
 pub(crate) enum RoleName {
     Agent,
     Controller,
+    /// A plain node, without the agent.
+    Helper,
 }
 
 decode_variants!(RoleName, "role");
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct PackageNames(Vec<(Option<Format>, Vec<String>)>);
 
 impl PackageNames {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.iter().all(|(_, names)| names.is_empty())
+    }
+
     pub(crate) fn of(&self, format: Format) -> &[String] {
         self.0.iter().find(|(only, _)| only.is_none_or(|only| only == format)).map_or(&[], |(_, names)| names)
     }
@@ -114,6 +125,10 @@ impl Decode for PackageNames {
 
     fn schema() -> Value {
         json!({"anyOf": [Vec::<String>::schema(), IndexMap::<String, Vec<String>>::schema()]})
+    }
+
+    fn absent() -> Option<Self> {
+        Some(Self::default())
     }
 }
 
@@ -140,6 +155,10 @@ impl Situation<'_> {
 }
 
 impl Role {
+    pub(crate) fn installs_itself(&self) -> bool {
+        self.install.is_some()
+    }
+
     /// The files that configure a node of this role.
     pub(crate) fn settings_files(&self, node: &Situation<'_>) -> Result<Vec<Upload>, InputError> {
         let mut files = Vec::new();

@@ -25,7 +25,9 @@ struct Via | name {
     sls: Option<Template<String>>,
     /// A program and its arguments, run on the node over the harness's channel.
     run: Option<Template<Vec<String>>>,
-    /// Written first: for a `call` on the controller, and for a `run` on the node.
+    /// Another node, on which `run` runs once for all the nodes that are upgraded together.
+        node: Option<Located<String>>,
+        /// Written first: for a `call` on the controller, and for a `run` where that runs.
     files: Option<Template<Vec<File>>>, } }
 
 record! { struct File { path: String, content: String, } }
@@ -42,12 +44,18 @@ pub(crate) enum Route {
         argv: Vec<String>,
         files: Vec<Upload>,
     },
+    /// And these to the node of this name, where the command runs.
+    Elsewhere {
+        node: Located<String>,
+        argv: Vec<String>,
+        files: Vec<Upload>,
+    },
     Shell,
 }
 
 impl Via {
     pub(crate) fn named(name: Located<String>) -> Self {
-        Self { name, call: None, args: None, kwargs: None, sls: None, run: None, files: None }
+        Self { name, call: None, args: None, kwargs: None, sls: None, run: None, node: None, files: None }
     }
 
     pub(crate) fn shell(place: &yaml::Place) -> Self {
@@ -55,13 +63,20 @@ impl Via {
     }
 }
 
-/// What a `via` can read.
-pub(crate) fn upgrade_variables(node_id: &str, from: &str, to: &str, installation: &Installation) -> Variables {
+/// What a `via` can read. `nodes` has the names of all that are upgraded together.
+pub(crate) fn upgrade_variables(
+    node_id: &str,
+    nodes: &[&str],
+    [from, to]: [&str; 2],
+    installation: &Installation,
+) -> Variables {
     let pins = &installation.pins;
     Variables::default()
         .with("node.id", node_id)
         .with("upgrade.from", from)
         .with("upgrade.to", to)
+        .with("upgrade.nodes", nodes.join(","))
+        .with("upgrade.url", super::release_url())
         .with("upgrade.package_version", pins.first().map(|(_, version)| version.as_str()))
         .with("upgrade.packages", pins.iter().map(|(name, _)| name.as_str()).collect::<Value>())
         .with("upgrade.pins", pins.iter().map(|(name, version)| json!({name: version})).collect::<Value>())
@@ -77,18 +92,30 @@ impl Definition {
         self.via.first().map_or(SHELL, |via| &via.name)
     }
 
+    pub(crate) fn via_for_new_system(&self) -> &str {
+        self.os_via.as_ref().map_or(SHELL, |name| name)
+    }
+
     /// Finds now the mistakes that [`Self::route`] would meet in the middle of a run.
     pub(crate) fn check_via(&self, via: &Via) -> Result<Route, InputError> {
         let pins = vec![("package".into(), "2".into())];
-        let installation =
-            Installation { installer: Manager::Apt.installer(), pins, file: "file".into(), arguments: Vec::new() };
-        self.route(via, &upgrade_variables("id", "1", "2", &installation))
+        let installation = Installation {
+            installer: Manager::Apt.installer(),
+            pins,
+            file: "file".into(),
+            arguments: Vec::new(),
+            own: None,
+        };
+        self.route(via, &upgrade_variables("id", &["node"], ["1", "2"], &installation))
     }
 
     pub(crate) fn route(&self, via: &Via, variables: &Variables) -> Result<Route, InputError> {
         let place = &via.name.place;
         if via.call.is_none() && (via.args.is_some() || via.kwargs.is_some()) {
             return Err(place.error("this via has arguments and no `call`").help("add `call:`"));
+        }
+        if via.node.is_some() && via.run.is_none() {
+            return Err(place.error("a via's `node` goes with `run`"));
         }
         let files = via.files.as_ref().map(|files| files.fill(variables)).transpose()?.unwrap_or_default();
         let mut files: Vec<_> = files.into_iter().map(|file| Upload::bytes(file.path, file.content)).collect();
@@ -114,7 +141,10 @@ impl Definition {
                 files.push(Upload::bytes(state.path, text));
                 Ok(Route::Channel { call: state.apply, files })
             }
-            (None, None, Some(run)) => Ok(Route::Local { argv: run.fill(variables)?, files }),
+            (None, None, Some(run)) => Ok(match via.node.clone() {
+                Some(node) => Route::Elsewhere { node, argv: run.fill(variables)?, files },
+                None => Route::Local { argv: run.fill(variables)?, files },
+            }),
             (None, None, None) if via.name.value == SHELL => Ok(Route::Shell),
             (None, None, None) => {
                 let complete = || {

@@ -11,7 +11,9 @@ pub(super) fn job_returned(seen: &Observation) -> Verdict {
     let silence = |observed| with_service_events(Verdict::failed("no-return", expected, observed), seen);
     match seen.trigger.as_ref().map(|trigger| &trigger.job) {
         None => Verdict::not_applicable("this step sent no upgrade to this node"),
-        Some(Job::Local(_)) => Verdict::not_applicable("the upgrade did not travel over the agent's channel"),
+        Some(Job::Local(_) | Job::Elsewhere { .. }) => {
+            Verdict::not_applicable("the upgrade did not travel over the agent's channel")
+        }
         Some(Job::Returned(reply)) if reply.success => Verdict::passed(shorten(&as_text(&reply.value))),
         Some(Job::Returned(reply)) => {
             let value = as_text(&reply.value);
@@ -24,7 +26,7 @@ pub(super) fn job_returned(seen: &Observation) -> Verdict {
 }
 
 pub(super) fn agent_answers(seen: &Observation) -> Verdict {
-    let expected = "the agent answers through the controller, unaided";
+    let expected = "the agent answers, unaided";
     match &seen.answer {
         Answer::NotAsked(why) => Verdict::not_applicable(*why),
         Answer::Unknown(cause) => Verdict::error(cause),

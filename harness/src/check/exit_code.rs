@@ -11,7 +11,27 @@ pub(super) fn of_agent(seen: &Observation) -> Probe<Verdict> {
     if seen.trigger.is_none() && seen.before.is_some() {
         return Ok(Verdict::not_applicable("this step ran no installer on this node"));
     }
+    if seen.expected.pins.is_empty() {
+        return Ok(of_own_installer(seen.trigger.as_ref()));
+    }
     judge(seen.trigger.as_ref(), &seen.facts, &seen.codes, seen.abilities.job_reports_installer)
+}
+
+/// No package manager keeps a record, so all that is known is how the command ended.
+fn of_own_installer(trigger: Option<&Trigger>) -> Verdict {
+    let expected = "the command that triggers the update exits with 0";
+    match trigger {
+        Some(Trigger { overran: Some(deadline), .. }) => {
+            Verdict::failed("installer", expected, format!("timed out: still running after {} s", deadline.as_secs()))
+        }
+        Some(Trigger { job: Job::Local(Some(output)), .. }) if output.succeeded() => {
+            Verdict::passed(output.exit.to_string())
+        }
+        Some(Trigger { job: Job::Local(Some(output)), .. }) => {
+            Verdict::failed("installer", expected, output.exit.to_string()).evidence(output.last_lines())
+        }
+        _ => Verdict::not_applicable("the agent ran its own installer, whose exit code only it knows"),
+    }
 }
 
 /// For other software. The agent is not being replaced, so it has no excuse for a silence either.

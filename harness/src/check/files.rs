@@ -62,10 +62,15 @@ pub(super) fn config_kept(seen: &Observation) -> Probe<Verdict> {
     if old.is_empty() && !seen.subject.config.is_empty() {
         return Err("none of the definition's configuration files existed before the change".into());
     }
+    let of_release = seen.surveys().ok().flatten().filter(|_| seen.expected.pins.is_empty());
+    let is_default = |path: &String| {
+        pristine.contains(path)
+            || of_release.and_then(|[old, _]| old.machine.files.find(path)).is_some_and(|it| it.is_packaged)
+    };
     let is_copy = |file: &&FileState| SET_ASIDE.iter().any(|suffix| file.path.ends_with(suffix));
     for file in old.iter().filter(|file| !is_copy(file)) {
         // A default that nobody edited is the package's to replace.
-        if let Some(problem) = content_change(file, now).filter(|_| !pristine.contains(&file.path)) {
+        if let Some(problem) = content_change(file, now).filter(|_| !is_default(&file.path)) {
             changes.push(problem);
             diffs.extend(difference(seen, file, now).unwrap_or_default());
         }

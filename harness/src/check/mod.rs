@@ -17,6 +17,7 @@ mod logs;
 pub(crate) mod machine;
 mod packages;
 mod service;
+pub(crate) mod system;
 #[cfg(test)]
 mod tests;
 pub(crate) mod tree;
@@ -78,6 +79,8 @@ pub(crate) struct Observation {
     pub(crate) upgraded: bool,
     /// Whether it has booted since `before`.
     pub(crate) has_booted: bool,
+    /// Set if its system has been upgraded to a new release since `before`.
+    pub(crate) new_system: Option<system::NewSystem>,
     pub(crate) expected: Expected,
     pub(crate) settled: Probe<Settled>,
     pub(crate) answer: Answer,
@@ -100,6 +103,8 @@ pub(crate) struct Trigger {
     pub(crate) overran: Option<Duration>,
     /// The installer's own logs may then lack even its start.
     pub(crate) lost_power: bool,
+    /// The installer was seen to start.
+    pub(crate) has_begun: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -110,6 +115,10 @@ pub(crate) enum Job {
     TimedOut(Duration),
     /// It ran over the harness's channel, with this result if it ended.
     Local(Option<Output>),
+    /// It ran on another node, once for several.
+    Elsewhere {
+        succeeded: bool,
+    },
 }
 
 #[derive(Debug, Clone)]
@@ -169,6 +178,9 @@ pub(crate) fn judge(
 ) -> Vec<(CheckId, Verdict)> {
     let verdict = |id: CheckId| match id {
         _ if options.off.contains(&id) => Ok(switched_off()),
+        CheckId::PackageDb | CheckId::PackageFiles | CheckId::InstalledVersion if seen.expected.pins.is_empty() => {
+            Ok(Verdict::not_applicable("the agent installs itself, and is in no package database"))
+        }
         CheckId::JobReturned => Ok(channel::job_returned(seen)),
         CheckId::ExitCode => exit_code::of_agent(seen),
         CheckId::PackageDb => database(&seen.facts),
@@ -189,6 +201,9 @@ pub(crate) fn judge(
     };
     let mut verdicts: Vec<_> = ids.iter().map(|&id| (id, verdict(id).unwrap_or_else(Verdict::error))).collect();
 
+    if let Some(system) = &seen.new_system {
+        verdicts.iter_mut().for_each(|(id, verdict)| system.weigh(*id, verdict, seen));
+    }
     if options.is_strict {
         verdicts.iter_mut().for_each(|(_, verdict)| fail_on_notices(verdict));
     }

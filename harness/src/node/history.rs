@@ -3,11 +3,11 @@
 use crate::agent::apply::Report;
 use crate::agent::layout::Layout;
 use crate::check::{Baseline, Expected};
-use crate::packages::{Offer, Release};
+use crate::packages::{Offer, Release, Unpacked};
 use crate::plan::Application;
 use crate::platform::facts::{Facts, Transaction};
 use crate::platform::machine::Machine;
-use crate::platform::{Codes, Meaning};
+use crate::platform::{Codes, Meaning, Platform};
 use crate::scenario::Fault;
 use crate::version::Version;
 
@@ -16,6 +16,10 @@ pub(crate) struct History {
     pub(crate) installed: Option<Installed>,
     pub(crate) stages: Stages,
     pub(crate) is_enrolled: bool,
+    /// The release of the system that it has been upgraded to since its baseline.
+    pub(crate) new_system: Option<Platform>,
+    /// For an agent that installs itself, what each release so far holds.
+    pub(crate) unpacked: Vec<Unpacked>,
     /// A step has stopped its service.
     pub(crate) is_meant_to_be_stopped: bool,
     /// The machine before the agent was installed, where a later step removes the agent.

@@ -118,7 +118,9 @@ impl Node {
     /// What the definition names, and for a package, its siblings.
     pub(crate) fn named_subject(&self) -> Subject {
         let mut subject = self.role().subject(self.plan.platform.format);
-        if let Some(installed) = self.history().installed.as_ref().filter(|_| self.plan.is_read_from_package()) {
+        let has_siblings =
+            self.plan.is_read_from_package() || !self.plan.packages.is_empty() && self.plan.twin.is_none();
+        if let Some(installed) = self.history().installed.as_ref().filter(|_| has_siblings) {
             subject.packages = installed.expected.pins.iter().map(|(name, _)| name.clone()).collect();
         }
         subject
@@ -153,7 +155,13 @@ impl Node {
 
     pub(crate) fn installation(&self, offer: &Offer, arguments: Vec<String>) -> Installation {
         let file = system::path(self.os(), &format!("repository/{}", offer.files[0].0));
-        Installation { installer: self.plan.platform.manager().installer(), pins: offer.pins.clone(), file, arguments }
+        Installation {
+            installer: self.plan.platform.manager().installer(),
+            pins: offer.pins.clone(),
+            file,
+            arguments,
+            own: None,
+        }
     }
 
     pub(crate) fn broken(&self, operation: &str, cause: impl Display) -> Abort {

@@ -46,7 +46,7 @@ pub(super) fn applies(known: &KnownFailure, cell: &Cell, check: &CheckResult) ->
             ("node", _) => Some(check.node.as_str()),
             ("step", _) if of_cell.is_none() => Some(check.step.as_str()),
             ("backend", _) => backend.as_deref(),
-            ("platform", _) => node.map(|node| node.platform.name.as_str()),
+            ("platform", _) if !cell.has_new_system() => node.map(|node| node.platform.name.as_str()),
             _ => of_cell,
         }
     };

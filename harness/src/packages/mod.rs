@@ -4,6 +4,7 @@ mod checkout;
 mod dependencies;
 mod folder;
 mod installers;
+mod loose;
 mod recipe;
 mod repository;
 mod set;
@@ -25,9 +26,11 @@ use crate::state::write_atomically;
 use crate::transport::Upload;
 use crate::version::Version;
 
+pub(crate) use dependencies::NewSystem;
 pub(crate) use folder::Contents;
+pub(crate) use loose::Unpacked;
 pub(crate) use repository::{Key, Repository, Variant};
-use set::PackageSet;
+use set::{PackageSet, Selection};
 pub(crate) use wheels::Wheels;
 
 /// Where a builder leaves packages.
@@ -86,7 +89,7 @@ pub(crate) struct Release {
 pub(crate) struct Listing {
     pub(crate) source: Arc<Source>,
     pub(crate) manager: Manager,
-    /// The package whose versions are the releases.
+    /// The package whose versions are the releases. It is empty for an agent that installs itself from plain files.
     pub(crate) main: String,
 }
 
@@ -115,6 +118,25 @@ pub(crate) struct Offer {
     /// The name and package version of each package that was asked for.
     pub(crate) pins: Vec<(String, String)>,
     pub(crate) notes: Vec<String>,
+    /// For an agent that installs itself, what its files hold once they are unpacked.
+    pub(crate) unpacked: Unpacked,
+}
+
+/// What an offer is to hold.
+#[derive(Clone, Copy)]
+pub(crate) struct Order<'a> {
+    pub(crate) listing: &'a Listing,
+    pub(crate) release: &'a Version,
+    pub(crate) names: &'a [String],
+    /// More packages, of which those that the source has are pinned too.
+    pub(crate) optional: &'a [String],
+    /// The distribution's packages.
+    pub(crate) extras: &'a [String],
+    /// All that the packages need and this image lacks comes with them.
+    pub(crate) image: Option<&'a Image>,
+    /// Also pins those of the source's packages that they need and that have the same version.
+    pub(crate) with_siblings: bool,
+    pub(crate) new_system: Option<NewSystem<'a>>,
 }
 
 pub(crate) struct Store {
@@ -124,6 +146,7 @@ pub(crate) struct Store {
     sets: Once<Result<PackageSet, BuildError>>,
     texts: Once<Result<String, BuildError>>,
     unlisted: Mutex<HashMap<Listing, BuildError>>,
+    downloading: tokio::sync::Mutex<()>,
 }
 
 impl Store {
@@ -134,6 +157,7 @@ impl Store {
             sets: Once::default(),
             texts: Once::default(),
             unlisted: Mutex::default(),
+            downloading: Default::default(),
         }
     }
 
@@ -146,6 +170,7 @@ impl Store {
         let (main, manager) = (&listing.main, listing.manager);
         let releases = match listing.source.as_ref() {
             Source::Recipe(recipe) => recipe::recipe_releases(self, recipe, exact).await,
+            Source::Folder { path, .. } if main.is_empty() => loose::releases(path),
             Source::Folder { path: folder, .. } => folder::describe_folder(self, folder, manager)
                 .await
                 .map(|set| set.called(main, manager).releases_of(main, manager)),
@@ -168,20 +193,14 @@ impl Store {
         self.unlisted.lock().unwrap_or_else(PoisonError::into_inner).get(listing).cloned()
     }
 
-    /// The packages `names` of a release and the distribution's `extras`, with everything they need that `image` lacks.
-    /// `with_siblings` also pins those of the source's packages that they need and that have the same version.
-    pub(crate) async fn offer(
-        &self,
-        listing: &Listing,
-        release: &Version,
-        names: &[String],
-        extras: &[String],
-        image: Option<&Image>,
-        with_siblings: bool,
-    ) -> Result<Offer, BuildError> {
+    pub(crate) async fn offer(&self, order: Order<'_>) -> Result<Offer, BuildError> {
+        let Order { listing, release, names, optional, extras, image, with_siblings, new_system } = order;
         let (source, manager, mut version) = (&listing.source, listing.manager, release.clone());
         if let Some(error) = self.why_unlisted(listing) {
             return Err(error);
+        }
+        if listing.main.is_empty() {
+            return loose::offer(self, source, release).await;
         }
         let set = match source.as_ref() {
             Source::Recipe(recipe) => recipe::build(self, recipe, &version, manager).await?,
@@ -189,7 +208,7 @@ impl Store {
             Source::Repository(repository) if !manager.os().is_linux() => {
                 installers::download_installer(self, repository, &version, manager).await?
             }
-            Source::Repository(repository) => repository::download(self, repository, names, &version, manager).await?,
+            Source::Repository(repository) => repository::download(self, repository, order).await?,
             Source::Checkout { recipe, tree } => {
                 let set = checkout::build_checkout(self, recipe, tree, manager).await?.called(&names[0], manager);
                 version = set.releases_of(&names[0], manager).pop().unwrap_or(version);
@@ -201,7 +220,9 @@ impl Store {
         };
         let set = set.called(&names[0], manager);
         // One installer may register several products.
-        let of_files = if manager.os().is_linux() { names } else { &names[..1] };
+        let own = optional.iter().filter(|name| !names.contains(name) && set.all().any(|it| it.name == **name));
+        let of_files =
+            &if manager.os().is_linux() { names.iter().chain(own).cloned().collect() } else { names[..1].to_vec() };
         let selection = set.select(of_files, &version, manager).map_err(lacks)?;
         let (main, mut files) =
             (&selection.named[0].version, Vec::from_iter(selection.named.iter().map(|it| it.file.clone())));
@@ -213,7 +234,7 @@ impl Store {
             _ => selection.named.iter().map(|package| (package.name.clone(), package.version.clone())).collect(),
         };
         if let Some(image) = image.filter(|_| manager.os().is_linux()) {
-            files.extend(dependencies::resolve(self, &selection, extras, image, manager).await?);
+            files.extend(dependencies::resolve(self, &selection, extras, image, manager, new_system).await?);
         }
         for sibling in selection.others.iter().filter(|other| with_siblings && other.version == *main) {
             // One that the image has at this version is not fetched, though an earlier install may have replaced it.
@@ -222,15 +243,40 @@ impl Store {
                 false => files.push(sibling.file.clone()),
             }
         }
+        Ok(Offer { pins, notes: set.notes, ..self.as_repository(version, files, manager).await? })
+    }
+
+    /// The distribution's packages `names`, with all that they need and `image` lacks.
+    pub(crate) async fn equipment(
+        &self,
+        names: &[String],
+        image: &Image,
+        manager: Manager,
+    ) -> Result<Offer, BuildError> {
+        let none = Selection { named: Vec::new(), others: Vec::new() };
+        let files = dependencies::resolve(self, &none, names, image, manager, None).await?;
+        self.as_repository(Version::dev(), files, manager).await
+    }
+
+    async fn as_repository(
+        &self,
+        version: Version,
+        files: Vec<PathBuf>,
+        manager: Manager,
+    ) -> Result<Offer, BuildError> {
         let mut files: Vec<_> = files.into_iter().map(|file| (Location::Disk(file.clone()).name(), file)).collect();
-        if manager == Manager::Dnf {
+        if manager == Manager::Dnf && !files.is_empty() {
             files.extend(self.rpm_index(&files).await?);
         }
+        self.offer_of(version, files).await
+    }
+
+    async fn offer_of(&self, version: Version, files: Vec<(String, PathBuf)>) -> Result<Offer, BuildError> {
         let mut checksums = Vec::new();
         for (name, file) in &files {
             checksums.push((name.clone(), self.checksum(file).await?));
         }
-        Ok(Offer { version, checksums, files, pins, notes: set.notes })
+        Ok(Offer { version, checksums, files, pins: Vec::new(), notes: Vec::new(), unpacked: Unpacked::default() })
     }
 
     /// A file is read once in a run.
@@ -291,7 +337,7 @@ impl Store {
     ) -> Result<PackageSet, BuildError> {
         let fill = async |builder: &Builder<'a>, folder: &Path| {
             fill(builder).await?;
-            PackageSet::collect(builder, folder).await
+            PackageSet::collect(builder, OUT, folder).await
         };
         Ok(PackageSet::open(&self.cached_folder(name, shelf_life, start, fill).await?)
             .map_err(|cause| self.builds.cache.error(cause))?)

@@ -1,21 +1,28 @@
 //! Packages from a signed apt or dnf repository. apt and rpm themselves do the verifying, in a builder.
 
 use std::fmt;
+use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
+use futures_util::{StreamExt, TryStreamExt, stream};
 use globset::Glob;
+use tokio::sync::OnceCell;
 
-use super::{PackageSet, Store};
+use super::{Order, PackageSet, Store};
 use crate::cache;
 use crate::command::Command;
 use crate::image::ShelfLife;
-use crate::image::{BuildError, Builder};
+use crate::image::{BuildError, Builder, Image};
 use crate::location::Location;
-use crate::platform::{Manager, Platform};
+use crate::platform::{Manager, Platform, linux};
 use crate::transport::Upload;
 use crate::version::{Fit, Version};
 
 const DEADLINE: Duration = Duration::from_secs(1800);
+
+/// How many downloads run at the same time.
+const AT_ONCE: usize = 6;
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Repository {
@@ -65,6 +72,13 @@ struct Access {
     command: Command,
     /// Changes with the address and the key, so that nothing verified under one key is trusted under another.
     key: String,
+}
+
+impl Access {
+    /// By checksum: a staging repository may publish other bytes under the same version.
+    fn entry(&self, [name, version, checksum]: &[&str; 3]) -> String {
+        format!("download-{}", cache::key([self.key.as_str(), name, version, checksum]))
+    }
 }
 
 impl Repository {
@@ -151,16 +165,15 @@ pub(super) async fn repository_releases(
     ))
 }
 
-/// Those of `names` that the repository has of the release, and what they require from it.
+/// Those of the order's packages that the repository has of the release, and what they require from it.
 pub(super) async fn download(
     store: &Store,
     repository: &Repository,
-    names: &[String],
-    release: &Version,
-    manager: Manager,
+    order: Order<'_>,
 ) -> Result<PackageSet, BuildError> {
+    let (manager, release, names) = (order.listing.manager, order.release, [order.names, order.optional].concat());
     let access = repository.access(manager, &store.builds.engine.architecture)?;
-    let (index, mut set) = (index(store, &access).await?, PackageSet::default());
+    let index = index(store, &access).await?;
     let best = |name: &str| {
         let builds = rows(&index).filter(|[other, ..]| *other == name);
         builds.max_by_key(|[_, version, _]| (release.fit(&manager.version(version)), manager.version(version)))
@@ -169,19 +182,67 @@ pub(super) async fn download(
     let named: Vec<_> =
         named.filter(|[_, version, _]| release.fit(&manager.version(version)) > Fit::OtherRelease).collect();
     let related = related(store, &access, &named).await?;
-    let others = related.lines().filter(|name| names.iter().all(|own| own != name)).filter_map(best);
-    for [name, version, checksum] in named.iter().copied().chain(others) {
-        // By checksum: a staging repository may publish other bytes under the same version.
-        let entry = format!("download-{}", cache::key([&access.key, name, version, checksum]));
-        let start = fetcher(store, &access, format!("download {name} {version} from {}", access.url));
-        let get = access.command.clone().arguments(["get", name, version, checksum]);
-        set.add(
-            store
-                .cached_set(&entry, ShelfLife::Unlimited, start, async |builder| builder.run(get).await.map(drop))
-                .await?,
-        );
+    let others = related.lines().filter(|name| named.iter().all(|[own, ..]| own != name)).filter_map(best);
+    let all: Vec<_> = named.iter().copied().chain(others).collect();
+
+    // One at a time, so that no builder holds a core while it waits for a file that another has yet to start on.
+    let _turn = store.downloading.lock().await;
+    let missing = all.iter().filter(|package| !store.builds.cache.entry(&access.entry(package)).exists()).count();
+    if let Some(image) = order.image.filter(|_| missing > 0 && order.new_system.is_none()) {
+        confirm_dependencies(store, &access, image, &named, &all).await?;
     }
-    Ok(set)
+    fetch_all(store, &access, &all, missing).await
+}
+
+/// Asks the package manager of the node's image whether it could install `named`, given `all` and the distribution.
+async fn confirm_dependencies(
+    store: &Store,
+    access: &Access,
+    image: &Image,
+    named: &[[&str; 3]],
+    all: &[[&str; 3]],
+) -> Result<(), BuildError> {
+    let work = format!("meet the dependencies of {} {} on {}", named[0][0], named[0][1], image.origin);
+    store.builds.require_network(&work)?;
+    let lines =
+        |packages: &[[&str; 3]]| packages.iter().map(|[name, version, _]| format!("{name} {version}\n")).collect();
+    let command = Command { env: access.command.env.clone(), ..linux::try_dependencies([named, all].map(lines)) };
+    let builder = Builder::start(&store.builds, image, access.manager, work).await?;
+    builder.finish(builder.run(command).await.map(drop)).await
+}
+
+/// `missing` is how many of them the cache lacks.
+async fn fetch_all(
+    store: &Store,
+    access: &Access,
+    packages: &[[&str; 3]],
+    missing: usize,
+) -> Result<PackageSet, BuildError> {
+    let (shared, done) = (OnceCell::new(), AtomicUsize::new(0));
+    let start = async || {
+        let builder = fetcher(store, access, format!("download {missing} package(s) from {}", access.url)).await?;
+        builder.run(access.command.clone().arguments(["prepare"])).await.map(|_| builder)
+    };
+    let get = async |package: [&str; 3]| {
+        let ([name, version, checksum], entry) = (package, access.entry(&package));
+        let fill = async |folder: &Path| {
+            let (builder, out) =
+                (shared.get_or_init(start).await.as_ref().map_err(Clone::clone)?, format!("/build/{entry}"));
+            builder.run(access.command.clone().arguments(["get", name, version, checksum, &out])).await?;
+            PackageSet::collect(builder, &out, folder).await?;
+            let count = done.fetch_add(1, Ordering::Relaxed) + 1;
+            store.builds.announce(format!("downloaded {count} of {}: {name} {version}", missing.max(count)));
+            Ok(())
+        };
+        let folder = store.entries.get(&entry, store.builds.entry(&entry, ShelfLife::Unlimited, fill)).await?;
+        Ok::<_, BuildError>(PackageSet::open(&folder).map_err(|cause| store.builds.cache.error(cause))?)
+    };
+    let sets = stream::iter(packages.iter().copied()).map(get).buffer_unordered(AT_ONCE).try_collect::<Vec<_>>().await;
+    let sets = match shared.get() {
+        Some(Ok(builder)) => builder.finish(sets).await?,
+        _ => sets?,
+    };
+    Ok(PackageSet::joined(sets))
 }
 
 /// The names of the repository's packages that these depend on, however indirectly, one a line.

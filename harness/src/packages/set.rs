@@ -7,7 +7,6 @@ use std::{fs, io};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::OUT;
 use crate::command::{Command, Os};
 use crate::image::{BuildError, Builder};
 use crate::platform::{Manager, linux};
@@ -43,12 +42,12 @@ pub(super) struct Selection {
 }
 
 impl PackageSet {
-    /// Copies what a builder has made into `folder`, with a manifest.
-    pub(super) async fn collect(builder: &Builder<'_>, folder: &Path) -> Result<(), BuildError> {
+    /// Copies what a builder has made in `out` into `folder`, with a manifest.
+    pub(super) async fn collect(builder: &Builder<'_>, out: &str, folder: &Path) -> Result<(), BuildError> {
         let packages = match builder.manager.os() {
-            Os::Linux => parse_descriptions(&builder.run(linux::describe_packages(OUT)).await?)?,
+            Os::Linux => parse_descriptions(&builder.run(linux::describe_packages(out)).await?)?,
             _ => {
-                let names = builder.run(Command::argv(["ls", OUT])).await?;
+                let names = builder.run(Command::argv(["ls", out])).await?;
                 Self::of_installers(
                     names.lines().filter(|name| !name.contains('/')).map(PathBuf::from),
                     builder.manager,
@@ -57,9 +56,9 @@ impl PackageSet {
             }
         };
         for package in &packages {
-            builder.get(&format!("{OUT}/{}", package.file.display()), &folder.join(&package.file)).await?;
+            builder.get(&format!("{out}/{}", package.file.display()), &folder.join(&package.file)).await?;
         }
-        let notes = builder.run(Command::sh(&format!("[ ! -e {OUT}/notes.txt ] || cat {OUT}/notes.txt"))).await?;
+        let notes = builder.run(Command::sh(&format!("[ ! -e {out}/notes.txt ] || cat {out}/notes.txt"))).await?;
         let set = Self { packages, notes: notes.lines().map(Into::into).collect() };
         let save = || fs::write(folder.join(MANIFEST), serde_json::to_vec_pretty(&set)?);
         save().map_err(|cause| BuildError::Failed(format!("cannot write to {}: {cause}", folder.display())))
@@ -97,9 +96,11 @@ impl PackageSet {
         Ok(set)
     }
 
-    pub(super) fn add(&mut self, other: Self) {
-        self.packages.extend(other.packages);
-        self.notes.extend(other.notes);
+    /// In the order of their names, whichever was ready first.
+    pub(super) fn joined(sets: Vec<Self>) -> Self {
+        let mut packages: Vec<_> = sets.into_iter().flat_map(|set| set.packages).collect();
+        packages.sort_by(|a, b| a.name.cmp(&b.name));
+        Self { packages, notes: Vec::new() }
     }
 
     pub(super) fn all(&self) -> impl Iterator<Item = &PackageFile> {

@@ -7,7 +7,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 
 use super::{Action, Application, Software, Step, Want};
-use crate::agent::{Definition, PackageNames, RoleName, Timeouts};
+use crate::agent::{Definition, PackageNames, RELEASE_SERVER, RoleName, Timeouts};
 use crate::backend::{Kind, NodeSpec, Origin};
 use crate::command::Os;
 use crate::packages::{Listing, Release, Source, Wheels};
@@ -120,6 +120,27 @@ impl Cell {
         served.chain(kills.then(|| linux::TRACER.into())).collect()
     }
 
+    /// The packages that a machine has before the agent comes.
+    pub(crate) fn preinstalled_on(&self, machine: usize) -> Vec<String> {
+        let (node, connects) = (&self.nodes[machine], |step: &&Step| matches!(step.action, Action::Connect { .. }));
+        let has_ssh = self.steps.iter().filter(connects).any(|step| step.nodes.contains(&machine));
+        let for_ssh = linux::ssh_packages(node.platform.format).into_iter().filter(|_| has_ssh).map(Into::into);
+        node.packages.iter().cloned().chain(for_ssh).collect()
+    }
+
+    /// The same, with what it is served if no offer of the agent's packages would bring that.
+    pub(crate) fn equipment_of(&self, machine: usize) -> Vec<String> {
+        let (node, mut names) = (&self.nodes[machine], self.preinstalled_on(machine));
+        if node.installs_itself() || node.role == RoleName::Helper && !node.serves_releases() {
+            names.extend(self.extras_of(machine, node.platform.format));
+        }
+        names
+    }
+
+    pub(crate) fn has_new_system(&self) -> bool {
+        self.steps.iter().any(|step| step.action.new_system().is_some())
+    }
+
     pub(crate) fn software_of(&self, machine: usize) -> impl Iterator<Item = &Software> {
         self.steps.iter().filter(move |step| step.nodes.contains(&machine)).filter_map(|step| match &step.action {
             Action::Software(software) => Some(software.as_ref()),
@@ -171,6 +192,8 @@ pub(crate) struct NodePlan {
     pub(crate) reset: Option<String>,
     pub(crate) config: IndexMap<String, Value>,
     pub(crate) grains: IndexMap<String, Value>,
+    /// More to install, from the distribution or from the agent's source.
+    pub(crate) packages: Vec<String>,
     pub(crate) memory: Option<Memory>,
     pub(crate) ports: Vec<Located<Port>>,
     pub(crate) place: Place,
@@ -186,9 +209,21 @@ impl NodePlan {
         self.agent.package.is_some() && self.role == RoleName::Agent
     }
 
+    pub(crate) fn installs_itself(&self) -> bool {
+        self.agent.role(self.role).installs_itself()
+    }
+
+    pub(crate) fn serves_releases(&self) -> bool {
+        self.name == RELEASE_SERVER && self.agent.agent.installs_itself()
+    }
+
     pub(crate) fn listing(&self, source: &Source) -> Listing {
+        self.listing_on(&self.platform, source)
+    }
+
+    pub(crate) fn listing_on(&self, platform: &Platform, source: &Source) -> Listing {
         let role = Some(self.agent.role(self.role)).filter(|role| role.own_versions).unwrap_or(&self.agent.agent);
-        Listing::new(source, &self.platform, role.packages.of(self.platform.format), role.own_versions)
+        Listing::new(source, platform, role.packages.of(platform.format), role.own_versions)
     }
 
     pub(crate) fn spec(&self, origin: Origin) -> NodeSpec {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use crate::agent::Via;
-use crate::scenario::{Matrix, Pick, Scenario, UpgradePath};
+use crate::scenario::{Matrix, Pick, PlatformPath, Scenario, UpgradePath};
 use crate::template::as_text;
 use crate::yaml::{InputError, Node};
 use crate::{cache, shell};
@@ -22,7 +22,8 @@ pub(crate) struct AxisValue {
 impl AxisValue {
     pub(super) fn new(axis: &str, node: &Node) -> Result<Arc<Self>, InputError> {
         let label: String = match axis {
-            "platform" | "backend" => node.decode::<String>()?.to_lowercase(),
+            "platform" => node.decode::<PlatformPath>()?.to_string(),
+            "backend" => node.decode::<String>()?.to_lowercase(),
             "path" => node.decode::<UpgradePath>()?.to_string(),
             "from" | "to" => node.decode::<Pick>()?.to_string(),
             "via" => node.decode::<Via>()?.name.value,
@@ -62,6 +63,11 @@ impl Combination {
         }
     }
 
+    /// Whether the axis `path` or `platform` has more than one stop.
+    pub(super) fn has_hop(&self, axis: &str) -> bool {
+        self.label(axis).is_some_and(|path| path.contains(UpgradePath::ARROW))
+    }
+
     pub(crate) fn labels(&self) -> IndexMap<String, String> {
         let axes = self.0.keys().map(String::as_str).chain(["from", "to"]);
         axes.filter_map(|axis| Some((axis.into(), self.label(axis)?.into()))).collect()
@@ -74,8 +80,8 @@ impl Combination {
 
     pub(crate) fn id(&self, scenario: &Scenario) -> String {
         let mut parts: Vec<String> = scenario.name.split('/').map(id_part).collect();
-        parts.extend(self.label("platform").map(id_part));
-        parts.extend(self.label("path").map(|path| id_part(&path.replace(UpgradePath::ARROW, ".."))));
+        let paths = ["platform", "path"].into_iter().filter_map(|axis| self.label(axis));
+        parts.extend(paths.map(|path| id_part(&path.replace(UpgradePath::ARROW, ".."))));
         parts.extend(self.label("via").map(id_part));
         let mut others: Vec<_> =
             self.0.iter().filter(|(axis, _)| !Matrix::AXES[..5].contains(&axis.as_str())).collect();

@@ -5,7 +5,7 @@ use super::combination::Combination;
 use super::expand::axis_names;
 use super::{Action, Cell, Manner};
 use crate::packages::Source;
-use crate::scenario::{CheckId, Flag, Matrix, Pattern, Scenario};
+use crate::scenario::{CheckId, Flag, Matrix, Pattern, PlatformPath, Scenario};
 use crate::yaml::Located;
 use crate::yaml::{Errors, InputError, Node, suggest};
 
@@ -46,15 +46,12 @@ pub(super) fn refuse_unknown_optional(scenario: &Scenario) -> Result<(), InputEr
 }
 
 pub(super) fn refuse_in_cell(combination: &Combination, cell: &Cell) -> Result<(), InputError> {
-    if let Some(platform) = combination
-        .0
-        .get("platform")
-        .filter(|it| cell.nodes.iter().flat_map(|node| node.platform.lineage()).all(|own| own.name != it.label))
+    if let Some(PlatformPath { first, .. }) = combination.0.get("platform").map(|it| it.node.decode()).transpose()?
+        && cell.nodes.iter().flat_map(|node| node.platform.lineage()).all(|own| own.name != first.value)
     {
-        return Err(platform
-            .node
+        return Err(first
             .place
-            .error(format!("no node of this cell would run on {}", platform.label))
+            .error(format!("no node of this cell would run on {}", first.value))
             .help("each has a `platform` of its own; remove those, or the axis"));
     }
     let lists_loader = |action: &Action| match action {

@@ -9,7 +9,7 @@ use super::variables::{cell_source, variables};
 use super::{Releases, Want, releases};
 use crate::packages::{Listing, Source};
 use crate::platform::Platform;
-use crate::scenario::{Matrix, Pattern, Pick, Scenario, UpgradePath, Versions};
+use crate::scenario::{Matrix, Pattern, Pick, PlatformPath, Scenario, UpgradePath, Versions};
 use crate::version::{Version, Wanted};
 use crate::yaml::Errors;
 use crate::yaml::{InputError, Kind, Located, Node, suggest};
@@ -75,11 +75,11 @@ pub(super) fn expand(scenario: &Scenario, settings: &[Setting], releases: &Relea
             combinations.iter().filter_map(|it| it.0.get("via")).map(|via| (&via.label, via.clone())).collect();
         expansion.vias = vias.into_values().collect();
     }
-    let usual = AxisValue::new("via", &Node::text(scenario.agent.default_via(), scenario.place.clone()))?;
-    for combination in
-        combinations.iter_mut().filter(|it| it.label("path").is_some_and(|path| path.contains(UpgradePath::ARROW)))
-    {
-        combination.0.entry("via".into()).or_insert_with(|| usual.clone());
+    for (axis, via) in [("platform", scenario.agent.via_for_new_system()), ("path", scenario.agent.default_via())] {
+        let usual = AxisValue::new("via", &Node::text(via, scenario.place.clone()))?;
+        for combination in combinations.iter_mut().filter(|it| it.has_hop(axis)) {
+            combination.0.entry("via".into()).or_insert_with(|| usual.clone());
+        }
     }
     Ok(Expansion { combinations, ..expansion })
 }
@@ -173,12 +173,15 @@ fn pair_up(
         matrix.axes.get("packages").and_then(|values| values.first()),
         &variables(scenario, &IndexMap::new()),
     )?;
-    let platform =
-        matrix.axes.get("platform").map(|values| scenario.platforms.find(&values[0].decode()?)).transpose()?;
-    let platform = platform.unwrap_or_else(Platform::default_linux);
-    let usual = (&source, &platform);
-    let (starts, targets) =
-        (ends(scenario, from, usual, releases, wants)?, ends(scenario, to, usual, releases, wants)?);
+    let named = matrix.axes.get("platform").map(|values| values[0].decode::<PlatformPath>()).transpose()?;
+    let [first, last] = match &named {
+        Some(PlatformPath { first, next }) => {
+            [first, next.as_ref().unwrap_or(first)].map(|it| scenario.platforms.find(it))
+        }
+        None => [(); 2].map(|()| Ok(Platform::default_linux())),
+    };
+    let starts = ends(scenario, from, (&source, &first?), releases, wants)?;
+    let targets = ends(scenario, to, (&source, &last?), releases, wants)?;
     let resolved = wants.iter().all(|want| want.exact.is_some() || releases.0.contains_key(&want.listing));
     wants.retain(|want| want.exact.is_none());
     within_limit(starts.len() * targets.len())?;

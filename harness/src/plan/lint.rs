@@ -5,7 +5,7 @@ use super::combination::{AxisValue, Combination};
 use super::variables::{cell_source, variables};
 use crate::agent::Via;
 use crate::command::Os;
-use crate::scenario::Scenario;
+use crate::scenario::{PlatformPath, Scenario};
 use crate::template::{Template, Variables};
 use crate::yaml::{Decode, Errors, Node};
 
@@ -20,7 +20,7 @@ pub(crate) fn lint(scenario: &Scenario, errors: &mut Errors) {
             sample.0.entry(axis.clone()).or_insert(value);
         }
         if axis == "platform" {
-            errors.note(node.decode().and_then(|name| scenario.platforms.find(&name)));
+            errors.note(node.decode().and_then(|path: PlatformPath| scenario.platforms.find(&path.first)));
         }
         if let ("via", Some(_), Ok(via)) = (axis.as_str(), node.scalar(), node.decode::<Via>()) {
             let mut systems = [Os::Windows, Os::MacOs].into_iter().filter_map(|os| scenario.agent.on(os));

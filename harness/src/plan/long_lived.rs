@@ -61,5 +61,7 @@ fn facets(cell: &Cell) -> Vec<(String, Value)> {
         ("`serve.wheels`", json!(cell.wheels.requirements)),
         ("`serve.python`", json!(cell.wheels.pythons)),
     ];
-    nodes.chain(releases).chain(whole.map(|(name, value)| (name.into(), value))).collect()
+    let equipped = cell.nodes.iter().filter(|node| !node.packages.is_empty());
+    let packages = equipped.map(|node| (format!("the packages of `{}`", node.name), json!([node.name, node.packages])));
+    nodes.chain(releases).chain(packages).chain(whole.map(|(name, value)| (name.into(), value))).collect()
 }

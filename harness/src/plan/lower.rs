@@ -5,12 +5,14 @@ use super::flow::Flow;
 use super::nodes::Member;
 use super::trial::{self, Choice};
 use super::variables::{cell_source, variables};
-use super::{Cell, Combination, Releases, Skip, nodes, placement, stages, systems};
+use super::{Cell, Combination, Releases, Skip, equipment, nodes, placement, stages, systems};
 use crate::agent::RoleName;
 use crate::agent::{Definition, Timeouts};
 use crate::packages::Wheels;
 use crate::platform::linux;
-use crate::scenario::{Checks, Controller, Network, Scenario, Serve, TimeoutOverrides, UpgradePath, Wheel};
+use crate::scenario::{
+    Checks, Controller, Network, PlatformPath, Scenario, Serve, TimeoutOverrides, UpgradePath, Wheel,
+};
 use crate::template::{Template, Variables};
 use crate::yaml::{Decode, InputError, Node};
 
@@ -46,7 +48,9 @@ fn lower_with(
     let controller = controller(scenario, axis("controller"), variables)?;
     let has_controller = controller.is_some();
     let written = filled(&file.nodes, variables)?.unwrap_or_default();
-    let mut members = nodes::members(scenario, written, controller, axis("platform").map(Node::decode).transpose()?)?;
+    let has_ssh = file.ssh.unwrap_or_else(|| written.values().any(|spec| spec.has(RoleName::Helper)));
+    let platforms = axis("platform").map(Node::decode::<PlatformPath>).transpose()?;
+    let mut members = nodes::members(scenario, written, controller, platforms.as_ref().map(|it| it.first.clone()))?;
     let path = axis("path").map(Node::decode::<UpgradePath>).transpose()?;
     trial.iter().try_for_each(|trial| trial.prepare(scenario, &mut members, path.as_ref()))?;
     let backend = axis("backend").map(Node::decode).transpose()?.or(filled(&file.backend, variables)?);
@@ -66,7 +70,7 @@ fn lower_with(
     let source = cell_source(scenario, axis("packages"), variables)?;
     let via = filled(&axis("via").cloned().map(Template::new), variables)?;
     let mut flow = Flow::new(scenario, &members, source, releases, via);
-    flow.follow(path)?;
+    flow.follow(path, platforms.and_then(|it| it.next).as_ref())?;
     let (setup, verify) =
         (filled(&file.setup, variables)?.unwrap_or_default(), filled(&file.verify, variables)?.unwrap_or_default());
     let (steps, tree) = (filled(&file.steps, variables)?, filled(&file.tree, variables)?);
@@ -91,6 +95,7 @@ fn lower_with(
         filled(&file.timeouts, variables)?.unwrap_or_default();
     let usual = scenario.agent.timeouts;
 
+    let ssh = has_ssh.then(|| equipment::inventory(&members));
     let cell = Cell {
         id: String::new(),
         place: axis("path")
@@ -123,6 +128,7 @@ fn lower_with(
         warnings: lowered.warnings,
         wants: lowered.wants,
     };
+    let cell = equipment::with_steps(cell, ssh);
     let obstacle =
         systems::obstacle(&cell).or(placement::obstacle(scenario, &cell).filter(|_| !scenario.is_for_other_hosts));
     let is_pointless = lowered.pointless.is_some() && systems::obstacle(&cell).is_none();

@@ -5,6 +5,7 @@ mod bisection;
 mod cell;
 mod combination;
 mod effect;
+mod equipment;
 mod expand;
 mod file;
 mod filter;

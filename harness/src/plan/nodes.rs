@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use super::NodePlan;
-use crate::agent::RoleName;
+use crate::agent::{RELEASE_SERVER, RoleName};
 use crate::backend::Kind;
 use crate::platform::Platform;
 use crate::scenario::{Controller, NodeSpec, Pick, Scenario};
@@ -23,7 +23,7 @@ pub(super) struct Member {
     pub(super) is_fresh: bool,
 }
 
-/// The controller comes first, then its twin. One of each role is added where the scenario names none.
+/// The controller comes first, then its twin, and the helpers last. One of each role is added where the scenario names none.
 pub(super) fn members(
     scenario: &Scenario,
     mut written: IndexMap<String, Located<NodeSpec>>,
@@ -42,6 +42,14 @@ pub(super) fn members(
             }
         }
     }
+    if scenario.agent.agent.installs_itself() {
+        let server = scenario.place.holds(NodeSpec { role: vec![RoleName::Helper], ..NodeSpec::default() });
+        if let Some(taken) = written.insert(RELEASE_SERVER.into(), server) {
+            let mistake =
+                taken.place.error(format!("`{RELEASE_SERVER}` is the name of the node that serves the releases"));
+            return Err(mistake.help("rename this one"));
+        }
+    }
     let platform_of = |family: &str, spec: &Located<NodeSpec>| {
         let missing = || {
             spec.place.error(format!("the node `{family}` has no platform")).help("add `matrix: {platform: debian-12}`")
@@ -52,6 +60,11 @@ pub(super) fn members(
     let mut members: Vec<Member> = Vec::new();
     let (controllers, agents): (Vec<_>, Vec<_>) =
         written.into_iter().partition(|(_, spec)| spec.has(RoleName::Controller));
+    let (helpers, agents): (Vec<_>, Vec<_>) = agents.into_iter().partition(|(_, spec)| spec.has(RoleName::Helper));
+    let mut mixed = helpers.iter().chain(&controllers).map(|(_, spec)| spec).filter(|spec| spec.has(RoleName::Helper));
+    if let Some(spec) = mixed.find(|spec| spec.role.len() > 1 || spec.version.is_some()) {
+        return Err(spec.place.error("a helper has no agent, and so no other role and no `version`"));
+    }
     for (family, spec) in agents {
         add(scenario, &mut members, &family, &spec, RoleName::Agent, platform_of(&family, &spec)?)?;
     }
@@ -66,9 +79,7 @@ pub(super) fn members(
         spec.value.platform = controller.platform.clone().or(spec.value.platform);
         spec.value.backend = controller.backend.or(spec.backend);
         let platform = match members.first() {
-            Some(agent) if spec.platform.is_none() => Some(agent.plan.platform.clone())
-                .filter(|platform| platform.os().is_linux())
-                .unwrap_or_else(Platform::default_linux),
+            Some(agent) if spec.platform.is_none() => linux_like(&agent.plan.platform),
             _ => platform_of(&family, &spec)?,
         };
         add(scenario, &mut members, &family, &spec, RoleName::Controller, platform)?;
@@ -86,8 +97,17 @@ pub(super) fn members(
         }
         members[0].plan.config.extend(controller.config.clone());
     }
+    for (family, spec) in helpers {
+        let usual = || Ok(linux_like(&members.last().expect("a cell has an agent").plan.platform));
+        let platform = spec.platform.as_ref().map_or_else(usual, |name| scenario.platforms.find(name))?;
+        add(scenario, &mut members, &family, &spec, RoleName::Helper, platform)?;
+    }
     members.iter().try_for_each(|member| has_a_place_for_its_settings(scenario, &member.plan))?;
     Ok(members)
+}
+
+fn linux_like(platform: &Platform) -> Platform {
+    if platform.os().is_linux() { platform.clone() } else { Platform::default_linux() }
 }
 
 /// Adds a node like the one at `model`, whose first install is `version`.
@@ -163,6 +183,7 @@ fn add(
             reset: None,
             config: spec.config.clone(),
             grains: spec.grains.clone(),
+            packages: spec.packages.of(platform.format).into(),
             memory: spec.memory,
             ports: spec.ports.clone(),
             place: spec.place.clone(),

@@ -10,7 +10,8 @@ use crate::scenario::{Effect, Host, Scenario};
 /// `usual` is for agents that name no backend.
 pub(super) fn place(scenario: &Scenario, members: &mut [Member], usual: Kind, reset: Option<&String>) {
     let can_relay = scenario.agent.controller.as_ref().is_some_and(|role| !role.ports.is_empty());
-    let of_agents = members.last().and_then(|agent| agent.backend).unwrap_or(usual);
+    let of_agents =
+        members.iter().rfind(|it| it.plan.role == RoleName::Agent).and_then(|agent| agent.backend).unwrap_or(usual);
     for Member { plan, backend, .. } in members {
         plan.backend = backend.unwrap_or(match plan.role {
             RoleName::Controller if plan.twin.is_none() && can_relay => Kind::Docker,
@@ -48,7 +49,19 @@ pub(super) fn obstacle(scenario: &Scenario, cell: &Cell) -> Option<String> {
     let on_host = |step: &Step| {
         format!("the step at {} would run on this machine, as you; to allow that, add --allow-host-steps", step.place)
     };
-    cell.machines().find_map(of_machine).or(forbidden.map(on_host))
+    outside_containers(cell).or_else(|| cell.machines().find_map(of_machine)).or(forbidden.map(on_host))
+}
+
+/// What the harness can do only among containers.
+fn outside_containers(cell: &Cell) -> Option<String> {
+    let other = cell.nodes.iter().find(|node| node.backend != Kind::Docker)?;
+    let what = match () {
+        () if cell.has_new_system() => "a new release of the system",
+        () if cell.agent.agent.installs_itself() => "an agent that installs itself",
+        () if cell.steps.iter().any(|step| matches!(step.action, Action::Connect { .. })) => "ssh among the nodes",
+        () => return None,
+    };
+    Some(format!("{what} can be tested only in containers, and `{}` is on {}", other.name, other.backend))
 }
 
 fn needs<'a>(cell: &'a Cell, index: usize, node: &'a NodePlan) -> impl Iterator<Item = Ability> + 'a {

@@ -1,6 +1,6 @@
 //! Which cells can use one controller between them.
 
-use super::{Action, Cell};
+use super::{Action, Cell, Step};
 use crate::backend::Kind;
 use crate::scenario::Network;
 
@@ -12,6 +12,9 @@ pub(crate) fn shareable_controller(cell: &Cell) -> Option<Cell> {
     let only_sets_up = steps
         .iter()
         .all(|step| matches!(step.action, Action::Install { script: None, .. } | Action::Restart | Action::Enrol));
+    let is_sender =
+        |step: &Step| matches!(step.action, Action::Upgrade { sender: Some(node), .. } if node == controller);
+    let only_sets_up = only_sets_up && !cell.steps.iter().any(is_sender) && !cell.nodes[controller].installs_itself();
     let is_anonymous = cell.nodes.iter().all(|node| !node.has_own_id && node.twin.is_none());
     steps.iter_mut().for_each(|step| step.nodes = vec![0]);
     let is_sealed_container = cell.network == Network::Sealed && cell.nodes[controller].backend == Kind::Docker;

@@ -18,7 +18,8 @@ pub(super) fn could_notice_shortcuts(cell: &Cell) -> bool {
 }
 
 pub(super) fn with_restarts(mut cell: Cell) -> Cell {
-    let installs = cell.steps.iter().take_while(|step| matches!(step.action, Action::Install { .. })).count();
+    let installs =
+        cell.steps.iter().take_while(|step| matches!(step.action, Action::Equip | Action::Install { .. })).count();
     let by_package =
         cell.steps[..installs].iter().filter(|step| matches!(step.action, Action::Install { script: None, .. }));
     let machines: Vec<usize> =
@@ -30,7 +31,8 @@ pub(super) fn with_restarts(mut cell: Cell) -> Cell {
         return cell;
     }
     let mut rest = cell.steps.split_off(installs);
-    let enrolments = rest.iter().take_while(|step| matches!(step.action, Action::Enrol)).count();
+    let enrolments =
+        rest.iter().take_while(|step| matches!(step.action, Action::Enrol | Action::Connect { .. })).count();
     let is_set_up = |step: &&Step| {
         (step.is_cached || matches!(step.action, Action::Put(_)))
             && step.nodes.iter().all(|node| machines.contains(node))
@@ -69,6 +71,7 @@ fn can_be_copied(cell: &Cell, machine: usize) -> bool {
     };
     !cell.is_faithful
         && !cell.steps.iter().any(needs_own_install)
+        && !plan.installs_itself()
         && plan.backend == Kind::Docker
         && plan.os().is_linux()
         && cell.network == Network::Sealed

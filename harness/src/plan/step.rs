@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::agent::{Call, Via};
 use crate::packages::Release;
-use crate::platform::Codes;
+use crate::platform::{Codes, Platform};
 use crate::scenario::{CheckId, Effect, Expect, Fault, Kill, Reboot, ServiceState};
 use crate::transport::Upload;
 use crate::tree::Root;
@@ -68,6 +68,12 @@ pub(crate) enum Action {
         /// In place of the package manager.
         script: Option<Script>,
     },
+    /// Installs a node's own `packages`, or starts the server of releases.
+    Equip,
+    /// Lets its nodes reach one another by ssh.
+    Connect {
+        inventory: String,
+    },
     /// Of a container that is not enrolled yet. Its processes and keys are lost, as they are in a snapshot.
     Restart,
     /// Starts the service, has the controller trust the node, and waits until it answers.
@@ -80,6 +86,10 @@ pub(crate) enum Action {
         manner: Manner,
         /// The checks that a later step judges.
         deferred: Vec<CheckId>,
+        /// The node on which the via runs, if that is another one.
+        sender: Option<usize>,
+        /// The release of the operating system that the node is upgraded to as well.
+        system: Option<Box<Platform>>,
     },
     Remove {
         purges: bool,
@@ -130,6 +140,10 @@ impl Action {
         }
     }
 
+    pub(crate) fn new_system(&self) -> Option<&Platform> {
+        if let Self::Upgrade { system, .. } = self { system.as_deref() } else { None }
+    }
+
     /// Whether it is a part of an `apply` step that leads up to the step's own application.
     pub(super) fn only_prepares(&self) -> bool {
         matches!(self, Self::Deliver(_) | Self::Apply(Application { is_previous: true, .. }))
@@ -150,6 +164,8 @@ impl Action {
             Self::Probe(probe) | Self::Wait(probe) => matches!(probe, Probe::Remote(_)),
             Self::Deliver(application) | Self::Apply(application) => !application.masterless,
             Self::Install { .. }
+            | Self::Equip
+            | Self::Connect { .. }
             | Self::Restart
             | Self::Enrol
             | Self::Kill { .. }

@@ -16,11 +16,8 @@ fn undefined(cell: &Cell, node: &NodePlan) -> Option<String> {
     if cell.agent.on(os).is_none() {
         return Some(format!("the definition of {name} has no `{}` section", os.to_string().to_lowercase()));
     }
-    node.agent
-        .role(node.role)
-        .packages
-        .of(format)
-        .is_empty()
+    let needs_packages = node.role != RoleName::Helper && !node.installs_itself();
+    (needs_packages && node.agent.role(node.role).packages.of(format).is_empty())
         .then(|| format!("the definition of {name} names no {format} packages"))
 }
 
@@ -39,6 +36,8 @@ fn beyond_system(cell: &Cell, index: usize, node: &NodePlan) -> Option<String> {
         }
         Action::Apply(_) => Some("`apply`".into()),
         Action::Kill { .. } => Some("`kill`".into()),
+        Action::Equip => Some("a node's `packages`".into()),
+        Action::Connect { .. } => Some("ssh among the nodes".into()),
         Action::Fault(fault) if fault.at.is_some() => Some("a fault with `at`".into()),
         Action::Fault(fault) if !matches!(fault.effect, Effect::CutLink | Effect::RestoreLink | Effect::CutPower) => {
             Some(format!("the fault \"{}\"", fault.effect))
@@ -49,7 +48,12 @@ fn beyond_system(cell: &Cell, index: usize, node: &NodePlan) -> Option<String> {
         _ => None,
     });
     let has_wheels = !(cell.wheels.requirements.is_empty() && cell.wheels.files.is_empty());
-    let others = [(node.role == RoleName::Controller, "a controller"), (has_wheels, "`serve.wheels`")];
+    let others = [
+        (node.role == RoleName::Controller, "a controller"),
+        (node.role == RoleName::Helper, "a helper"),
+        (node.installs_itself(), "an agent that installs itself"),
+        (has_wheels, "`serve.wheels`"),
+    ];
     let wanted: String =
         others.into_iter().filter(|(is_wanted, _)| *is_wanted).map(|(_, what)| what.into()).chain(of_steps).next()?;
     Some(format!("{wanted} is not supported on {}", node.platform.name))

@@ -45,7 +45,8 @@ fn last_hop(cell: &Cell, role: RoleName) -> Option<(usize, &Release)> {
 fn has_hop(scenario: &Scenario, plain: &Cell, role: RoleName) -> bool {
     let follows_agents = |controller: usize| {
         let is_implied = |step: &Step| step.nodes == [controller] && step.place.is_same_as(&scenario.place);
-        !scenario.agent.role(RoleName::Controller).own_versions && plain.steps.first().is_some_and(is_implied)
+        !scenario.agent.role(RoleName::Controller).own_versions
+            && plain.steps.iter().find(|step| step.action.release().is_some()).is_some_and(is_implied)
     };
     last_hop(plain, role).is_some()
         || role == RoleName::Controller
@@ -71,6 +72,9 @@ pub(super) fn choose(
     }
     if !has_hop(scenario, plain, role) {
         return Ok((shown, Err(format!("this cell upgrades no {}", <&str>::from(role)))));
+    }
+    if plain.has_new_system() && name.value != Trials::CLEAN {
+        return Ok((shown, Err("trials do not cover a new release of the system".into())));
     }
     let variables = &variables(scenario, &plain.axes);
     let steps = |steps: &Option<Template<_>>| steps.as_ref().map_or(Ok(Vec::new()), |steps| steps.fill(variables));

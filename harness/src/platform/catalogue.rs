@@ -24,6 +24,8 @@ record! {
         base: Option<Located<String>>,
         /// The Debian suite that mmdebstrap builds when the image cannot be pulled.
         bootstrap: Option<String>,
+        /// The platform that a node of this one can be upgraded to. Both name their suite under `bootstrap`.
+        upgrades_to: Option<String>,
         /// A bash script that changes the image, with the network.
         prepare: Option<Location>,
         /// The Vagrant box.
@@ -125,6 +127,18 @@ impl Catalogue {
         self.0.values()
     }
 
+    /// The platform `next`, if a node of the platform `from` can be upgraded to it.
+    pub(crate) fn successor(&self, from: &Platform, next: &Located<String>) -> Result<Platform, InputError> {
+        let (to, is_deb) = (self.find(next)?, from.format == Format::Deb);
+        let is_next = from.lineage().any(|own| own.entry.upgrades_to.as_ref() == Some(&to.name));
+        if is_next && is_deb && from.suite().is_some() && to.suite().is_some() {
+            return Ok(to);
+        }
+        let known = self.all().filter_map(|it| Some(format!("{} -> {}", it.name, it.entry.upgrades_to.as_ref()?)));
+        let mistake = next.place.error(format!("the harness cannot upgrade {} to {}", from.name, to.name));
+        Err(mistake.help(format!("it can run {}", known.collect::<Vec<_>>().join(", "))))
+    }
+
     pub(crate) fn find(&self, name: &Located<String>) -> Result<Platform, InputError> {
         let lower = name.to_lowercase();
         let tied = |(suffix, architecture): &(&str, &'static str)| {
@@ -159,6 +173,11 @@ impl Platform {
     /// Itself, then what it is based on.
     pub(crate) fn lineage(&self) -> impl Iterator<Item = &Self> {
         std::iter::successors(Some(self), |platform| platform.base.as_deref())
+    }
+
+    /// Its name in Debian's archive.
+    pub(crate) fn suite(&self) -> Option<&str> {
+        self.lineage().find_map(|platform| platform.entry.bootstrap.as_deref())
     }
 
     pub(crate) fn stands_in_for(&self) -> Option<&str> {

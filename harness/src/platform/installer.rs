@@ -48,6 +48,8 @@ pub(crate) struct Installation {
     /// On Windows and macOS, the installer's path on the node.
     pub(crate) file: String,
     pub(crate) arguments: Vec<String>,
+    /// The command line of an agent that installs itself, which takes the package manager's place.
+    pub(crate) own: Option<Vec<String>>,
 }
 
 impl Installation {
@@ -56,7 +58,7 @@ impl Installation {
     }
 
     fn argv(&self) -> Vec<String> {
-        [self.installer.argv(self), self.arguments.clone()].concat()
+        self.own.clone().unwrap_or_else(|| [self.installer.argv(self), self.arguments.clone()].concat())
     }
 
     pub(crate) fn command(&self) -> Command {

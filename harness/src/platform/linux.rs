@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::time::Duration;
 
+use super::Format;
 use super::facts::{InstallerState, Look, Sample, Subject};
 use crate::command::Command;
 
@@ -225,4 +226,45 @@ pub(crate) fn parse_sample(output: &str) -> Option<Sample> {
             || values("ActiveState=").any(|active| active.ends_with("activating") || active == "reloading"),
         restarts: values("NRestarts=").filter_map(|count| count.parse().ok()).max(),
     })
+}
+
+/// `lines` has the packages to install and then all that the repository offers, each a name and a version.
+pub(crate) fn try_dependencies(lines: [String; 2]) -> Command {
+    script("packages", ["try", "/"]).arguments(lines.iter().map(String::as_str)).timeout(Duration::from_secs(1800))
+}
+
+pub(crate) fn add_packages(names: &[String]) -> Command {
+    script("equip", ["add_packages"]).arguments(names.iter().map(String::as_str)).timeout(Duration::from_secs(1800))
+}
+
+pub(crate) const INVENTORY: &str = "/var/lib/harness/inventory";
+
+pub(crate) fn ssh_packages(format: Format) -> [&'static str; 2] {
+    ["openssh-server", if format == Format::Rpm { "openssh-clients" } else { "openssh-client" }]
+}
+
+pub(crate) fn new_ssh_key() -> Command {
+    Command { is_private: true, ..script("equip", ["print_new_key"]) }
+}
+
+pub(crate) fn join_by_ssh(key: &str) -> Command {
+    script("equip", ["join_by_ssh"]).stdin(key)
+}
+
+/// Prints the system's name and release, and then each package that has yet to be upgraded.
+pub(crate) fn describe_release() -> Command {
+    script("equip", ["describe_release"])
+}
+
+/// What the server of releases serves.
+pub(crate) const RELEASES: &str = "/var/lib/harness/releases";
+
+/// On that server: `start`, or an action on the next download of one node.
+pub(crate) fn releases<'a>(action: impl IntoIterator<Item = &'a str>) -> Command {
+    script("releases", action)
+}
+
+/// Files that change from now on are not the work of an agent's own installer.
+pub(crate) fn note_install() -> Command {
+    Command::argv(["touch", "/var/lib/harness/installed"])
 }

@@ -33,6 +33,8 @@ pub(crate) enum Effect {
     CutLink,
     RestoreLink,
     CutPower,
+    /// The server of releases closes the connection halfway through a file.
+    CutDownload,
     Refuse(String),
     Unrefuse,
     Stop(String),
@@ -42,6 +44,8 @@ pub(crate) enum Effect {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumIter, strum::IntoStaticStr)]
 #[strum(serialize_all = "kebab-case")]
 pub(crate) enum Phase {
+    /// Of an agent that installs itself. The others are the package manager's.
+    Download,
     Unpack,
     Configure,
 }
@@ -65,7 +69,7 @@ record! {
         fill: Option<Node>,
         /// The room that `fill` leaves, such as 512K.
         free: Option<Located<String>>,
-        /// link or power
+        /// link, power or download
         cut: Option<Located<String>>,
         /// A service.
         stop: Option<String>,
@@ -73,10 +77,17 @@ record! {
         refuse: Option<String>,
         /// link, package-lock, disk or files
         restore: Option<Located<String>>,
-        /// unpack or configure: arms the fault for that phase of the node's next upgrade.
+        /// download, unpack or configure: arms the fault for that phase of the node's next upgrade.
         at: Option<Phase>,
         /// Lifts the fault after this long.
         r#for: Option<Duration>,
+    }
+}
+
+impl Fault {
+    pub(crate) fn needs_packages(&self) -> bool {
+        matches!(self.effect, Effect::KillPackageManager | Effect::Fill { folder: None, .. })
+            || self.at.is_some_and(|phase| phase != Phase::Download)
     }
 }
 
@@ -108,6 +119,7 @@ impl fmt::Display for Effect {
             Self::CutLink => f.write_str("cut the link"),
             Self::RestoreLink => f.write_str("restore the link"),
             Self::CutPower => f.write_str("cut the power"),
+            Self::CutDownload => f.write_str("cut the download short"),
             Self::Refuse(file) => write!(f, "refuse {file}"),
             Self::Unrefuse => f.write_str("serve all files again"),
             Self::Stop(service) => write!(f, "stop {service}"),
@@ -144,7 +156,10 @@ impl Decode for Fault {
         let effects = [
             target(&written.kill, &[("package-manager", Effect::KillPackageManager)])?,
             target(&written.hold, &[("package-lock", Effect::HoldLock)])?,
-            target(&written.cut, &[("link", Effect::CutLink), ("power", Effect::CutPower)])?,
+            target(
+                &written.cut,
+                &[("link", Effect::CutLink), ("power", Effect::CutPower), ("download", Effect::CutDownload)],
+            )?,
             target(
                 &written.restore,
                 &[
@@ -182,7 +197,11 @@ impl Decode for Fault {
         if written.r#for.is_some() && effect.lifted_by().is_none() {
             return Err(node.place.error(format!("nothing can lift \"{effect}\"")).help("remove `for`"));
         }
-        Ok(Self { effect, at: written.at, lasts: written.r#for })
+        let at = written.at.or((effect == Effect::CutDownload).then_some(Phase::Download));
+        if effect == Effect::CutDownload && at != Some(Phase::Download) {
+            return Err(node.place.error("a download can be cut only while it runs").help("remove `at`"));
+        }
+        Ok(Self { effect, at, lasts: written.r#for })
     }
 
     fn schema() -> Value {

@@ -40,7 +40,7 @@ pub(crate) use find::{Found, available, find};
 pub(crate) use host::Host;
 pub(crate) use matrix::{Matrix, Versions};
 pub(crate) use node::{Controller, Memory, Network, NodeSpec, Port, Serve};
-pub(crate) use path::{Pick, UpgradePath};
+pub(crate) use path::{Pick, PlatformPath, UpgradePath};
 pub(crate) use pattern::Pattern;
 pub(crate) use source::SourceSpec;
 pub(crate) use step::{Install, Kill, PackageChange, Reboot, Restart, ServiceState, Step, Upgrade, Wait};
@@ -69,6 +69,8 @@ record! {
         network: Option<Template<Network>>,
         /// More for sealed nodes to install.
         serve: Option<Template<Serve>>,
+        /// Lets the nodes reach one another as root, and writes an inventory. Default: true if a node is a helper.
+        ssh: Option<bool>,
         matrix: Option<Matrix>,
         /// Platforms, or globs, whose cells may be skipped on a host that cannot provide them.
         optional: Vec<Located<Pattern>>,
@@ -190,7 +192,7 @@ impl Scenario {
             flags: Vec::new(),
             name: name.into(),
             usual_checks: checks::options_of(&agent)?,
-            trials: Trials::of(&agent)?.under(&file.trials)?,
+            trials: Trials::of(&agent)?.under(&file.trials)?.fit_for(&agent),
             explores: None,
             agent: Arc::new(agent),
             platforms: Catalogue::with(&file.platforms)?,

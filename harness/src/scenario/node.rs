@@ -23,7 +23,7 @@ record! {
 record! {
     #[derive(Default)]
     struct NodeSpec {
-        /// agent (default), controller, or both.
+        /// agent (default), controller, both, or helper for a node without the agent.
         role: Vec<RoleName>,
         /// Default: the matrix's platform.
         platform: Option<Located<String>>,
@@ -35,6 +35,8 @@ record! {
         id: Option<String>,
         /// Makes NAME-1, NAME-2 and so on.
         count: Option<u32>,
+        /// More packages to install. Those that the agent's source has are installed and upgraded with the agent.
+        packages: PackageNames,
         /// Settings for the drop-in file. On a node with both roles, for the agent's.
         config: IndexMap<String, Value>,
         /// Facts about the node that a tree can read.

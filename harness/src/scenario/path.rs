@@ -76,3 +76,32 @@ impl fmt::Display for UpgradePath {
         f.write_str(&self.0.iter().map(|pick| pick.to_string()).collect::<Vec<_>>().join(Self::ARROW))
     }
 }
+
+/// A value of the axis `platform`: one name, or two for a new release of the system, as in `debian-12 -> debian-13`.
+#[derive(Debug, Clone)]
+pub(crate) struct PlatformPath {
+    pub(crate) first: Located<String>,
+    pub(crate) next: Option<Located<String>>,
+}
+
+impl Decode for PlatformPath {
+    fn decode(node: &Node) -> Result<Self, InputError> {
+        let text = node.decode::<String>()?.to_lowercase().replace('→', "->").replace("..", "->");
+        match &text.split("->").map(|name| node.place.holds(name.trim().to_owned())).collect::<Vec<_>>()[..] {
+            [first] => Ok(Self { first: first.clone(), next: None }),
+            [first, next] => Ok(Self { first: first.clone(), next: Some(next.clone()) }),
+            _ => Err(node.place.error("a cell takes at most one new release of its system")),
+        }
+    }
+
+    fn schema() -> Value {
+        String::schema()
+    }
+}
+
+impl fmt::Display for PlatformPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.first)?;
+        self.next.iter().try_for_each(|next| write!(f, "{}{}", UpgradePath::ARROW, next.value))
+    }
+}

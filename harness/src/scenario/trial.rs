@@ -15,6 +15,8 @@ record! {
         description: Option<String>,
         /// agent or controller. Default: it is tried on each.
         role: Option<RoleName>,
+        /// true if it is only for an agent with packages, and false if only for one that installs itself.
+        packaged: Option<bool>,
         /// Steps that bring the circumstance about, on the old version. If one fails, the trial is skipped.
         before: Option<Template<Vec<Located<Step>>>>,
         /// Faults for the hop.
@@ -64,6 +66,14 @@ impl Trials {
         }
         self.0.extend(above.0.clone());
         Ok(self)
+    }
+
+    /// Without those that are for the other kind of agent.
+    pub(super) fn fit_for(mut self, agent: &Definition) -> Self {
+        for trial in self.0.values_mut() {
+            trial.take_if(|trial| trial.packaged == Some(agent.agent.installs_itself()));
+        }
+        self
     }
 
     /// The role that a name is for, and the name without it.

@@ -28,7 +28,48 @@ fn why_not_asked(cx: Context<'_>) -> Option<&'static str> {
     }
 }
 
+/// The definition's own script for the question, where the controller cannot put it.
+fn version_script(cx: Context<'_>) -> Option<&String> {
+    cx.node.role().version.as_ref().filter(|_| why_not_asked(cx).is_some() && !cx.node.history().is_meant_to_be_stopped)
+}
+
+/// Asks once, and waits only a moment.
+pub(super) async fn version_now(cx: Context<'_>) -> Result<Answer, Abort> {
+    if let Some(script) = cx.node.role().version.as_ref() {
+        let output = cx.node.run(&cx.node.own_command(script).timeout(PATIENCE * cx.node.slowdown())).await?;
+        return Ok(match output.stdout.trim() {
+            version if output.succeeded() && !version.is_empty() => {
+                Answer::Given(Reply { success: true, value: version.into() })
+            }
+            _ => Answer::Silent(format!("no answer: {}", output.describe_failure().replace('\n', ": "))),
+        });
+    }
+    if let Some(why) = why_not_asked(cx) {
+        return Ok(Answer::NotAsked(why));
+    }
+    let controller = cx.testbed.channel();
+    let reply = controller.call(cx.node, &controller.channel.version, WHILE_STOPPED, Delivery::UntilAnswered).await?;
+    Ok(reply.map_or(Answer::Silent("no answer".into()), Answer::Given))
+}
+
+async fn version_by_script(cx: Context<'_>) -> Result<Answer, Abort> {
+    let started = Instant::now();
+    loop {
+        let answer = version_now(cx).await?;
+        if !answer.is_failure() || started.elapsed() > WHILE_STOPPED && cx.node.stopped_for_good().await?.is_some() {
+            return Ok(answer);
+        }
+        if started.elapsed() >= cx.cell.timeouts.answer {
+            return cx.node.rule_out_starvation("an answer").await.map(|()| answer);
+        }
+        tokio::time::sleep(Duration::from_millis(250)).await;
+    }
+}
+
 pub(super) async fn version(cx: Context<'_>) -> Result<Answer, Abort> {
+    if version_script(cx).is_some() {
+        return version_by_script(cx).await;
+    }
     if let Some(why) = why_not_asked(cx) {
         return Ok(Answer::NotAsked(why));
     }

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 use tokio::task::JoinSet;
 
 use super::findings::Findings;
+use super::sender::Sending;
 use crate::check;
 use crate::cores::Core;
 use crate::event::{Phase, Stage};
@@ -24,11 +25,13 @@ pub(crate) struct Steps<'a> {
     pub(super) claims: Claims,
     /// Faults that lift themselves after a time.
     pub(super) lifts: Mutex<JoinSet<Result<(), Abort>>>,
+    /// The names and checksums of the files that were last put on the server of releases.
+    pub(super) published: tokio::sync::Mutex<Vec<(String, String)>>,
 }
 
 impl<'a> Steps<'a> {
     pub(crate) fn new(testbed: &'a Testbed<'a>, findings: &'a Findings, claims: Claims) -> Self {
-        Self { testbed, findings, claims, lifts: Mutex::default() }
+        Self { testbed, findings, claims, lifts: Mutex::default(), published: Default::default() }
     }
 }
 
@@ -39,6 +42,8 @@ pub(super) struct Progress {
     pub(super) index: usize,
     pub(super) aftermath: Mutex<Aftermath>,
     pub(super) core: tokio::sync::Mutex<Weak<Core>>,
+    pub(super) ssh_key: tokio::sync::OnceCell<String>,
+    pub(super) sending: Sending,
 }
 
 /// One step on one node.
@@ -73,6 +78,11 @@ impl<'a> Context<'a> {
         };
         *held = Arc::downgrade(&core);
         core
+    }
+
+    /// The names of all the step's nodes.
+    pub(super) fn names(self) -> Vec<&'a str> {
+        self.step.nodes.iter().map(|node| self.cell.nodes[*node].name.as_str()).collect()
     }
 
     /// The checks that this step leaves to a later one.

@@ -175,7 +175,17 @@ async fn everything_sent_to(platform: &str) -> String {
             vec![(listing.main, release.version.to_string())],
         );
         world.lock().unwrap().sent.insert(format!("the host downloads from {url}"));
-        (release.clone(), Offer { version: release.version.clone(), files, pins, checksums: vec![], notes: vec![] })
+        (
+            release.clone(),
+            Offer {
+                unpacked: Default::default(),
+                version: release.version.clone(),
+                files,
+                pins,
+                checksums: vec![],
+                notes: vec![],
+            },
+        )
     });
     let (artifacts, trees) = (Artifacts::of(1, offers), Default::default());
     let given =

@@ -8,10 +8,12 @@ use futures_util::future::join_all;
 use super::context::Context;
 use super::{ask, survey, tree};
 use crate::check::loader::{self, Explanations, Inventory, Loaded};
+use crate::check::system::NewSystem;
 use crate::check::{self, Answer, Baseline, Observation, Trigger, baseline, causes, diagnosis, differences};
 use crate::observe::{Settle, Settled, Settling};
 use crate::outcome::{Abort, Aftermath};
 use crate::platform::facts::{Probe, Scope};
+use crate::platform::linux;
 use crate::results::{CheckResult, Diagnosis, Difference, Hop, Verdict};
 use crate::scenario::CheckId;
 
@@ -50,7 +52,7 @@ pub(super) async fn take_baseline(cx: Context<'_>) -> Result<(), Abort> {
     let mut history = node.history();
     history.baseline =
         Some(Baseline { expected, facts, trusted_key: trusted_key.unwrap_or_default(), loaded, whole, tree });
-    (history.upgraded_since_baseline, history.booted_since_baseline) = (false, false);
+    (history.upgraded_since_baseline, history.booted_since_baseline, history.new_system) = (false, false, None);
     Ok(())
 }
 
@@ -129,6 +131,7 @@ pub(super) async fn examine(
         role,
         subject: node.subject(),
         has_booted,
+        new_system: look_at_new_system(cx).await?,
         whole,
         abilities,
         codes,
@@ -154,6 +157,15 @@ pub(super) async fn examine(
     asked.map(
         |_| if seen.is_beyond_testing() && !is_to_be_repaired { Aftermath::NodeUnfit } else { Aftermath::Harmless },
     )
+}
+
+async fn look_at_new_system(Context { cell, node, .. }: Context<'_>) -> Result<Option<NewSystem>, Abort> {
+    let Some(platform) = node.history().new_system.clone() else { return Ok(None) };
+    let found = node.must("read the system's release", &linux::describe_release()).await.map_err(|it| it.to_string());
+    let (machine, mut wanted) = (node.plan.machine(node.index), node.plan.packages.clone());
+    wanted.extend(cell.software_of(machine).map(|software| software.package.clone()));
+    wanted.extend(cell.extras_of(machine, platform.format));
+    Ok(Some(NewSystem { platform, found, wanted }))
 }
 
 async fn explain_losses(Context { testbed, cell, node, .. }: Context<'_>, seen: &Observation) -> Explanations {

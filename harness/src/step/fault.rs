@@ -4,6 +4,7 @@ use std::sync::PoisonError;
 use std::time::Duration;
 
 use super::context::{Context, Steps};
+use super::self_update;
 use crate::agent::{self, Definition};
 use crate::backend::Ability;
 use crate::node::Node;
@@ -11,8 +12,14 @@ use crate::outcome::Abort;
 use crate::platform::linux;
 use crate::scenario::{Effect, Fault, Phase};
 
+/// For a command that waits for nothing.
+const QUICK: Duration = Duration::from_secs(60);
+
 pub(super) async fn inflict(cx: Context<'_>, fault: &Fault) -> Result<(), Abort> {
     let Context { node, .. } = cx;
+    if fault.effect == Effect::CutDownload {
+        return self_update::gate_download(cx, "cut", QUICK).await;
+    }
     let agent = cx.cell.agent.clone();
     apply(&agent, &cx.testbed.given.group, node, &fault.effect, fault.at.is_some()).await?;
     if let Some((lasts, lift)) = fault.lasts.zip(fault.effect.lifted_by()) {
@@ -26,36 +33,49 @@ pub(super) async fn inflict(cx: Context<'_>, fault: &Fault) -> Result<(), Abort>
 }
 
 /// Call before the upgrade is sent.
-pub(super) async fn arm(node: &Node, faults: &[Fault]) -> Result<(), Abort> {
-    if faults.is_empty() {
-        return Ok(());
+pub(super) async fn arm(cx: Context<'_>, faults: &[Fault]) -> Result<(), Abort> {
+    for phase in faults.iter().filter_map(|fault| fault.at) {
+        gate(cx, phase, Gate::Arm, QUICK).await?;
     }
-    let phases = faults.iter().filter_map(|fault| fault.at).map(Phase::name);
-    node.must("get ready for a timed fault", &linux::fault(["arm"]).arguments(phases)).await.map(drop)
+    Ok(())
 }
 
 /// Call when a power cut has kept the installer from going on.
-pub(super) async fn disarm(node: &Node, faults: &[Fault]) -> Result<(), Abort> {
+pub(super) async fn disarm(cx: Context<'_>, faults: &[Fault]) -> Result<(), Abort> {
     for phase in faults.iter().filter_map(|fault| fault.at) {
-        node.must("clear up after a timed fault", &linux::fault(["resume", phase.name()])).await?;
+        gate(cx, phase, Gate::Resume, QUICK).await?;
     }
     Ok(())
+}
+
+/// What is done to hold an installer inside a phase.
+#[derive(Clone, Copy, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+enum Gate {
+    Arm,
+    /// Waits for the phase.
+    Pause,
+    Resume,
+}
+
+async fn gate(cx: Context<'_>, phase: Phase, action: Gate, limit: Duration) -> Result<(), Abort> {
+    if phase == Phase::Download {
+        return self_update::gate_download(cx, action.into(), limit).await;
+    }
+    let command = linux::fault([action.into(), phase.name()]).timeout(limit);
+    cx.node.must(&format!("land a fault in the phase {}", phase.name()), &command).await.map(drop)
 }
 
 /// The installer is frozen inside the phase while its faults are applied, which is the proof that
 /// they landed there. Returns true, with the installer still frozen, when the power is to be cut.
 pub(super) async fn inflict_at_phases(cx: Context<'_>, faults: &[Fault], limit: Duration) -> Result<bool, Abort> {
     let Context { node, .. } = cx;
-    for phase in [Phase::Unpack, Phase::Configure] {
+    for phase in [Phase::Download, Phase::Unpack, Phase::Configure] {
         let due: Vec<_> = faults.iter().filter(|fault| fault.at == Some(phase)).collect();
         if due.is_empty() {
             continue;
         }
-        node.must(
-            &format!("land a fault in the phase {}", phase.name()),
-            &linux::fault(["pause", phase.name()]).timeout(limit),
-        )
-        .await?;
+        gate(cx, phase, Gate::Pause, limit).await?;
         let (cuts, others): (Vec<_>, Vec<_>) = due.into_iter().partition(|fault| fault.effect == Effect::CutPower);
         for fault in others {
             inflict(cx, fault).await?;
@@ -66,7 +86,7 @@ pub(super) async fn inflict_at_phases(cx: Context<'_>, faults: &[Fault], limit: 
             }
             return Ok(true);
         }
-        node.must("let the installer go on", &linux::fault(["resume", phase.name()])).await?;
+        gate(cx, phase, Gate::Resume, QUICK).await?;
     }
     Ok(false)
 }
@@ -103,7 +123,7 @@ async fn apply(
             }
             return Ok(());
         }
-        Effect::CutPower => unreachable!("a power cut is followed by a boot, which its callers see to"),
+        Effect::CutPower | Effect::CutDownload => unreachable!("its callers see to \"{effect}\""),
         Effect::Refuse(_) | Effect::Unrefuse => {
             let script = agent.channel.as_ref().and_then(|channel| channel.refuse.as_ref());
             let command =

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::context::Context;
-use super::{ask, installer, remove, serve, survey};
+use super::{ask, installer, remove, self_update, serve, survey};
 use crate::agent::{self, layout};
 use crate::check::{self, Answer, Expected};
 use crate::command::{Command, Exit, Output};
@@ -29,7 +29,7 @@ pub(super) async fn install(cx: Context<'_>, release: &Release, script: Option<&
     // Before, so that the agent never starts without its controller's address.
     node.put(&files).await?;
     let offer = testbed.given.artifacts.offer(node.index, release);
-    serve::packages(cx, offer).await?;
+    serve::release(cx, offer).await?;
     testbed.mark_logs(node, &node.subject()).await?;
     let (installed, limit) = (Installed::new(release, offer), cx.step.timeout.unwrap_or(cx.cell.timeouts.upgrade));
     if let Some(script) = script {
@@ -91,6 +91,9 @@ async fn install_by_script(
 
 pub(super) async fn enrol(cx: Context<'_>) -> Result<(), Abort> {
     start_and_trust(cx).await?;
+    if cx.node.plan.installs_itself() {
+        self_update::note_install(cx.node).await?;
+    }
     cx.node.history().is_enrolled = true;
     cx.node.persist().await
 }
@@ -102,7 +105,7 @@ async fn start_and_trust(cx: Context<'_>) -> Result<(), Abort> {
     }
     start_services(cx).await?;
     let _core = testbed.core().await;
-    let Some(controller) = testbed.controller() else { return Ok(()) };
+    let Some(controller) = testbed.controller() else { return await_first_answer(cx).await };
     let command = |script| agent::command(script, &node.plan.id).timeout(cx.cell.timeouts.answer);
     if !node.is_agent() {
         return set_up(node, node, "the controller serves", &command(&controller.channel.ready)).await;
@@ -111,8 +114,12 @@ async fn start_and_trust(cx: Context<'_>) -> Result<(), Abort> {
     if let Err(abort) = set_up(node, controller.node, expected, &command(&controller.channel.enrol)).await {
         return rule_out_broken_network(cx, controller.node).await.and(Err(abort));
     }
+    await_first_answer(cx).await
+}
+
+async fn await_first_answer(cx: Context<'_>) -> Result<(), Abort> {
     match ask::version(cx).await? {
-        Answer::Silent(why) => Err(Verdict::failed("no-answer", "the agent answers once it is enrolled", why).into()),
+        Answer::Silent(why) => Err(Verdict::failed("no-answer", "the agent answers once it is installed", why).into()),
         _ => Ok(()),
     }
 }

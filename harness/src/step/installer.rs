@@ -1,10 +1,11 @@
 //! Starts an installer once, then watches over the harness's channel until nothing more can happen.
 
 use std::cell::OnceCell;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::context::Context;
-use super::{fault, reboot};
+use super::{fault, reboot, self_update};
 use crate::agent::Route;
 use crate::agent::channel::Delivery;
 use crate::check::{Job, Trigger};
@@ -13,7 +14,7 @@ use crate::cores::Core;
 use crate::node::Node;
 use crate::observe::{IN_FLIGHT, JobState, Limits, Next, Watch};
 use crate::outcome::Abort;
-use crate::platform::facts::InstallerState;
+use crate::platform::facts::{InstallerState, Look};
 use crate::platform::{Codes, Installation, Meaning};
 
 /// The sender outlives the deadline by this much, so that the deadline never kills an installer.
@@ -38,6 +39,12 @@ pub(super) async fn run_patiently(
     }
 }
 
+/// A command on another node may upgrade the step's nodes one after another.
+pub(super) fn deadline(cx: Context<'_>, route: &Route) -> Duration {
+    let turns = if matches!(route, Route::Elsewhere { .. }) { cx.step.nodes.len() as u32 } else { 1 };
+    cx.step.timeout.unwrap_or(cx.cell.timeouts.upgrade * turns)
+}
+
 /// `set_up` has the exit codes of an install that is no upgrade, and that may so wait for another installer.
 pub(super) async fn trigger(
     cx: Context<'_>,
@@ -45,10 +52,14 @@ pub(super) async fn trigger(
     installation: &Installation,
     set_up: Option<&Codes>,
 ) -> Result<Trigger, Abort> {
-    let (node, limit, core) = (cx.node, cx.step.timeout.unwrap_or(cx.cell.timeouts.upgrade), cx.testbed.core().await);
+    let (node, limit) = (cx.node, deadline(cx, route));
+    let core = match route {
+        Route::Elsewhere { .. } => cx.shared_core().await,
+        _ => Arc::new(cx.testbed.core().await),
+    };
     let (job, faulted) = (OnceCell::new(), OnceCell::new());
     let armed = if set_up.is_none() { std::mem::take(&mut node.history().armed) } else { Vec::new() };
-    fault::arm(node, &armed).await?;
+    fault::arm(cx, &armed).await?;
     let by_channel = matches!(route, Route::Channel { .. });
     // These two end early only with an error or a power cut; otherwise the watch decides when the hop is over.
     let send = async {
@@ -58,7 +69,12 @@ pub(super) async fn trigger(
     let faults = async {
         if fault::inflict_at_phases(cx, &armed, limit).await? {
             let unfinished = if by_channel { Job::Lost("the node lost its power".into()) } else { Job::Local(None) };
-            return Ok(Trigger { job: job.get().cloned().unwrap_or(unfinished), overran: None, lost_power: true });
+            return Ok(Trigger {
+                job: job.get().cloned().unwrap_or(unfinished),
+                overran: None,
+                lost_power: true,
+                has_begun: true,
+            });
         }
         faulted.get_or_init(|| ());
         std::future::pending().await
@@ -89,13 +105,13 @@ pub(super) async fn trigger(
     };
     if end.as_ref().is_ok_and(|trigger| trigger.lost_power) {
         reboot::cycle_power(cx).await?;
-        fault::disarm(node, &armed).await?;
+        fault::disarm(cx, &armed).await?;
     }
     end
 }
 
 async fn send(
-    Context { testbed, node, .. }: Context<'_>,
+    Context { testbed, node, progress, .. }: Context<'_>,
     route: &Route,
     installation: &Installation,
     set_up: Option<&Codes>,
@@ -109,6 +125,7 @@ async fn send(
             return Ok(reply.map_or_else(|| Job::Lost("the controller gave up on it".into()), Job::Returned));
         }
         Route::Local { argv, files } => node.put(files).await.map(|()| Command::argv(argv))?,
+        Route::Elsewhere { .. } => return Ok(progress.sending.await_end().await),
         Route::Shell => match set_up {
             Some(codes) => return Ok(Job::Local(Some(run_patiently(node, installation, codes, wait).await?))),
             None => installation.command(),
@@ -117,7 +134,7 @@ async fn send(
     Ok(Job::Local(Some(node.run(&command.timeout(wait)).await?)))
 }
 
-async fn watch(cx: Context<'_>, job: &OnceCell<Job>, limits: Limits, core: Core) -> Result<Trigger, Abort> {
+async fn watch(cx: Context<'_>, job: &OnceCell<Job>, limits: Limits, core: Arc<Core>) -> Result<Trigger, Abort> {
     let (node, started, mut watch, mut core, mut lost) =
         (cx.node, Instant::now(), Watch::new(limits), Some(core), None);
     let overran = loop {
@@ -125,9 +142,10 @@ async fn watch(cx: Context<'_>, job: &OnceCell<Job>, limits: Limits, core: Core)
             None => JobState::Pending,
             Some(Job::Returned(reply)) if reply.success => JobState::Succeeded,
             Some(Job::Local(Some(output))) if output.succeeded() => JobState::Succeeded,
+            Some(Job::Elsewhere { succeeded: true }) => JobState::Succeeded,
             Some(_) => JobState::Over,
         };
-        let look = node.guest.look_at_installer(watch.installer, watch.look_for(state)).await?;
+        let look = look_at_installer(cx, watch.installer, watch.look_for(state)).await?;
         let next = watch.saw(started.elapsed(), state, look);
         tracing::debug!(at = ?started.elapsed(), job = ?state, ?look, ?next, "looked at the installer");
         drop(core.take_if(|_| !watch.needs_core));
@@ -136,7 +154,7 @@ async fn watch(cx: Context<'_>, job: &OnceCell<Job>, limits: Limits, core: Core)
                 lost = why_lost(cx, watch.installer).await?.map(Job::Lost);
                 // A return that was sent just before may still arrive.
                 if lost.is_some() {
-                    node.guest.look_at_installer(watch.installer, IN_FLIGHT.as_secs() as u32).await?;
+                    look_at_installer(cx, watch.installer, IN_FLIGHT.as_secs() as u32).await?;
                 }
                 watch.asked(started.elapsed());
             }
@@ -153,7 +171,15 @@ async fn watch(cx: Context<'_>, job: &OnceCell<Job>, limits: Limits, core: Core)
         job: job.get().cloned().or(lost).unwrap_or(unfinished),
         overran: overran.then_some(limits.deadline),
         lost_power: false,
+        has_begun: watch.installer != InstallerState::Waiting,
     })
+}
+
+async fn look_at_installer(cx: Context<'_>, last: InstallerState, seconds: u32) -> Result<Look, Abort> {
+    match cx.step.action.release().filter(|_| cx.node.plan.installs_itself()) {
+        Some(target) => self_update::look(cx, &target.version, last, seconds).await,
+        None => cx.node.guest.look_at_installer(last, seconds).await,
+    }
 }
 
 /// Why the job's return can no longer come, if that is certain.

@@ -7,6 +7,7 @@ mod compare;
 mod context;
 #[cfg(test)]
 mod desktop_tests;
+mod equip;
 mod examine;
 mod fault;
 mod findings;
@@ -18,6 +19,8 @@ mod probe;
 mod reboot;
 mod remove;
 mod restart;
+mod self_update;
+mod sender;
 mod serve;
 mod service;
 mod soak;
@@ -97,7 +100,9 @@ async fn carry_out(cx: Context<'_>) -> Result<(), Abort> {
         Action::Fault(fault) if fault.effect == Effect::CutPower => reboot::power_cut(cx).await,
         Action::Fault(fault) => fault::inflict(cx, fault).await,
         Action::Reboot(when) => reboot::reboot(cx, *when).await,
-        Action::Upgrade { to, via, manner, .. } => upgrade::upgrade(cx, to, via, *manner).await,
+        Action::Equip => equip::equip(cx).await,
+        Action::Connect { inventory } => equip::connect(cx, inventory).await,
+        Action::Upgrade { to, via, manner, sender, .. } => upgrade::upgrade(cx, to, via, *manner, *sender).await,
         Action::Remove { purges } => remove::remove(cx, *purges).await,
         Action::RestartService => service::restart(cx).await,
         Action::RestartNode => reboot::restart_node(cx).await,

@@ -37,6 +37,7 @@ pub(super) async fn remove(cx: Context<'_>, purges: bool) -> Result<(), Abort> {
         pins,
         file: String::new(),
         arguments: vec![if purges { "purge" } else { "remove" }.into()],
+        own: None,
     };
     testbed.mark_logs(node, &subject).await?;
     let (trigger, codes) = (installer::trigger(cx, &Route::Shell, &installation, None).await?, node.codes());

@@ -4,11 +4,17 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use super::context::Context;
+use super::self_update;
 use crate::agent;
 use crate::outcome::Abort;
 use crate::packages::{self, Offer};
 use crate::platform::{linux, system};
 use crate::transport::Upload;
+
+/// Makes a release of the agent available to the node.
+pub(super) async fn release(cx: Context<'_>, offer: &Offer) -> Result<(), Abort> {
+    if cx.node.plan.installs_itself() { self_update::publish(cx, offer).await } else { packages(cx, offer).await }
+}
 
 /// Makes these packages the only ones that the node's repository offers.
 pub(super) async fn packages(Context { cell, node, .. }: Context<'_>, offer: &Offer) -> Result<(), Abort> {

@@ -23,8 +23,10 @@ pub(super) async fn install(cx: Context<'_>, software: &Software) -> Result<(), 
     };
     testbed.mark_logs(node, &subject).await?;
     let installation = node.installation(offer, software.arguments.clone());
-    let route =
-        node.plan.agent.route(via, &upgrade_variables(&node.plan.id, "", release.version.as_str(), &installation))?;
+    let route = node
+        .plan
+        .agent
+        .route(via, &upgrade_variables(&node.plan.id, &cx.names(), ["", release.version.as_str()], &installation))?;
     let trigger = installer::trigger(cx, &route, &installation, Some(codes)).await?;
     let facts = node.guest.survey(&subject, Scope::All).await?;
     node.history().note_survey(&facts, Some(codes));

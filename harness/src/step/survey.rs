@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use tokio::time::sleep;
 
 use super::context::Context;
+use super::self_update;
 use crate::agent::layout::{Layout, units_of};
 use crate::check::machine::listening::{self, Listeners};
 use crate::check::machine::{Rest, Whole, own_files, resources};
@@ -34,7 +35,9 @@ macro_rules! seen {
 
 async fn machine(cx: Context<'_>, surveyor: Surveyor<'_>) -> Result<Probe<Machine>, Abort> {
     let _core = cx.testbed.core().await;
-    surveyor.machine(&cx.node.subject()).await
+    let mut machine = seen!(surveyor.machine(&cx.node.subject()));
+    seen!(self_update::mark_shipped(cx.node, &mut machine));
+    Ok(Ok(machine))
 }
 
 fn note_layout(cx: Context<'_>, machine: &Machine, activity: &Activity) {

@@ -1,12 +1,16 @@
 //! The images and packages of a cell, all fetched before its first node starts.
 
+use std::collections::HashMap;
+
 use futures_util::future::{OptionFuture, join_all};
+
+use super::offers::{Content, Offers, offers_for};
 
 use crate::backend::{Kind, Origin};
 use crate::image::Image;
 use crate::location::Location;
 use crate::outcome::Abort;
-use crate::packages::{Listing, Offer, Release, Store};
+use crate::packages::{Offer, Release, Store};
 use crate::plan::{Cell, NodePlan, Software};
 use crate::results::Inputs;
 
@@ -15,8 +19,8 @@ pub(crate) struct Artifacts {
     /// By node, as is the next. Outside Docker, an image only tells which dependencies a node may lack.
     pub(crate) images: Vec<Option<Image>>,
     pub(crate) origins: Vec<Origin>,
-    /// With the name of a package that is not the agent's.
-    offers: Vec<(usize, Release, Option<String>, Offer)>,
+    offers: Vec<(usize, Release, Content, Offer)>,
+    equipment: HashMap<usize, Offer>,
 }
 
 impl Artifacts {
@@ -28,62 +32,55 @@ impl Artifacts {
             images.insert(0, OptionFuture::from(image).await.transpose()?);
         }
         let origins = join_all(cell.nodes.iter().zip(&images).map(|(node, image)| origin(store, node, image.as_ref())));
-        let wanted = cell.machines().flat_map(|(node, _)| {
-            let software =
-                cell.software_of(node).map(move |software| (node, &software.release, Some(software.package.clone())));
-            cell.releases_of(node).map(move |release| (node, release, None)).chain(software)
-        });
-        let offers = join_all(wanted.map(async |(node, release, package)| {
-            let (plan, format) = (&cell.nodes[node], cell.nodes[node].platform.format);
-            let names = package.clone().map_or_else(|| cell.packages_of(node, format), |name| vec![name]);
-            let listing = if package.is_some() {
-                Listing::new(&release.source, &plan.platform, &names, false)
-            } else {
-                plan.listing(&release.source)
-            };
-            let offer = store
-                .offer(
-                    &listing,
-                    &release.version,
-                    &names,
-                    &cell.extras_of(node, format),
-                    images[node].as_ref(),
-                    plan.is_read_from_package() && package.is_none(),
-                )
-                .await?;
-            Ok::<_, Abort>((node, release.clone(), package, offer))
-        }));
+        let offers = join_all(cell.machines().map(|(node, _)| offers_for(store, cell, node, images[node].as_ref())));
         let (origins, offers) = tokio::join!(origins, offers);
         let origins = origins.into_iter().collect::<Result<_, _>>()?;
-        Ok(Self { origins, offers: offers.into_iter().collect::<Result<_, Abort>>()?, images })
+        let mut artifacts = Self { origins, images, ..Self::default() };
+        for ((node, _), of_machine) in cell.machines().zip(offers) {
+            let Offers { releases, equipment } = of_machine?;
+            artifacts.offers.extend(releases.into_iter().map(|(release, kind, offer)| (node, release, kind, offer)));
+            artifacts.equipment.extend(equipment.map(|offer| (node, offer)));
+        }
+        Ok(artifacts)
     }
 
     #[cfg(test)]
     pub(crate) fn of(node: usize, offers: impl Iterator<Item = (Release, Offer)>) -> Self {
-        Self { offers: offers.map(|(release, offer)| (node, release, None, offer)).collect(), ..Self::default() }
+        Self {
+            offers: offers.map(|(release, offer)| (node, release, Content::Agent, offer)).collect(),
+            ..Self::default()
+        }
     }
 
     pub(crate) fn offer(&self, node: usize, release: &Release) -> &Offer {
-        self.find(node, release, None)
+        self.find(node, release, &Content::Agent)
+    }
+
+    pub(crate) fn with_new_system(&self, node: usize, release: &Release) -> &Offer {
+        self.find(node, release, &Content::System)
+    }
+
+    pub(crate) fn equipment(&self, node: usize) -> &Offer {
+        &self.equipment[&node]
     }
 
     pub(crate) fn software(&self, node: usize, software: &Software) -> &Offer {
-        self.find(node, &software.release, Some(&software.package))
+        self.find(node, &software.release, &Content::Software(software.package.clone()))
     }
 
-    fn find(&self, node: usize, release: &Release, package: Option<&String>) -> &Offer {
-        let found = self
-            .offers
-            .iter()
-            .find(|(other, offered, name, _)| (*other, offered, name.as_ref()) == (node, release, package));
+    fn find(&self, node: usize, release: &Release, content: &Content) -> &Offer {
+        let found =
+            self.offers.iter().find(|(other, offered, name, _)| (*other, offered, name) == (node, release, content));
         &found.expect("every release of the cell was gathered").3
     }
 
     pub(crate) fn inputs(&self, cell: &Cell) -> Inputs {
         let mut inputs = Inputs::default();
-        for (node, _, package, offer) in &self.offers {
-            let version =
-                package.iter().map(String::as_str).chain([offer.version.as_str()]).collect::<Vec<_>>().join(" ");
+        for (node, _, content, offer) in &self.offers {
+            let version = match content {
+                Content::Software(package) => format!("{package} {}", offer.version),
+                Content::Agent | Content::System => offer.version.to_string(),
+            };
             inputs.versions.entry(cell.nodes[*node].name.clone()).or_default().push(version);
             // The index is the harness's own making.
             inputs.packages.extend(offer.checksums.iter().filter(|(name, _)| !name.contains('/')).cloned());

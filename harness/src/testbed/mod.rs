@@ -3,6 +3,7 @@
 mod artifacts;
 pub(crate) mod boot;
 mod controller;
+mod offers;
 pub(crate) mod settings;
 pub(crate) mod snapshot;
 mod timeline;
@@ -105,7 +106,7 @@ impl<'a> Testbed<'a> {
 
     /// False only for a controller that other cells use too.
     pub(crate) fn owns(&self, node: &Node) -> bool {
-        node.is_agent() || self.given.shared.is_none()
+        node.plan.role != RoleName::Controller || self.given.shared.is_none()
     }
 
     /// One node for each machine that is the cell's own.

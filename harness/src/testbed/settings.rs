@@ -1,7 +1,7 @@
 //! The files and arguments that tell a node who it is and where its controller is.
 
 use super::Testbed;
-use crate::agent::Situation;
+use crate::agent::{self, Situation};
 use crate::node::Node;
 use crate::outcome::Abort;
 use crate::packages::Offer;
@@ -65,8 +65,12 @@ pub(crate) fn own_files(node: &Node) -> Result<Vec<Upload>, Abort> {
 /// Of the agent itself.
 pub(crate) fn installation(testbed: &Testbed<'_>, node: &Node, offer: &Offer) -> Result<Installation, Abort> {
     let is_upgrade = node.history().installed.is_some();
-    Ok(node.installation(
-        offer,
-        node.role().installer_arguments(&situation(testbed, node), &offer.files[0].0, is_upgrade)?,
-    ))
+    let arguments = node.role().installer_arguments(&situation(testbed, node), &offer.files[0].0, is_upgrade)?;
+    let variables = [
+        ("VERSION", offer.version.as_str()),
+        ("NODE_ID", &node.plan.id),
+        ("CONTROLLER", controller_address(testbed, node).unwrap_or("127.0.0.1")),
+    ];
+    let own = node.role().install.as_ref().map(|script| agent::own_installer(script, &variables));
+    Ok(Installation { own, ..node.installation(offer, arguments) })
 }

@@ -60,6 +60,10 @@ async fn keys(testbed: &Testbed<'_>, node: &Node) -> Result<Vec<String>, Abort> 
                 )
                 .await?
             }
+            Action::Equip => Some(format!(
+                "{:?}",
+                (testbed.cell.preinstalled_on(node.index), &artifacts.equipment(node.index).checksums)
+            )),
             Action::Put(files) => digest(testbed, files).await?,
             Action::Probe(probe @ (Probe::Run(script) | Probe::PowerShell(script))) => {
                 (!secrets::appear_in(script)).then(|| format!("{probe:?} {:?}", step.timeout))

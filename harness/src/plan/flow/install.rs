@@ -17,7 +17,7 @@ pub(super) fn install_unasked(flow: &mut Flow<'_>, steps: &[Written]) -> Result<
         }
     }
     let mut batches: Vec<(Release, Vec<usize>, Place)> = Vec::new();
-    for node in flow.machines(&Vec::from_iter(0..flow.members.len())) {
+    for node in flow.machines(&flow.managed()) {
         let member = &flow.members[node];
         let follows_agents = Some(node) == flow.controller() && member.plan.twin.is_none();
         if by_step.contains(&node)
@@ -65,6 +65,9 @@ pub(super) fn install_by_step(
             .error("`file`, `via` and exit codes are for other software than the agent")
             .help("add `package: NAME`"));
     }
+    if install.script.is_some() && flow.scenario.agent.agent.installs_itself() {
+        return Err(place.error("this agent is installed by its definition's `install`").help("change it there"));
+    }
     let script = match &install.script {
         Some(file) => Some(Script { text: file.0.clone(), args: install.args.clone() }),
         None if install.args.is_empty() => None,
@@ -73,6 +76,7 @@ pub(super) fn install_by_step(
     let machines = flow.machines(nodes);
     let mut releases = Vec::new();
     for &node in &machines {
+        flow.refuse_helper(node, place)?;
         if let Some((own, pick)) = flow.members[node]
             .version
             .as_ref()

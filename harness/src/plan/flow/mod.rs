@@ -14,7 +14,8 @@ use super::nodes::Member;
 use super::{Action, Probe, Releases, Step, Want, actions};
 use crate::agent::{RoleName, Via};
 use crate::packages::{Release, Source};
-use crate::scenario::{self, CheckId, Pick, Scenario, UpgradePath};
+use crate::platform::Platform;
+use crate::scenario::{self, CheckId, Phase, Pick, Scenario, UpgradePath};
 use crate::yaml::Errors;
 use crate::yaml::{InputError, Located, Place};
 
@@ -23,7 +24,7 @@ pub(super) use trial::Weave;
 type Written = Located<scenario::Step>;
 
 const MAX_STEPS: usize = 10_000;
-/// Stands for every node, unless one has this name.
+/// Stands for every node but the helpers, unless one has this name.
 const ALL: &str = "all";
 
 #[derive(Default)]
@@ -44,6 +45,9 @@ struct Progress {
     installed: Option<Release>,
     /// What it had before its last upgrade.
     previous: Option<Release>,
+    /// The via of that upgrade, with the node that it ran on.
+    via: Option<(Via, Option<usize>)>,
+    has_new_system: bool,
     hops_taken: usize,
     /// A timed fault that waits for an upgrade.
     armed: Option<Place>,
@@ -56,6 +60,8 @@ pub(super) struct Flow<'a> {
     releases: &'a Releases,
     via: Option<Via>,
     path_place: Place,
+    /// The release of the system that the path's last hop also takes the agents to.
+    next_platform: Option<Located<Platform>>,
     progress: Vec<Progress>,
     out: Lowered,
     /// Each upgrade so far, from and to.
@@ -83,6 +89,7 @@ impl<'a> Flow<'a> {
             releases,
             via,
             path_place: scenario.place.clone(),
+            next_platform: None,
             progress,
             out: Lowered::default(),
             hops: Vec::new(),
@@ -92,9 +99,28 @@ impl<'a> Flow<'a> {
         }
     }
 
-    pub(super) fn follow(&mut self, path: Option<UpgradePath>) -> Result<(), InputError> {
-        for pick in path.iter().flat_map(|path| &path.0) {
-            let release = self.resolve(pick, self.agents()[0])?;
+    /// With a `next` platform, the last version is looked up there. A path of one version is then looked up on both.
+    pub(super) fn follow(
+        &mut self,
+        path: Option<UpgradePath>,
+        next: Option<&Located<String>>,
+    ) -> Result<(), InputError> {
+        let (mut picks, agent) = (path.map(|path| path.0).unwrap_or_default(), self.agents()[0]);
+        let own = &self.members[agent].plan.platform;
+        self.next_platform = next
+            .map(|name| Ok::<_, InputError>(name.place.holds(self.scenario.platforms.successor(own, name)?)))
+            .transpose()?;
+        if let Some(next) = next.filter(|_| self.scenario.agent.agent.installs_itself()) {
+            return Err(next
+                .place
+                .error("a new release of the system cannot be tested under an agent that installs itself"));
+        }
+        if next.is_some() && picks.len() == 1 {
+            picks.push(picks[0].clone());
+        }
+        for (number, pick) in picks.iter().enumerate() {
+            let platform = self.next_platform.clone().filter(|_| number + 1 == picks.len());
+            let release = self.resolve_on(platform.as_deref().unwrap_or(own), pick, agent)?;
             self.out.path.push(release);
             self.path_place = pick.place.clone();
         }
@@ -178,7 +204,12 @@ impl<'a> Flow<'a> {
     }
 
     fn agents(&self) -> Vec<usize> {
-        (0..self.members.len()).filter(|node| Some(*node) != self.controller()).collect()
+        (0..self.members.len()).filter(|node| self.members[*node].plan.role == RoleName::Agent).collect()
+    }
+
+    /// The controller and the agents.
+    fn managed(&self) -> Vec<usize> {
+        (0..self.members.len()).filter(|node| self.members[*node].plan.role != RoleName::Helper).collect()
     }
 
     /// Each machine once: one with both roles goes by its controller.
@@ -190,15 +221,25 @@ impl<'a> Flow<'a> {
 
     /// The agents among `nodes`, for an action that only an agent can take.
     fn only_agents(&self, nodes: &[usize], refusal: impl FnOnce() -> InputError) -> Result<Vec<usize>, InputError> {
-        let agents: Vec<_> = nodes.iter().copied().filter(|node| Some(*node) != self.controller()).collect();
+        let agents: Vec<_> =
+            nodes.iter().copied().filter(|node| self.members[*node].plan.role == RoleName::Agent).collect();
         if agents.len() < self.machines(nodes).len() { Err(refusal()) } else { Ok(agents) }
     }
 
     /// Looks the version up among the packages for `node`'s platform.
     fn resolve(&mut self, pick: &Located<Pick>, node: usize) -> Result<Release, InputError> {
+        self.resolve_on(&self.members[node].plan.platform, pick, node)
+    }
+
+    fn resolve_on(&mut self, platform: &Platform, pick: &Located<Pick>, node: usize) -> Result<Release, InputError> {
         let source = self.scenario.source_of(pick, &pick.place, &self.source)?;
+        if self.scenario.agent.agent.installs_itself() && !matches!(*source, Source::Folder { .. } | Source::Recipe(_))
+        {
+            let mistake = pick.place.error(format!("an agent that installs itself cannot come from {source}"));
+            return Err(mistake.help("use `packages: {dir: FOLDER}` or `{recipe: FOLDER}`"));
+        }
         self.out.uses_own_source |= pick.source.is_none();
-        let listing = self.members[node].plan.listing(&source);
+        let listing = self.members[node].plan.listing_on(platform, &source);
         Ok(Release {
             version: self.releases.resolve(self.scenario, listing, &pick.wanted, &pick.place, &mut self.out.wants)?,
             source,
@@ -218,7 +259,7 @@ impl<'a> Flow<'a> {
             let named: Vec<usize> = (0..self.members.len()).filter(is_named).collect();
             match named.is_empty() {
                 false => nodes.extend(named),
-                true if name.value == ALL => nodes.extend(0..self.members.len()),
+                true if name.value == ALL => nodes.extend(self.managed()),
                 true => {
                     let names = self.members.iter().map(|member| member.plan.name.as_str());
                     return Err(name.place.unknown(
@@ -270,7 +311,7 @@ impl<'a> Flow<'a> {
         for added in &mut self.out.steps[first..] {
             (added.timeout, added.is_cached) = (step.timeout, step.cache);
             // The written name and expectation belong to the step's own action, not to what prepares it.
-            if !added.action.only_prepares() {
+            if !added.action.only_prepares() && (step.upgrade.is_none() || added.action.release().is_some()) {
                 added.name = step.name.clone().unwrap_or(added.name.clone());
                 name.clone_from(&added.name);
                 has_result =
@@ -304,6 +345,17 @@ impl<'a> Flow<'a> {
 
     /// The nodes that carry out the action. Refuses one that they cannot take at this point.
     fn admit(&mut self, action: &Action, nodes: &[usize], place: &Place) -> Result<Vec<usize>, InputError> {
+        if let Action::Fault(fault) = action {
+            let installs_itself = self.scenario.agent.agent.installs_itself();
+            if installs_itself && fault.needs_packages() {
+                return Err(place
+                    .error("this agent installs itself, without a package manager")
+                    .help("try `at: download`"));
+            }
+            if !installs_itself && fault.at == Some(Phase::Download) {
+                return Err(place.error("packages are on the node before the upgrade, so nothing is downloaded"));
+            }
+        }
         let nodes = match action {
             Action::Probe(Probe::Remote(_)) | Action::Wait(Probe::Remote(_)) => {
                 self.require_controller("a remote call", "use `run`", place)?;
@@ -342,13 +394,27 @@ impl<'a> Flow<'a> {
         if Some(node) == self.controller() || self.progress[node].installed.is_some() {
             return Ok(());
         }
+        self.refuse_helper(node, place)?;
         Err(place
             .error(format!("`{}` has no agent yet", self.members[node].plan.name))
             .help("put an `install` step before this one"))
     }
 
+    fn refuse_helper(&self, node: usize, place: &Place) -> Result<(), InputError> {
+        match &self.members[node].plan {
+            plan if plan.role == RoleName::Helper => {
+                Err(place.error(format!("`{}` is a helper, and has no agent", plan.name)))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// The id names the path, so steps that leave it untested would give a green that says too much.
     fn refuse_untested_path(&self) -> Result<(), InputError> {
+        if let Some(next) = self.next_platform.as_ref().filter(|_| !self.progress.iter().any(|it| it.has_new_system)) {
+            let mistake = next.place.error(format!("no step upgrades to {}", next.name));
+            return Err(mistake.help("it comes with the last hop of `path`, as `upgrade: next` takes it"));
+        }
         let upgraded = |hop: &Release| {
             self.out.steps.iter().any(|step| matches!(&step.action, Action::Upgrade { to, .. } if to == hop))
         };

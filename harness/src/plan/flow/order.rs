@@ -10,7 +10,7 @@ fn is_install(step: &Step) -> bool {
 
 /// A `check` step or a boot before any upgrade compares with the node as it was after its install and `setup`.
 pub(super) fn add_baselines(flow: &mut Flow<'_>, after_setup: usize) {
-    for node in 0..flow.members.len() {
+    for node in flow.managed() {
         let (steps, machine) = (&flow.out.steps, flow.members[node].plan.machine(node));
         let is_needed = |other: &usize| *other == machine || Some(*other) == flow.controller();
         let installs_needed = |step: &Step| is_install(step) && step.nodes.iter().any(is_needed);

@@ -21,8 +21,15 @@ pub(super) fn change(
             let missing = || place.error(format!("no upgrade of `{}` comes before this step", plan.name));
             progress.previous.clone().ok_or_else(missing)
         };
+        super::upgrade::refuse_after_new_system(flow, machine, place)?;
+        if plan.installs_itself() && matches!(change, PackageChange::Remove | PackageChange::Purge) {
+            return Err(place.error("this agent has no packages to remove").help("run its own uninstaller with `run`"));
+        }
+        // An agent that installs itself is repaired by the same update again.
+        let again = progress.via.clone().filter(|_| plan.installs_itself() && change == PackageChange::Recover);
+        let (via, sender) = again.unwrap_or((Via::shell(place), None));
         let upgrade =
-            |to, manner| Action::Upgrade { to, via: Box::new(Via::shell(place)), manner, deferred: Vec::new() };
+            |to, manner| Action::Upgrade { to, via: Box::new(via), manner, deferred: Vec::new(), sender, system: None };
         let (name, action) = match change {
             PackageChange::Reinstall => {
                 (format!("reinstall {}", installed.version), upgrade(installed, Manner::Reinstall))

@@ -27,6 +27,11 @@ pub(super) fn install_software(
     flow.out.uses_own_source |= install.version.as_ref().is_some_and(|pick| pick.source.is_none());
     let via = install.via.clone().unwrap_or_else(|| Via::shell(place));
     let is_by_channel = upgrade::is_by_channel(flow, &via, nodes)?;
+    if upgrade::sender_of(flow, &via, nodes)?.is_some() {
+        return Err(place
+            .error("a via on another node is for the step `upgrade`")
+            .help("use a `run` step on that node"));
+    }
     let mut nodes = flow.machines(nodes);
     if is_by_channel {
         flow.require_controller(&format!("the via {}", via.name.value), "use `via: shell`", place)?;
@@ -35,6 +40,7 @@ pub(super) fn install_software(
         nodes.iter().try_for_each(|node| flow.require_installed(*node, place))?;
     }
     for node in nodes {
+        upgrade::refuse_after_new_system(flow, node, place)?;
         let platform = &flow.members[node].plan.platform;
         if platform.os().is_linux() && !install.args.is_empty() {
             return Err(place.error("a package manager takes no `args`").help("they are for Windows and macOS"));

@@ -5,8 +5,9 @@ use crate::agent::{Route, Via};
 use crate::command::Os;
 use crate::packages::Release;
 use crate::plan::{Action, Manner};
+use crate::platform::Platform;
 use crate::scenario::Upgrade;
-use crate::yaml::{InputError, Place};
+use crate::yaml::{InputError, Located, Place};
 
 pub(super) fn upgrade(
     flow: &mut Flow<'_>,
@@ -28,6 +29,11 @@ pub(super) fn upgrade(
         return Err(mistake.help("upgrade it in a step of its own, which names one"));
     }
 
+    let is_last_hop = !names_version && flow.progress[machines[0]].hops_taken + 1 == flow.out.path.len();
+    let next_platform = flow.next_platform.clone().filter(|_| is_last_hop);
+    if next_platform.is_some() && upgrade.defer.is_some() {
+        return Err(place.error("the checks of a new release of the system cannot be deferred"));
+    }
     let mut batches = Vec::new();
     if !agents.is_empty() {
         let usual = || Via::named(place.holds(flow.scenario.agent.default_via().into()));
@@ -51,14 +57,26 @@ pub(super) fn upgrade(
 
     let count = batches.len();
     for (number, (batch, via)) in batches.into_iter().enumerate() {
-        batch.iter().try_for_each(|&machine| record_upgrade(flow, machine, &to, place))?;
+        // A controller without an agent of its own keeps its system.
+        let has_agent = Some(batch[0]) != flow.controller() || flow.members[batch[0]].plan.twin.is_some();
+        let (system, sender) = (next_platform.clone().filter(|_| has_agent), sender_of(flow, &via, &batch)?);
+        for &machine in &batch {
+            record_upgrade(flow, machine, &to, system.as_ref(), place)?;
+            flow.progress[machine].via = Some((via.clone(), sender));
+        }
         let deferred = upgrade.defer.clone().map(|list| list.0).unwrap_or_default();
-        let action = Action::Upgrade { to: to.clone(), via: Box::new(via), manner: Manner::Upgrade, deferred };
+        let target = system.as_ref().map_or(to.version.to_string(), |it| format!("{} with {}", it.name, to.version));
         let name = match count {
-            1 => format!("upgrade to {}", to.version),
-            _ => format!("upgrade {} to {}", names(flow, &batch), to.version),
+            1 => format!("upgrade to {target}"),
+            _ => format!("upgrade {} to {target}", names(flow, &batch)),
         };
-        flow.push((name, action), batch, place).is_gate = number + 1 < count;
+        let restart = system.as_ref().map(|it| (format!("restart into {}", it.name), Action::RestartNode));
+        let (via, system) = (Box::new(via), system.map(|it| Box::new(it.value)));
+        let action = Action::Upgrade { to: to.clone(), via, manner: Manner::Upgrade, deferred, sender, system };
+        // A new release replaces the libraries of every process, so a reboot is always due.
+        for step in [(name, action)].into_iter().chain(restart) {
+            flow.push(step, batch.clone(), place).is_gate = number + 1 < count;
+        }
     }
     Ok(())
 }
@@ -96,14 +114,49 @@ fn next_hop(flow: &mut Flow<'_>, nodes: &[usize], place: &Place) -> Result<Relea
     })
 }
 
-fn record_upgrade(flow: &mut Flow<'_>, machine: usize, to: &Release, place: &Place) -> Result<(), InputError> {
+/// The node on which the via runs, unless that is the node that it upgrades.
+pub(super) fn sender_of(flow: &Flow<'_>, via: &Via, nodes: &[usize]) -> Result<Option<usize>, InputError> {
+    let Ok(Route::Elsewhere { node: name, .. }) = flow.members[nodes[0]].plan.agent.check_via(via) else {
+        return Ok(None);
+    };
+    let names = || flow.members.iter().map(|member| member.plan.name.as_str());
+    let sender = names().position(|it| it == name.value).ok_or_else(|| name.place.unknown("node", &name, names()))?;
+    if nodes.contains(&sender) {
+        let mistake = name.place.error(format!("`{}` would upgrade itself along with the others", name.value));
+        return Err(mistake.help("give it `role: helper`, or leave it out of the step"));
+    }
+    Ok(Some(sender))
+}
+
+/// Later packages would have to be chosen for a system that the node did not start with.
+pub(super) fn refuse_after_new_system(flow: &Flow<'_>, node: usize, place: &Place) -> Result<(), InputError> {
+    match flow.progress[node].has_new_system {
+        true => Err(place.error("no step can change a node's packages after a new release of its system")),
+        false => Ok(()),
+    }
+}
+
+fn record_upgrade(
+    flow: &mut Flow<'_>,
+    machine: usize,
+    to: &Release,
+    system: Option<&Located<Platform>>,
+    place: &Place,
+) -> Result<(), InputError> {
+    refuse_after_new_system(flow, machine, place)?;
+    if let Some(next) = system {
+        flow.scenario
+            .platforms
+            .successor(&flow.members[machine].plan.platform, &next.place.holds(next.name.clone()))?;
+    }
     for node in flow.members[machine].plan.with_twin(machine) {
         flow.require_installed(node, place)?;
         let progress = &mut flow.progress[node];
         let from = progress.installed.replace(to.clone());
         progress.previous.clone_from(&from);
         flow.hops.extend(from.clone().map(|from| (from, to.clone())));
-        if from.as_ref() == Some(to) {
+        progress.has_new_system = system.is_some();
+        if from.as_ref() == Some(to) && system.is_none() {
             flow.out.pointless = Some(format!("{} would go from {1} to {1}", flow.members[node].plan.name, to.version));
         }
         progress.armed = None;
