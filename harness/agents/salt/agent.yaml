@@ -155,7 +155,8 @@ trials:
     description: the daemon's configuration names a `user` of the administrator's own, and its logs are then rotated
     via: shell
     before:
-      - name: give the daemon another user
+      - &change_user
+        name: give the daemon another user
         run: |
           role=${SERVICES#salt-} && role=${role%%.*}
           useradd --system --user-group --create-home ops
@@ -167,6 +168,18 @@ trials:
     after:
       - {name: rotate logs and run periodic jobs, run: bash /var/lib/harness/bin/trial.sh keep_house}
       - {name: watch the service after that, soak: 5s}
+  other-user-in-unit:
+    description: the daemon's configuration names a `user` of the administrator's own, and systemd starts it as that user
+    via: shell
+    before:
+      - *change_user
+      - name: name that user in the unit
+        run: |
+          mkdir -p "/etc/systemd/system/$SERVICES.d"
+          printf '[Service]\nUser=ops\n' >"/etc/systemd/system/$SERVICES.d/user.conf"
+          systemctl daemon-reload
+          echo "wrote User=ops to /etc/systemd/system/$SERVICES.d/user.conf"
+      - restart: service
 
 diagnoses:
   - says: "apt was killed with the service: the unit has no KillMode=process"
@@ -205,6 +218,7 @@ known_failures:
       Now and then the clean-up timer fires in between. The minion still stops.
 
 windows:
+  os_via:
   files: []
   agent:
     packages: {msi: Salt Minion}
@@ -261,6 +275,7 @@ windows:
     audit:
 
 macos:
+  os_via:
   files: []
   agent:
     # Its launchd label.

@@ -4,7 +4,15 @@ use crate::project::{Project, repository};
 #[test]
 fn every_yaml_example_in_the_documents_is_valid() {
     let project = Project::without_engine();
-    for file in ["dist/x.deb", "files/upgrade.sls", "files/x.sh", "salt/setup.py", "staging.asc", "images/Dockerfile"] {
+    for file in [
+        "dist/x.deb",
+        "files/upgrade.sls",
+        "files/upgrade.yaml",
+        "files/x.sh",
+        "salt/setup.py",
+        "staging.asc",
+        "images/Dockerfile",
+    ] {
         project.write(file, "\n");
     }
     ["pillar/top.sls", "files/key", "images/rocky-9.qcow2", "files/setup.exe"]

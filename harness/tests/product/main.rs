@@ -24,6 +24,7 @@ mod long_lived;
 mod nightly;
 mod node_snapshots;
 mod on_host;
+mod other_upgrades;
 mod output;
 mod platforms;
 mod project;

@@ -142,3 +142,31 @@ done"#,
     };
     assert!(installed("3.0-2").contains("tiny-agent 3.0-2") && installed("latest").contains("tiny-agent 1:2.0-1"));
 }
+
+#[test]
+fn downloads_are_counted_and_an_unmet_dependency_is_named_before_any() {
+    let project = Project::empty();
+    project.write(
+        "pack.sh",
+        r#"set -e; mkdir -p out
+pack() {
+  mkdir -p $1$2/DEBIAN
+  printf 'Package: %s\nVersion: %s\nArchitecture: all\nMaintainer: none\nDepends: %s\nDescription: none\n' $1 $2 "$3" >$1$2/DEBIAN/control
+  dpkg-deb --root-owner-group --build $1$2 out
+}
+pack top 1 "$(seq -s, -f part%g 9)"; pack top 2 'part1, middle'; pack middle 2 deep; pack deep 2 nowhere-to-be-had
+for number in $(seq 9); do pack part$number 1 bash; done"#,
+    );
+    build(&project, "3.0");
+    project.sh("sh pack.sh", 0);
+    publish(&project, "site");
+    let server = serve(&project);
+    let source = format!("{{repo: 'http://{}/site/project-deb', key: site/api/key/public}}", server.address);
+    project.write(
+        "t.yaml",
+        format!("agent: {{package: top}}\npackages: {source}\nmatrix: {{platform: debian-12, path: 1}}"),
+    );
+    let refused = project.sh("harness run t.yaml --set path=2", 3);
+    assert!(!refused.says("deep needs nowhere-to-be-had").text.contains("downloaded"));
+    project.sh("harness run t.yaml", 0).says("downloaded 10 of 10");
+}
