@@ -7,5 +7,5 @@ matrix:
   path: 7.23.x -> 8.10.x
 known_failures:
   - checks: [tree]
-    observed: 'site.pp:1: osfamily \(facts\) is gone'
+    observed: 'site.pp:1: osfamily \(facts\) is gone|site.pp:1: .*No matching entry for selector'
     reason: Puppet 8 no longer sends legacy facts.

@@ -27,7 +27,7 @@ explain_unmet() {
             sort -u | grep -vFxf <(printf '%s\n' "${names[@]%%=*}"))
         names+=("${more[@]}")
     done
-    awk '/^ \S+ : / { name = $1; sub(/^ \S+ :/, "") }
+    awk '/^ [^ ]+ : / { name = $1; sub(/^ [^ ]+ :/, "") }
         name && /^ +(Pre-?Depends|Depends|Breaks|Conflicts): / { $1 = name ($1 ~ /Depends/ ? " needs" : " cannot be installed with"); print }
         !name && /^E: / { print }' <<<"$said" >&2
     return 1

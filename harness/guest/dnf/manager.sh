@@ -33,7 +33,7 @@ download_missing() {
 try_dependencies() {
     local name version pins=() said
     while read -r name version; do pins+=("$name-$version"); done < <(printf %s "$1")
-    said=$(LC_ALL=C dnf install --assumeno --setopt=install_weak_deps=False --repofrompath="offered,$URL" \
+    said=$(LC_ALL=C dnf install --assumeno --nogpgcheck --setopt=install_weak_deps=False --repofrompath="offered,$URL" \
         --setopt="offered.sslcacert=${SSL_CERT_FILE:-}" "${pins[@]}" 2>&1) || [[ $said == *'Operation aborted'* ]] || { echo "$said" >&2 && false; }
 }
 

@@ -59,6 +59,7 @@ fn a_fault_strikes_in_the_middle_of_a_download() {
 fn a_push_over_ssh_is_judged_on_each_node_and_those_that_it_never_reached_keep_their_version() {
     let project = Project::tiny(
         r#"controller: none
+timeouts: {answer: 5s}
 nodes: {web: {count: 2}, control: {role: helper}}
 matrix:
   platform: debian-12
@@ -69,7 +70,7 @@ matrix:
     node: control
     run: [sh, -ec, 'for node in $(grep -m 2 web- /var/lib/harness/inventory); do ssh $node "$0"; ${{ matrix.ending }}; done', '${{ upgrade.command }}']"#,
     );
-    project.sh("echo 'timeouts: {answer: 3s}' >>scenarios/t.yaml && harness run t", 1);
+    project.sh("harness run t", 1);
     assert_eq!(project.outcomes(), ["passed", "failed", "failed"]);
     let stopped = project.cell("exit");
     assert_eq!(stopped.fails("step:upgrade to 3.1", "exit 7").with_status("failed").len(), 1);

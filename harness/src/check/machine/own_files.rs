@@ -42,10 +42,9 @@ pub(super) fn purpose(path: &str) -> Purpose {
 }
 
 pub(super) fn unowned(files: &Files) -> impl Iterator<Item = (&String, &Entry)> {
-    files
-        .entries
-        .iter()
-        .filter(|(path, entry)| !entry.is_packaged && entry.kind != Kind::Special && purpose(path) != Purpose::Passing)
+    files.entries.iter().filter(|(path, entry)| {
+        !entry.is_packaged && !entry.is_moved_cache && entry.kind != Kind::Special && purpose(path) != Purpose::Passing
+    })
 }
 
 /// Those whose content is meant to last.

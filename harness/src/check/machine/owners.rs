@@ -27,8 +27,19 @@ fn why_harmless([before, after]: [&Whole; 2], path: &str) -> Option<&'static str
         () if old.uid == new.uid && (!group_has_own_rights || is_idle(before, old.gid) && is_idle(after, old.gid)) => {
             Some("files with a new group, by which nothing that runs loses access")
         }
+        () if new.uid == 0 && [before, after].iter().all(|whole| runs_as_root_and_not(whole, old.uid)) => {
+            Some("files that went from an idle account to root, as which the service runs")
+        }
         () => None,
     }
+}
+
+/// Whether the service runs as root alone, and `uid` is a service account under which nothing runs.
+fn runs_as_root_and_not(whole: &Whole, uid: u32) -> bool {
+    let user = whole.machine.accounts.users.values().find(|user| user.uid == uid);
+    whole.rest.uids().into_iter().eq([0])
+        && user.is_some_and(|user| is_idle(whole, user.gid))
+        && whole.rest.last().tasks.values().all(|task| task.uid != uid)
 }
 
 /// Whether the group is that of one service account alone, under which nothing runs.

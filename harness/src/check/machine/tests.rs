@@ -171,6 +171,22 @@ fn a_new_group_fails_unless_the_old_one_had_no_rights_or_belongs_to_an_idle_acco
 }
 
 #[test]
+fn a_file_may_go_from_an_idle_account_to_root_only_if_the_service_runs_as_root() {
+    let under = |service, owner| {
+        let found = files(|old, new| {
+            for (whole, uid) in [(old, owner), (new, 0)] {
+                let users = "root:x:0:0::/:/s\nidle:x:901:901::/:/bin/false\nperson:x:1000:1000::/:/bin/sh";
+                whole.machine.accounts = Accounts::parse(users, "idle:x:901:\nperson:x:1000:").unwrap();
+                tasks(whole).for_each(|task| task.uid = service);
+                write(whole, "/srv/a", "text", 1.0).uid = uid;
+            }
+        });
+        found.split(' ').next().unwrap().to_owned()
+    };
+    assert_eq!([under(0, 901), under(0, 1000), under(SERVICE, 901)], ["files", "owner", "owner"]);
+}
+
+#[test]
 fn checksums_are_bounded_with_keys_first_and_the_verdict_says_so() {
     let mut old = before();
     write(&mut old, "/srv/key", "k", 1.0);

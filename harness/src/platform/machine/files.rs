@@ -30,6 +30,8 @@ pub(crate) struct Entry {
     pub(crate) target: String,
     pub(crate) is_dangling: bool,
     pub(crate) is_packaged: bool,
+    /// It is in a folder that has been moved out of /var/cache, with a link left there.
+    pub(crate) is_moved_cache: bool,
     /// As getcap prints them.
     pub(crate) capabilities: String,
 }
@@ -67,7 +69,22 @@ impl Files {
         for (_, [path, granted]) in GETCAP.captures_iter(capabilities).map(|found| found.extract()) {
             files.entries.get_mut(path).into_iter().for_each(|entry| entry.capabilities = granted.into());
         }
+        files.note_moved_caches();
         if files.shipped.is_empty() { Err("the probe saw no file of any package".into()) } else { Ok(files) }
+    }
+
+    /// A link to a folder of the system, such as /var/lib, makes no cache of all that is in it.
+    fn note_moved_caches(&mut self) {
+        let top = self.below("/var/cache").filter(|(path, _)| path.matches('/').count() == 3);
+        let links = top.chain(self.entries.get_key_value("/var/cache")).filter(|(_, entry)| entry.kind == Kind::Link);
+        let is_own = |folder: &String| {
+            !folder.starts_with("/var/lib/") && self.entries.get(folder).is_some_and(|it| !it.is_packaged)
+        };
+        for folder in links.map(|(path, _)| self.resolve(path)).filter(is_own).collect::<Vec<_>>() {
+            self.entries
+                .range_mut(format!("{folder}/")..format!("{folder}0"))
+                .for_each(|(_, it)| it.is_moved_cache = true);
+        }
     }
 
     /// The same place by a path that leads through no link. The root is the empty path.
@@ -158,5 +175,17 @@ mod tests {
         assert_eq!(describe("/lib/loop"), Some((false, 0o777, "", true)));
         assert_eq!((describe("/lib/loop/x"), files.below("/usr/lib").count()), (None, 3));
         assert!(Files::parse("", "", "").is_err());
+    }
+
+    #[test]
+    fn a_cache_that_has_moved_is_still_one_and_a_link_to_lasting_state_makes_none() {
+        let listing = "ld 0 0 777 1 1 /var/cache/a|/srv/a|dd 0 0 755 1 1 /srv/a||ff 0 0 644 1 1 /srv/a/x||\
+                       ld 0 0 777 1 1 /var/cache/b|../lib/b|dd 0 0 755 1 1 /var/lib/b||ff 0 0 644 1 1 /var/lib/b/x||\
+                       ld 0 0 777 1 1 /var/cache/c|/etc|dd 0 0 755 1 1 /etc||ff 0 0 644 1 1 /etc/x||";
+        let files = Files::parse(&listing.replace('|', "\0"), "p\n/etc", "").unwrap();
+        assert_eq!(
+            ["/srv/a/x", "/var/lib/b/x", "/etc/x"].map(|it| files.entries[it].is_moved_cache),
+            [true, false, false]
+        );
     }
 }
