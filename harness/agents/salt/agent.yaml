@@ -37,6 +37,8 @@ agent:
   renew: rm -rf /etc/salt/pki/minion/* /etc/salt/minion_id
   grains: /etc/salt/grains
   config: [/etc/salt/minion, /etc/salt/minion.d, /etc/salt/grains]
+  # The minion saves its schedule there, also when it reconnects.
+  rewrites: /etc/salt/minion.d/_schedule.conf
   identity: [/etc/salt/pki/minion, /etc/salt/minion_id]
   logs: [/var/log/salt/minion]
   in_memory: [/opt/saltstack]

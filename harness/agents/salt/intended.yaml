@@ -12,6 +12,11 @@
   reason: >-
     Its library was never bundled. It loaded because `import ethtool` found the module itself, and
     3006.28 took Salt's own folders off the import path.
+- from: <3008.7
+  to: ">=3008.7"
+  gone: {modules: ethtool, states: ethtool}
+  loader_says: ethtool python libraries not found|^ethtool module could not be loaded$
+  reason: Its library was never bundled, and 3008.7 changed the import path as 3006.28 did.
 - from: <3008.0rc1
   to: ">=3008.0rc1"
   reason: 3008 moved these out of Salt, to be kept as community extensions.

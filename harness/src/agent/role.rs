@@ -43,6 +43,8 @@ record! {
         grains: Option<String>,
         /// Files and folders that `config-kept` compares.
         config: Vec<String>,
+        /// Files among those that the agent rewrites itself. `files-kept` judges them instead.
+        rewrites: Vec<String>,
         /// Files that `identity` compares.
         identity: Vec<String>,
         logs: Vec<String>,
@@ -215,6 +217,7 @@ impl Role {
             is_wrapped: self.wrapped,
             packages: self.packages.of(format).to_vec(),
             config: self.config.clone(),
+            rewrites: self.rewrites.clone(),
             identity: self.identity.clone(),
             logs: self.logs.clone(),
             renumbering: self.installer.as_ref().and_then(|it| it.version.clone()).map(|it| (it.matches, it.release)),

@@ -68,7 +68,7 @@ pub(super) fn config_kept(seen: &Observation) -> Probe<Verdict> {
             || of_release.and_then(|[old, _]| old.machine.files.find(path)).is_some_and(|it| it.is_packaged)
     };
     let is_copy = |file: &&FileState| SET_ASIDE.iter().any(|suffix| file.path.ends_with(suffix));
-    for file in old.iter().filter(|file| !is_copy(file)) {
+    for file in old.iter().filter(|file| !is_copy(file) && !seen.subject.rewrites.contains(&file.path)) {
         // A default that nobody edited is the package's to replace.
         if let Some(problem) = content_change(file, now).filter(|_| !is_default(&file.path)) {
             changes.push(problem);

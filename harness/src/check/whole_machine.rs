@@ -30,6 +30,7 @@ pub(super) fn judge(id: CheckId, seen: &Observation, allowed: &Allowed) -> Probe
     Ok(match id {
         CheckId::FilesKept => {
             let compared = before.facts.config.as_ref()?.iter().chain(before.facts.identity.as_ref()?);
+            let compared = compared.filter(|file| !seen.subject.rewrites.contains(&file.path));
             files_kept::judge(old, new, &compared.map(|file| file.path.as_str()).collect(), allowed)
         }
         CheckId::Privileges => privileges::judge(old, new, allowed),

@@ -18,6 +18,8 @@ pub(crate) struct Subject {
     pub(crate) siblings: Vec<String>,
     pub(crate) packages: Vec<String>,
     pub(crate) config: Vec<String>,
+    /// Files among the configuration that the agent rewrites itself.
+    pub(crate) rewrites: Vec<String>,
     pub(crate) identity: Vec<String>,
     pub(crate) logs: Vec<String>,
     /// Turns a registered version that matches into the release that it stands for.
