@@ -12,12 +12,16 @@ source "${0%/*}/manager.sh"
 # shellcheck source=subject.sh
 source "${0%/*}/subject.sh"
 frozen=/var/lib/harness/frozen saved=/var/lib/harness/memory.tar thawed=/run/harness-thawed states=/var/lib/harness/states
+setgid=/var/lib/harness/setgid
 mapfile -t names < <(printf %s "$2")
 
 save() {
     tar --create --xattrs --numeric-owner --absolute-names --file="$saved" --files-from=/dev/null "$@"
     touch "$frozen"
 }
+
+# fuse-overlayfs drops a folder's setgid bit when something is first written below it, unless its mode is set anew.
+list_setgid() { find /etc /srv /var -xdev -type d -perm -g+s -print0 >"$setgid"; }
 
 boot() {
     local script
@@ -35,6 +39,7 @@ freeze)
     systemctl stop --no-block "${names[@]}"
     systemctl kill --signal=KILL "${names[@]}" 2>/dev/null || true
     systemctl stop "${names[@]}"
+    list_setgid
     save "${@:3}"
     ;;
 stop)
@@ -43,9 +48,11 @@ stop)
         if systemctl is-active --quiet "$unit"; then echo "start $unit"; else echo "stop $unit"; fi
     done >"$states"
     ((${#names[@]} == 0)) || systemctl stop "${names[@]}"
+    list_setgid
     save "${@:3}"
     ;;
 thaw)
+    xargs -0r chmod g+s <"$setgid"
     boot "${@:3}"
     if [[ -e $states ]]; then
         for verb in stop start; do sed -n "s/^$verb //p" "$states" | xargs -r systemctl "$verb"; done

@@ -1,11 +1,14 @@
 //! What the steps so far have done to a node.
 
+use std::sync::Arc;
+
 use crate::agent::apply::Report;
 use crate::agent::layout::Layout;
 use crate::check::{Baseline, Expected};
 use crate::packages::{Offer, Release, Unpacked};
 use crate::plan::Application;
 use crate::platform::facts::{Facts, Transaction};
+use crate::platform::listener::Listener;
 use crate::platform::machine::Machine;
 use crate::platform::{Codes, Meaning, Platform};
 use crate::scenario::Fault;
@@ -92,6 +95,15 @@ impl History {
         }
         if let Ok(signs) = &facts.reboot {
             self.reboot_signs.clone_from(signs);
+        }
+    }
+
+    /// Docker cuts a link by taking the card away, and the card that it gives back has no IPv6 address. So from then on a
+    /// service cannot be expected to listen on one.
+    pub(crate) fn lose_ipv6(&mut self) {
+        let Some(Ok(whole)) = self.baseline.as_mut().and_then(|baseline| baseline.whole.as_mut()) else { return };
+        for task in Arc::make_mut(whole).rest.samples.iter_mut().flat_map(|sample| sample.tasks.values_mut()) {
+            task.listeners = task.listeners.iter().filter_map(Listener::without_ipv6).collect();
         }
     }
 

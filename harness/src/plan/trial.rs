@@ -169,7 +169,14 @@ pub(crate) fn clean_of(scenario: &Scenario, combination: &Combination) -> Result
 pub(crate) fn control(cell: &Cell) -> Option<Cell> {
     let hop = cell.steps.iter().position(|step| step.part == Part::Hop);
     let (earlier, later) = cell.steps.split_at(hop.filter(|_| cell.trial.as_ref().is_some_and(|it| it.has_control))?);
+    let circumstance = || earlier.iter().filter(|step| step.part == Part::Circumstance);
+    let runs_in_circumstance =
+        circumstance().next().is_some() && !circumstance().any(|step| matches!(step.action, Action::Service(_)));
     let in_place_of = |step: &Step| match (&step.action, step.part) {
+        // An upgrade restarts the service, and the circumstance may be one in which no restart goes well.
+        (Action::Upgrade { deferred, .. }, Part::Hop) if runs_in_circumstance && deferred.is_empty() => {
+            Vec::from([Action::Baseline, Action::RestartService].map(|action| Step { action, ..step.clone() }))
+        }
         (Action::Upgrade { deferred, .. }, Part::Hop) => {
             let ids = CheckId::without_installer().into_iter().filter(|id| !deferred.contains(id)).collect();
             Vec::from([Action::Baseline, Action::Check(ids)].map(|action| Step { action, ..step.clone() }))

@@ -1,5 +1,5 @@
 use super::tests::cells;
-use super::{Cell, trial};
+use super::{Action, Cell, trial};
 
 fn cell(trial: &str, more: &str) -> Cell {
     let matrix = format!("matrix: {{platform: debian-12, path: 3006.28 -> 3006.29, trial: {trial}}}");
@@ -51,6 +51,9 @@ fn a_control_has_the_trials_steps_and_no_upgrade_and_a_fault_has_none() {
     let control = trial::control(&cell("service-stopped", "verify: {remote: test.ping}")).unwrap();
     assert_eq!(control.releases_of(1).count(), 1);
     assert!(steps(&control).ends_with("upgrade to 3006.29; minion: have the service running"));
+    let restarts = |cell: &Cell| cell.steps.iter().filter(|step| matches!(step.action, Action::RestartService)).count();
+    let edited = cell("config-edited", "");
+    assert_eq!([restarts(&control), restarts(&trial::control(&edited).unwrap())], [0, restarts(&edited) + 1]);
     assert!(trial::control(&cell("disk-full", "")).is_none() && trial::control(&cell("purge", "")).is_none());
 }
 

@@ -1,7 +1,7 @@
 //! A socket on which something waits for connections or datagrams.
 
 use std::fmt;
-use std::net::SocketAddr;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Endpoint {
@@ -45,6 +45,25 @@ impl fmt::Display for Endpoint {
 }
 
 impl Listener {
+    /// The same on another address. `None` if `change` gives none.
+    pub(crate) fn moved(&self, change: impl Fn(IpAddr) -> Option<IpAddr>) -> Option<Self> {
+        let moved = |address: &SocketAddr| Some(SocketAddr::new(change(address.ip())?, address.port()));
+        let endpoint = match &self.endpoint {
+            Endpoint::Tcp(address) => Endpoint::Tcp(moved(address)?),
+            Endpoint::Udp(address) => Endpoint::Udp(moved(address)?),
+            unix @ Endpoint::Unix(_) => unix.clone(),
+        };
+        Some(Self { endpoint, ..*self })
+    }
+
+    /// What is left of it on a machine that has IPv6 on its loopback alone.
+    pub(crate) fn without_ipv6(&self) -> Option<Self> {
+        self.moved(|ip| match ip {
+            IpAddr::V6(_) if ip.is_unspecified() => Some(Ipv4Addr::UNSPECIFIED.into()),
+            _ => Some(ip).filter(|ip| ip.is_ipv4() || ip.is_loopback()),
+        })
+    }
+
     /// On Windows and macOS, from an address as netstat or lsof prints it.
     pub(super) fn tcp(text: &str) -> Option<Self> {
         const FIRST_DYNAMIC_PORT: u16 = 49152;

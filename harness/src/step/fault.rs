@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::context::{Context, Steps};
 use super::self_update;
 use crate::agent::{self, Definition};
-use crate::backend::Ability;
+use crate::backend::{Ability, Kind};
 use crate::node::Node;
 use crate::outcome::Abort;
 use crate::platform::linux;
@@ -120,6 +120,9 @@ async fn apply(
             // Planning allows this fault only where the relay or the backend carries the link.
             if node.plan.backend.can(Ability::CutLink) {
                 node.backend.set_link(group, &node.plan.name, up).await?;
+            }
+            if node.plan.backend == Kind::Docker {
+                node.history().lose_ipv6();
             }
             return Ok(());
         }

@@ -15,7 +15,7 @@ use crate::scenario::{CheckId, ServiceState};
 pub(super) async fn restart(cx: Context<'_>) -> Result<(), Abort> {
     survey::recall_layout(cx).await?;
     let is_circumstance = cx.step.part == Part::Circumstance;
-    if cx.node.subject().service.is_empty() && is_circumstance {
+    if cx.node.subject().service.is_empty() && (is_circumstance || cx.step.part == Part::Hop) {
         return Ok(());
     }
     change(cx, "restart", false).await?;

@@ -64,6 +64,17 @@ fn what_the_old_version_fails_too_is_skipped_and_shared_trials_are_judged_one_by
 }
 
 #[test]
+fn a_folder_keeps_its_setgid_bit_on_a_node_that_starts_from_a_snapshot() {
+    let project = courier(
+        "",
+        "setup: {run: install -d -m 2750 -g adm /var/log/shared && touch /var/log/shared/a}
+trials:
+  writes: {before: {run: echo more >> /var/log/shared/a}, after: {run: sleep 1; test -g /var/log/shared}, no_control: true}",
+    );
+    project.sh("harness explore t --only writes", 0).says("2 passed");
+}
+
+#[test]
 fn an_exploration_that_tried_nothing_is_not_green() {
     let project = courier("", "trials: {idle: {before: {run: echo nothing to do; exit 77}}}");
     project.sh("harness explore t --budget 1ms", 3).says("the budget left no time for clean, config-edited");

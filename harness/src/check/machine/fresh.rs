@@ -29,9 +29,8 @@ pub(crate) fn judge(upgraded: &Whole, fresh: &Whole, packages: &[String], checks
         let what = format!("runs as {}, and after a fresh install as {}", users(upgraded), users(fresh));
         changes.notice("differences from a fresh install", "the service", what);
     }
-    for port in
-        listening::compare(&Listeners::at_rest(&fresh.rest), &Listeners::at_rest(&upgraded.rest)).subjects("gone")
-    {
+    let [wanted, found] = [fresh, upgraded].map(|whole| Listeners::at_rest(&whole.rest).on_any_node());
+    for port in BTreeSet::from_iter(listening::compare(&wanted, &found).subjects("gone")) {
         // A socket's name may hold a node's id.
         if !port.starts_with(['/', '@']) {
             changes.problem("port", &port, "listens after a fresh install, and not in that way after the upgrade");

@@ -1,6 +1,7 @@
 //! `listening`: the ports and sockets of the service.
 
 use std::collections::BTreeSet;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -29,6 +30,17 @@ impl Listeners {
         let is_server = |it: &&Listener| !(it.may_be_random && matches!(it.endpoint, Endpoint::Udp(_)));
         let own = own.chain(activated.filter(|it| it.endpoint.address().is_some())).filter(is_server);
         Self { own: own.cloned().collect(), all: of_anyone(rest.last()) }
+    }
+
+    /// For a comparison of two nodes, each of which has addresses of its own.
+    pub(super) fn on_any_node(self) -> Self {
+        let general = |ip: IpAddr| match ip {
+            _ if ip.is_loopback() || ip.is_unspecified() => Some(ip),
+            IpAddr::V4(_) => Some(Ipv4Addr::new(192, 0, 2, 1).into()),
+            IpAddr::V6(_) => Some(Ipv6Addr::new(0x2001, 0xdb8, 0, 0, 0, 0, 0, 1).into()),
+        };
+        let [own, all] = [self.own, self.all].map(|set| set.iter().filter_map(|it| it.moved(general)).collect());
+        Self { own, all }
     }
 }
 

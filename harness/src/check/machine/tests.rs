@@ -245,6 +245,15 @@ fn a_port_may_widen_unless_it_was_local_and_a_random_one_may_change() {
     assert_eq!([moved("127.0.0.1:50001", "127.0.0.1:50002"), moved("/run/a.17.sock", "/run/a.92.sock")], ["", ""]);
     assert_eq!(moved("0.0.0.0:80", "[::]:80"), "new ports and sockets (1): 80/tcp on ::");
     assert_eq!(moved("/run/a.sock", "/run/b.sock"), "gone /run/a.sock; new ports and sockets (1): /run/b.sock");
+
+    let differ =
+        |old, new| listening::compare(&listeners(old).on_any_node(), &listeners(new).on_any_node()).has("gone");
+    assert!(!differ("10.0.0.2:53", "10.0.1.7:53") && !differ("[fe80::2]:53", "[fe80::7]:53"));
+    assert!(differ("10.0.0.2:53", "127.0.0.1:53") && differ("0.0.0.0:53", "10.0.1.7:53"));
+
+    let left = |text| listeners(text).own.first().unwrap().without_ipv6().map(|it| it.endpoint.to_string());
+    let left = ["[::]:80", "[::1]:80", "[fe80::2]:80", "10.0.0.2:80"].map(|text| left(text).unwrap_or_default());
+    assert_eq!(left, ["80/tcp on 0.0.0.0", "80/tcp on ::1", "", "80/tcp on 10.0.0.2"]);
 }
 
 #[test]
