@@ -61,7 +61,20 @@ fn compare_files(changes: &mut Changes, upgraded: &Machine, fresh: &Machine, pac
         {
             continue;
         }
+        // A link may be named after something that each node has of its own, such as the hash of its certificate.
+        let has_other_name = || {
+            let (folder, _) = path.rsplit_once('/').unwrap_or_default();
+            let is_in_its_place = |(other, it): (&String, &Entry)| {
+                it.kind == Kind::Link && it.target == model.target && fresh.files.find(other).is_none()
+            };
+            let is_of_node = || fresh.files.find(&fresh.files.resolve(path)).is_some_and(|it| !it.is_packaged);
+            model.kind == Kind::Link && is_of_node() && upgraded.files.below(folder).any(is_in_its_place)
+        };
         let Some(own) = upgraded.files.find(path) else {
+            if has_other_name() {
+                continue;
+            }
+
             missing.push(path);
             changes.problem("missing", path, "is made by a fresh install, and not by the upgrade");
             continue;

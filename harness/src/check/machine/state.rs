@@ -38,10 +38,17 @@ impl<'a> Evidence<'a> {
     /// Whether a service made the file that is gone, and a service seems to have removed it.
     pub(super) fn was_tidied_away(&self, path: &str, old: &Entry) -> bool {
         let (folder, now) = (path.rsplit_once('/').unwrap_or_default().0, &self.after.machine.files);
-        if self.before.edits.contains(path) || self.before.appended.contains(path) || purpose(path) == Purpose::Key {
+        let was_made_by_service = match self.before.rest.started() {
+            Some(started) => old.modified >= started - 0.02 && !self.before.edits.contains(path),
+            // A stopped service has left files for its next start, and only their owner tells them from edits.
+            None => {
+                let is_its_own = old.uid != 0 && self.after.rest.uids().contains(&old.uid);
+                is_its_own && path.starts_with("/var/") && old.modified > self.before.machine.packages_changed
+            }
+        };
+        if self.before.appended.contains(path) || purpose(path) == Purpose::Key {
             return false;
         }
-        let was_made_by_service = self.before.rest.started().is_some_and(|started| old.modified >= started - 0.02);
         let is_recent = |entry: &Entry| entry.modified >= self.service_since;
         // A folder's time is that of the last file made or removed in it. If none is new, that was a removal.
         let was_last_touched_by_service = now.find(folder).is_some_and(is_recent);

@@ -95,6 +95,35 @@ fn a_file_that_a_script_removed_is_gone_and_one_that_the_service_tidied_away_is_
 }
 
 #[test]
+fn a_service_that_was_stopped_may_remove_what_it_left_for_its_next_start() {
+    let removed = |uid, when| {
+        files(|old, new| {
+            old.rest.samples.iter_mut().for_each(|sample| sample.tasks.clear());
+            write(old, "/var/lib/agent/statistics", "text", BY_OLD).uid = uid;
+            touch_folder(new, "/var/lib/agent", when);
+        })
+    };
+    assert_eq!(removed(SERVICE, BY_NEW), "");
+    assert_eq!([removed(SERVICE, BY_SCRIPT), removed(0, BY_NEW)], ["gone /var/lib/agent/statistics"; 2]);
+}
+
+#[test]
+fn a_link_to_a_nodes_own_file_may_have_another_name_after_a_fresh_install() {
+    let compared = |target: &str| {
+        let (mut upgraded, mut fresh) = (after(), after());
+        for (whole, name, target) in
+            [(&mut upgraded, "/etc/certs/1a.0", target), (&mut fresh, "/etc/certs/2b.0", "own.pem")]
+        {
+            write(whole, "/etc/certs/own.pem", "text", BY_SCRIPT);
+            let link = write(whole, name, "", BY_SCRIPT);
+            (link.kind, link.target) = (Kind::Link, target.into());
+        }
+        said(fresh::judge(&upgraded, &fresh, &[], &Default::default()))
+    };
+    assert_eq!([compared("own.pem"), compared("other.pem")], ["", "missing /etc/certs/2b.0"]);
+}
+
+#[test]
 fn a_service_may_rewrite_its_state_and_may_not_empty_it_or_replace_its_key() {
     let rewritten = |path: &'static str, text: &'static str| {
         files(|old, new| {
