@@ -12,6 +12,7 @@ mod cli;
 mod command;
 mod cores;
 mod event;
+mod git;
 mod guest;
 mod host;
 mod image;

@@ -70,6 +70,7 @@ channel:
 
 apply:
   tree: /srv/puppet/environments/production
+  tree_file: {path: manifests/site.pp}
   catalogs: true
   on_node: ./ruby.sh apply.rb
   masterless: ./ruby.sh apply.rb

@@ -29,6 +29,8 @@ agent:
       acceptance_wait_time: 1
       enable_fqdns_grains: false
       metadata_server_grains: false
+    reserved: [master, master_port, master_type, master_finger, master_uri_format, publish_port, verify_master_pubkey_sign, id, append_domain,
+      source_address, source_interface_name, pki_dir, log_file, default_include, enable_fqdns_grains, metadata_server_grains]
     alone: {master_type: disable, file_client: local}
     platforms:
       # Salt picks its package manager by these grains, and would pick apt.
@@ -63,6 +65,8 @@ controller:
       pillar_safe_render_error: false
       enable_fqdns_grains: false
       metadata_server_grains: false
+    reserved: [interface, publish_port, ret_port, syndic_master, pki_dir, log_file, default_include, autosign_timeout, enable_fqdns_grains,
+      metadata_server_grains]
   renew: rm -f /etc/salt/pki/master/master.* /var/cache/salt/master/.*_key
   config: [/etc/salt/master, /etc/salt/master.d]
   identity: [/etc/salt/pki/master]
@@ -84,6 +88,17 @@ channel:
     [ ! -e "$key" ] || sha256sum <"$key"
   version: test.version
   jobs: saltutil.running
+  on_controller: true
+  peers:
+    config: {master: "${{ controller.addresses }}"}
+    # A minion trusts one key for all its masters.
+    share: tar --create --absolute-names /etc/salt/pki/master/master.pem /etc/salt/pki/master/master.pub | base64
+    adopt: base64 --decode | tar --extract --absolute-names && systemctl restart salt-master
+  relay:
+    packages: salt-syndic
+    config: {syndic_master: "${{ controller.addresses }}", acceptance_wait_time: 1}
+    above: {order_masters: true}
+    start: systemctl enable salt-syndic && systemctl restart --no-block salt-syndic
   sls:
     path: /srv/salt/${{ sls.name }}.sls
     apply: {call: state.sls, args: ["${{ sls.name }}"]}
@@ -101,7 +116,8 @@ apply:
   controller_uses: ./python.sh config_uses.py master
   # A minion fills its mine when it starts, and then once an hour.
   before_hop: mine.update
-  pillar_file: {path: harness.sls, beside: {top.sls: "base: {'*': [harness]}"}}
+  pillar_file: &lone_file {path: harness.sls, beside: {top.sls: "base: {'*': [harness]}"}}
+  tree_file: *lone_file
 
 via:
   - name: pkg.install

@@ -7,6 +7,7 @@ This also runs on the Python 2 of old releases, so its types are comments.
 """
 
 import json
+import subprocess
 import sys
 import time
 
@@ -72,6 +73,67 @@ def exchange(client, request):
     return replies
 
 
+def call_targets(client, call, timeout):
+    # type: (Any, dict[str, Any], int) -> dict[str, Any] | None
+    """Calls every minion that a compound expression matches. Each must answer."""
+    client.event.connect_pub()
+    job = client.run_job(
+        call["target"],
+        call["call"],
+        call["args"],
+        "compound",
+        kwarg=call["kwargs"],
+        listen=True,
+    )
+    if not job:
+        return {"success": False, "value": "no minion matches the target"}
+    replies = {}  # type: dict[str, Any]
+    deadline = time.time() + timeout
+    while set(job["minions"]) - set(replies) or not replies:
+        if time.time() > deadline:
+            return None
+        tag = "salt/job/" + job["jid"] + "/ret/"
+        event = client.event.get_event(wait=0.5, tag=tag, full=True)
+        if event:
+            replies[event["data"]["id"]] = reply_of(event["data"])
+    return {
+        "success": all(reply["success"] for reply in replies.values()),
+        "value": {name: reply["value"] for name, reply in replies.items()},
+    }
+
+
+def call_runner(call):
+    # type: (dict[str, Any]) -> dict[str, Any]
+    """Runners start through salt-run, which takes on the master's own user."""
+    words = [json.dumps(value) for value in call["args"]]
+    words += [key + "=" + json.dumps(value) for key, value in call["kwargs"].items()]
+    runner = subprocess.Popen(
+        ["salt-run", "--out=json", "--out-indent=-1", call["call"]] + words,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+    )
+    printed, errors = (text.decode("utf-8", "replace") for text in runner.communicate())
+    try:
+        value = json.loads(printed.strip().split("\n")[-1])
+    except ValueError:
+        return {"success": False, "value": printed + errors}
+    # salt-run exits with 0 after an exception in the runner, and for an unknown one.
+    is_refusal = str(value).startswith("Exception occurred in runner") or str(
+        value
+    ).endswith("is not available.")
+    return {"success": runner.returncode == 0 and not is_refusal, "value": value}
+
+
+def on_master(client, request):
+    # type: (Any, dict[str, Any]) -> list[Any]
+    return [
+        call_targets(client, call, request["timeout"])
+        if call["target"]
+        else call_runner(call)
+        for call in request["calls"]
+    ]
+
+
 def prepare():
     # type: () -> Callable[[str], str]
     import salt.client
@@ -82,7 +144,9 @@ def prepare():
     def answer(request):
         # type: (str) -> str
         client = salt.client.LocalClient(mopts=options)
-        return json.dumps(exchange(client, json.loads(request)), default=repr)
+        parsed = json.loads(request)
+        send = on_master if parsed["on_controller"] else exchange
+        return json.dumps(send(client, parsed), default=repr)
 
     return answer
 

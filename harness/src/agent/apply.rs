@@ -31,15 +31,17 @@ record! {
         /// Called after the last application before a hop: what the agent also does as it restarts, and a tree can see.
         before_hop: Option<Call>,
         /// How a single file, or inline data, becomes every node's pillar.
-        pillar_file: Option<PillarFile>,
+        pillar_file: Option<LoneFile>,
+        /// The same for a single file that is the whole tree.
+        tree_file: Option<LoneFile>,
         /// Its reports have `catalog` and `exit`.
         catalogs: bool,
     }
 }
 
 record! {
-    struct PillarFile {
-        /// Its path below the pillar's folder.
+    struct LoneFile {
+        /// Its path below the folder of the tree or the pillar.
         path: String,
         /// The other files that it needs there, with their text.
         beside: IndexMap<String, String>,

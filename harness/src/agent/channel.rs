@@ -30,13 +30,42 @@ record! {
         jobs: Call,
         /// Runs on the controller for `fault: {refuse}`: with the file as its argument, or with none to lift it.
         refuse: Option<String>,
+        /// `command` also takes a call for the controller itself, and one with a `target`.
+        on_controller: bool,
+        /// For an agent with several controllers.
+        peers: Option<Peers>,
+        /// For a controller that connects to another, and passes its calls on.
+        relay: Option<Relay>,
         /// How a `via` with `sls` is sent. May use `sls.name`, which is unique to the file's content.
         sls: Option<Template<StateFile>>,
     }
 }
 
 record! {
-    struct StateFile {
+    struct Peers {
+        /// More settings for such an agent. May use `controller.addresses`.
+        config: Template<IndexMap<String, Value>>,
+        /// Runs on the first controller, and prints what the others must share with it.
+        share: String,
+        /// Runs on each of the others, and reads that.
+        adopt: String,
+    }
+}
+
+record! {
+    struct Relay {
+        /// More packages for it.
+        packages: Vec<String>,
+        /// More settings for it. May use `controller.addresses`.
+        config: Template<IndexMap<String, Value>>,
+        /// More settings for the controllers that it connects to.
+        above: IndexMap<String, Value>,
+        /// Runs on it once it serves, and before it is enrolled as an agent would be.
+        start: String,
+    }
+}
+
+record! { struct StateFile {
         /// Where on the controller the file goes.
         path: String,
         /// The call that applies it.
@@ -51,6 +80,8 @@ record! {
         args: Vec<Value>,
         /// Named arguments. They keep their type: a version stays text.
         kwargs: IndexMap<String, Value>,
+        /// An expression in the controller's own language. The result has each reply under its agent's id.
+        target: Option<String>,
     }
 }
 
@@ -84,19 +115,23 @@ pub(crate) struct Target<'a> {
     pub(crate) slowdown: u32,
     /// The controller serves other cells too, and is neither changed nor checked.
     pub(crate) shared: bool,
+    /// It is no agent, and the calls are for the controller itself.
+    pub(crate) is_controller: bool,
 }
 
 impl Channel {
     pub(crate) fn request(
         &self,
-        Target { id: target, address, slowdown, shared }: Target<'_>,
+        Target { id: target, address, slowdown, shared, is_controller }: Target<'_>,
         calls: &[&Call],
         wait: Duration,
         delivery: Delivery,
     ) -> Command {
-        let calls: Vec<_> =
-            calls.iter().map(|call| json!({"call": call.call, "args": call.args, "kwargs": call.kwargs})).collect();
-        let request = json!({"target": target, "address": address, "pace": slowdown, "shared": shared, "timeout": wait.as_secs_f64().ceil() as u64, "resend": delivery == Delivery::UntilAnswered, "calls": calls});
+        let calls: Vec<_> = calls
+            .iter()
+            .map(|call| json!({"call": call.call, "args": call.args, "kwargs": call.kwargs, "target": call.target}))
+            .collect();
+        let request = json!({"target": target, "address": address, "pace": slowdown, "shared": shared, "on_controller": is_controller, "timeout": wait.as_secs_f64().ceil() as u64, "resend": delivery == Delivery::UntilAnswered, "calls": calls});
         super::command(&self.command, target).stdin(request.to_string()).timeout(wait + START_UP)
     }
 }

@@ -82,6 +82,8 @@ record! {
         path: String,
         /// May use `node.id`, `node.architecture` and `controller.address`. A node's `config` goes on top.
         values: Template<IndexMap<String, Value>>,
+        /// Keys that are left out of a `config` file, since they would lead a node away from its cell.
+        reserved: Vec<String>,
         /// More values for a cell without a controller.
         alone: Option<Template<IndexMap<String, Value>>>,
         /// More values for a platform, and for those based on it.
@@ -157,6 +159,10 @@ impl Situation<'_> {
 }
 
 impl Role {
+    pub(crate) fn reserved_keys(&self) -> &[String] {
+        self.settings.as_ref().map_or(&[], |settings| &settings.reserved)
+    }
+
     pub(crate) fn installs_itself(&self) -> bool {
         self.install.is_some()
     }

@@ -123,7 +123,7 @@ impl Definition {
             (Some(call), None, None) => {
                 let args = via.args.as_ref().map(|args| args.fill(variables)).transpose()?.unwrap_or_default();
                 let kwargs = via.kwargs.as_ref().map(|kwargs| kwargs.fill(variables)).transpose()?.unwrap_or_default();
-                Ok(Route::Channel { call: Call { call: call.clone(), args, kwargs }, files })
+                Ok(Route::Channel { call: Call { call: call.clone(), args, kwargs, target: None }, files })
             }
             (None, Some(sls), None) => {
                 let state = self

@@ -65,6 +65,8 @@ pub(crate) struct NodeSpec {
     /// The name by which the rest of the group reaches it.
     pub(crate) name: String,
     pub(crate) origin: Origin,
+    /// What a container calls itself, if that is not its name.
+    pub(crate) hostname: Option<String>,
     /// Folders that a container may keep in memory, for speed.
     pub(crate) in_memory: Vec<String>,
     /// In bytes.
@@ -76,7 +78,15 @@ pub(crate) struct NodeSpec {
 
 impl NodeSpec {
     pub(crate) fn new(name: &str, origin: Origin) -> Self {
-        Self { name: name.into(), origin, in_memory: Vec::new(), memory: None, ports: Vec::new(), os: Os::Linux }
+        Self {
+            name: name.into(),
+            origin,
+            hostname: None,
+            in_memory: Vec::new(),
+            memory: None,
+            ports: Vec::new(),
+            os: Os::Linux,
+        }
     }
 
     /// A virtual machine cannot go without a size.

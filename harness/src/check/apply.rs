@@ -50,14 +50,17 @@ pub(crate) fn of_run(report: &Report, expect: &Expect) -> Vec<Verdict> {
         );
         misses.push(Verdict { at: expect.catalog.as_ref().map(|wanted| wanted.place.to_string()), ..miss });
     }
-    match (report.exit, &expect.exit) {
+    match (report.exit, expect.layers().find_map(|layer| layer.exit.as_ref())) {
         (Some(exit), None) if !exit.ok && report.states.iter().all(|state| state.ok) => {
             misses.push(Verdict::failed("exit", "its exit code means success", format!("exit {}", exit.code)))
         }
-        (exit, Some(codes)) if !exit.is_some_and(|exit| codes.contains(&exit.code)) => {
-            let wanted: Vec<_> = codes.iter().map(u32::to_string).collect();
-            let observed = exit.map_or("it has no exit code".into(), |exit| format!("exit {}", exit.code));
-            misses.push(Verdict::failed("exit", format!("exit {}", wanted.join(" or ")), observed).at(&codes.place));
+        (Some(exit), Some(_)) => {
+            let mut tally = super::expect::Tally::default();
+            super::expect::of_exit(&mut tally, expect, exit.code, &[]);
+            misses.extend(tally.misses);
+        }
+        (None, Some(wanted)) => {
+            misses.push(Verdict::failed("exit", "an exit code", "it has no exit code").at(&wanted.place))
         }
         _ => {}
     }

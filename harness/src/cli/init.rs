@@ -8,9 +8,10 @@ use regex::Regex;
 use serde_json::json;
 
 use super::exit::{Exit, Failure};
-use super::kitchen;
+use super::{kitchen, versions_report};
 use crate::agent::is_package_name;
-use crate::yaml::InputError;
+use crate::location::Location;
+use crate::yaml::{self, InputError};
 
 #[derive(clap::Args, Debug)]
 pub(super) struct Arguments {
@@ -22,11 +23,19 @@ pub(super) struct Arguments {
     /// Test Kitchen's file, to write a scenario for each of its suites; NAME then starts their names
     #[arg(long, value_name = "KITCHEN_YML", conflicts_with = "package")]
     from: Option<PathBuf>,
+    /// A bug report, or the output of `salt --versions-report` alone, to take the platform and versions from
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["package", "from"])]
+    from_report: Option<PathBuf>,
 }
 
 pub(super) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
     let package = arguments.package.as_deref().map(Package::find).transpose()?;
-    let usual = if arguments.from.is_some() { "kitchen" } else { "my-upgrade" };
+    let usual = arguments
+        .from
+        .as_ref()
+        .map(|_| "kitchen")
+        .or(arguments.from_report.as_ref().map(|_| "bug"))
+        .unwrap_or("my-upgrade");
     let name = arguments.name.as_ref().or(package.as_ref().map(|it| &it.name)).map_or(usual, String::as_str);
     let folder = Path::new(".").join(path_of(name).parent().unwrap_or(Path::new("")));
     let unwritable = |cause| Failure::testbed(format!("cannot write to {}: {cause}", folder.display()));
@@ -39,6 +48,10 @@ pub(super) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
             scenarios.push((format!("{stem}-{suite}{}", &name[stem.len()..]), text));
         }
         left = import.left.iter().map(|what| format!("\nNot carried over: {}", crate::report::inert(what))).collect();
+    } else if let Some(file) = &arguments.from_report {
+        let outline = versions_report::outline(&yaml::read_text(&Location::Disk(file.clone()))?)?;
+        scenarios.push((name.into(), outline.scenario));
+        left = outline.guesses.iter().map(|guess| format!("\n{guess}")).collect();
     } else {
         scenarios.push((
             name.into(),

@@ -17,6 +17,7 @@ mod list;
 mod long_lived;
 mod package_pair;
 mod plan;
+mod prove;
 mod provision;
 mod report;
 mod run;
@@ -27,6 +28,8 @@ mod status;
 mod subset;
 mod up;
 mod validate;
+mod variants;
+mod versions_report;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -89,8 +92,10 @@ enum Verb {
     Report(report::Arguments),
     /// Check scenario files for mistakes
     Validate(validate::Arguments),
-    /// Find the first release at which a cell fails, or stops failing
+    /// Find the first release or commit at which a cell fails, or stops failing
     Bisect(bisect::Arguments),
+    /// Show that a cell fails on its release and passes on a working tree
+    Prove(prove::Arguments),
     /// Write a scenario to start from
     Init(init::Arguments),
     /// Print the JSON Schema of scenario files, for editors
@@ -165,6 +170,7 @@ async fn dispatch(verb: Verb) -> Result<Exit, Failure> {
         }
         Verb::Validate(arguments) => validate::run(&arguments),
         Verb::Bisect(arguments) => bisect::run(arguments).await,
+        Verb::Prove(arguments) => prove::run(arguments).await,
         Verb::Init(arguments) => init::run(&arguments),
         Verb::Schema { agent } => print(&format!("{:#}", crate::scenario::schema(agent))).map(|()| Exit::SUCCESS),
         Verb::Up(arguments) => up::run(arguments).await,

@@ -210,7 +210,7 @@ impl Guest for Desktop {
             (self.with_digests(facts.config).await, self.with_digests(facts.identity).await);
         match scope {
             Scope::Baseline => self.earlier().processes = facts.processes.clone().unwrap_or_default(),
-            Scope::All => self.compare_with_earlier(&mut facts, subject).await,
+            Scope::All | Scope::Logs => self.compare_with_earlier(&mut facts, subject).await,
             _ => {}
         }
         Ok(facts)

@@ -1,9 +1,11 @@
 //! What the steps so far have done to a node.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use crate::agent::apply::Report;
 use crate::agent::layout::Layout;
+use crate::check::expect::Earlier;
 use crate::check::{Baseline, Expected};
 use crate::packages::{Offer, Release, Unpacked};
 use crate::plan::Application;
@@ -30,6 +32,10 @@ pub(crate) struct History {
     pub(crate) baseline: Option<Baseline>,
     pub(crate) upgraded_since_baseline: bool,
     pub(crate) booted_since_baseline: bool,
+    /// What it logged between its baseline and the last mark of its logs.
+    pub(crate) logged: Option<Result<String, String>>,
+    /// For each step with `as_before`, what it found before the hop.
+    pub(crate) earlier: HashMap<usize, Earlier>,
     /// What its packages showed when they were last looked at.
     pub(crate) layout: Option<Layout>,
     /// The tree that was last applied to it, and how that went.

@@ -3,29 +3,38 @@
 use std::ffi::OsString;
 use std::io;
 use std::path::Path;
+use std::sync::{Arc, PoisonError};
 
 use super::recipe;
 use super::{PackageSet, Recipe, Store};
 use crate::cache;
-use crate::image::BuildError;
+use crate::command::Command;
+use crate::git;
 use crate::image::ShelfLife;
+use crate::image::{BuildError, Builder};
 use crate::location::Location;
 use crate::platform::Manager;
 use crate::transport::Upload;
 use crate::version::Version;
 
 const TREE: &str = "/build/checkout";
+const KEPT: &str = "/build/kept";
 
 pub(super) async fn build_checkout(
     store: &Store,
     recipe: &Recipe,
     tree: &Path,
+    rev: Option<&str>,
     manager: Manager,
 ) -> Result<PackageSet, BuildError> {
-    let (format, root) = (manager.format().to_string(), tree.to_owned());
+    let (format, root, at) = (manager.format().to_string(), tree.to_owned(), rev.map(String::from));
     let build = async {
-        let read = tokio::task::spawn_blocking(move || contents(&root)).await.map_err(io::Error::other).flatten();
-        let (files, digest) =
+        let read = move || {
+            let export = at.map(|rev| git::export(&Location::Disk(root.clone()), &rev)).transpose()?;
+            contents(export.as_ref().map_or(&root, |export| &export.folder)).map(|contents| (contents, export))
+        };
+        let read = tokio::task::spawn_blocking(read).await.map_err(io::Error::other).flatten();
+        let ((files, digest), _export) =
             read.map_err(|cause| BuildError::Failed(format!("cannot read {}: {cause}", tree.display())))?;
         let name = format!("checkout-{digest}-{format}-{}-{}", store.builds.engine.architecture, recipe.key()?);
         let start =
@@ -37,11 +46,35 @@ pub(super) async fn build_checkout(
         store
             .cached_set(&name, ShelfLife::Unlimited, start, async |builder| {
                 builder.put(&files).await?;
-                builder.build(command).await
+                match rev {
+                    Some(_) => build_with_kept(store, builder, recipe.key()?, command).await,
+                    None => builder.build(command).await,
+                }
             })
             .await
     };
-    store.sets.get(&format!("{format} of {} by {recipe:?}", tree.display()), build).await
+    store.sets.get(&format!("{format} of {} at {rev:?} by {recipe:?}", tree.display()), build).await
+}
+
+/// Commits are built one after another. So a recipe may write its costly parts to one file, which the next build gets.
+async fn build_with_kept(
+    store: &Store,
+    builder: &Builder<'_>,
+    recipe: String,
+    command: Command,
+) -> Result<(), BuildError> {
+    let all = || store.kept.lock().unwrap_or_else(PoisonError::into_inner);
+    let (earlier, stamp) =
+        (all().get(&recipe).cloned(), Command::sh(&format!("stat -c %y {KEPT} 2>/dev/null || true")));
+    builder.put(&Vec::from_iter(earlier.iter().map(|file| Upload::host_file(KEPT, file.to_path_buf())))).await?;
+    let before = builder.run(stamp.clone()).await?;
+    builder.build(command.env("KEPT", KEPT)).await?;
+    if ![before, String::new()].contains(&builder.run(stamp).await?) {
+        let file = tempfile::NamedTempFile::new().map_err(|cause| store.builds.cache.error(cause))?.into_temp_path();
+        builder.get(KEPT, &file).await?;
+        all().insert(recipe, Arc::new(file));
+    }
+    Ok(())
 }
 
 /// The tree's files, and a digest that changes with any of them.

@@ -49,6 +49,8 @@ pub(crate) enum Source {
     Checkout {
         recipe: Recipe,
         tree: PathBuf,
+        /// Without one, the files are taken as they are now.
+        rev: Option<String>,
     },
 }
 
@@ -73,7 +75,8 @@ impl fmt::Display for Source {
             Self::Folder { path: file, is_file: true } => write!(f, "the file {}", file.display()),
             Self::Folder { path: folder, .. } => write!(f, "the folder {}", folder.display()),
             Self::Repository(repository) => repository.fmt(f),
-            Self::Checkout { tree, .. } => write!(f, "the checkout {}", tree.display()),
+            Self::Checkout { tree, rev: None, .. } => write!(f, "the checkout {}", tree.display()),
+            Self::Checkout { tree, rev: Some(rev), .. } => write!(f, "the checkout {} at {rev}", tree.display()),
         }
     }
 }
@@ -147,6 +150,8 @@ pub(crate) struct Store {
     texts: Once<Result<String, BuildError>>,
     unlisted: Mutex<HashMap<Listing, BuildError>>,
     downloading: tokio::sync::Mutex<()>,
+    /// By recipe, what the last build of a checkout has left for the next.
+    kept: Mutex<HashMap<String, Arc<tempfile::TempPath>>>,
 }
 
 impl Store {
@@ -158,6 +163,7 @@ impl Store {
             texts: Once::default(),
             unlisted: Mutex::default(),
             downloading: Default::default(),
+            kept: Mutex::default(),
         }
     }
 
@@ -209,8 +215,10 @@ impl Store {
                 installers::download_installer(self, repository, &version, manager).await?
             }
             Source::Repository(repository) => repository::download(self, repository, order).await?,
-            Source::Checkout { recipe, tree } => {
-                let set = checkout::build_checkout(self, recipe, tree, manager).await?.called(&names[0], manager);
+            Source::Checkout { recipe, tree, rev } => {
+                let set = checkout::build_checkout(self, recipe, tree, rev.as_deref(), manager)
+                    .await?
+                    .called(&names[0], manager);
                 version = set.releases_of(&names[0], manager).pop().unwrap_or(version);
                 set
             }

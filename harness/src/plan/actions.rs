@@ -2,7 +2,8 @@
 
 use super::{Action, Probe};
 use crate::agent::Definition;
-use crate::scenario::{Expect, Restart, Step, Wait};
+use crate::scenario::{Expect, Matcher, Restart, Step, Wait};
+use crate::template::as_text;
 use crate::transport::Upload;
 use crate::yaml::{InputError, Located};
 
@@ -77,7 +78,7 @@ pub(super) fn plain_action(step: &Located<Step>, agent: &Definition) -> Result<O
         }
     };
     if let Some(expect) = &step.expect {
-        if step.on_host.is_some() && expect.looks_at_node() {
+        if step.on_host.is_some() && (expect.looks_at_node() || expect.comparisons().next().is_some()) {
             return Err(expect
                 .place
                 .error("`on_host` has only an exit code and output")
@@ -117,21 +118,26 @@ fn waited_for(wait: &Located<Wait>, in_shell: fn(String) -> Probe) -> Result<Pro
 /// `applier` is the agent, for an `apply` step.
 fn validate_expect(expect: &Located<Expect>, probe: &Probe, applier: Option<&Definition>) -> Result<(), InputError> {
     let refuse = |message: &str, help: &str| Err(expect.place.error(message).help(help));
-    if let Some(empty) = expect.matchers().find(|matcher| matcher.is_empty()) {
-        return Err(empty.place.error("this tests nothing").help("add equals, contains, matches or absent"));
+    validate_tests(expect)?;
+    if let Some(comparison) = expect.comparisons().next().filter(|_| applier.is_some()) {
+        return Err(comparison
+            .place
+            .error("a tree is not applied twice for `as_before`")
+            .help("expect this in a step of its own"));
     }
     let has_catalogs = applier.and_then(|agent| agent.apply.as_ref()).is_some_and(|applier| applier.catalogs);
     if let Some(agent) = applier.filter(|_| expect.catalog.is_some() && !has_catalogs) {
         return refuse(&format!("{} has no catalogs", agent.name), "remove `catalog`");
     }
-    let is_agents_exit = has_catalogs && expect.stdout.is_none() && expect.stderr.is_none();
+    let is_agents_exit = has_catalogs && expect.layers().all(|it| it.stdout.is_none() && it.stderr.is_none());
+    let has_success = expect.layers().any(|it| it.success.is_some());
     if expect.looks_at_process() && !matches!(probe, Probe::Run(_) | Probe::PowerShell(_)) && !is_agents_exit {
         return refuse(
             "only `run` has an exit code, stdout and stderr",
             "a remote call takes success, equals, contains, matches and absent",
         );
     }
-    if expect.success.is_some() && !matches!(probe, Probe::Remote(_)) {
+    if has_success && !matches!(probe, Probe::Remote(_)) {
         return refuse("only `remote` has `success`", "a script has `exit`");
     }
     if expect.looks_at_result() && matches!(probe, Probe::Look) {
@@ -144,9 +150,63 @@ fn validate_expect(expect: &Located<Expect>, probe: &Probe, applier: Option<&Def
         || expect.looks_at_process()
         || expect.looks_at_result()
         || expect.looks_at_node()
-        || expect.success.is_some();
-    if !tests_something || expect.path.is_some() && expect.matcher().is_empty() {
+        || has_success;
+    if !tests_something || expect.layers().any(|it| it.path.is_some() && it.layers().all(|it| it.matcher().is_empty()))
+    {
         return refuse("this tests nothing", "add equals, contains, matches or absent");
     }
     Ok(())
+}
+
+fn validate_tests(expect: &Located<Expect>) -> Result<(), InputError> {
+    const TESTS: &str = "add equals, contains, matches, absent, below, above or as_before";
+    if let Some(empty) = expect.matchers().find(|matcher| matcher.layers().any(Matcher::is_empty)) {
+        return Err(empty.place.error("this tests nothing").help(TESTS));
+    }
+    for wrapped in expect.layers().flat_map(|layer| &layer.not).map(|not| &not.0) {
+        if wrapped.looks_at_report() {
+            return Err(wrapped.place.error("`changes` and `catalog` name what must be, and take no `not`"));
+        }
+        if !(wrapped.looks_at_process()
+            || wrapped.looks_at_result()
+            || wrapped.looks_at_node()
+            || wrapped.layers().any(|it| it.success.is_some()))
+        {
+            return Err(wrapped.place.error("this tests nothing").help(TESTS));
+        }
+    }
+    if let Some(off) = expect.comparisons().find(|comparison| !comparison.value) {
+        return Err(off.place.error("`as_before: false` would test nothing").help("write `not: {as_before: true}`"));
+    }
+    for (layer, exit) in
+        expect.layers().flat_map(|it| &it.exit).flat_map(|exit| exit.layers().map(move |layer| (layer, exit)))
+    {
+        let codes = layer
+            .equals
+            .iter()
+            .flat_map(|codes| codes.as_array().map_or(std::slice::from_ref(&codes.value), Vec::as_slice));
+        let is_text_test = layer.matches.is_some() || !layer.contains.is_empty() || !layer.absent.is_empty();
+        if is_text_test || codes.into_iter().any(|code| as_text(code).parse::<u32>().is_err()) {
+            return Err(exit
+                .place
+                .error("an exit code is a whole number")
+                .help("write one, a list, or a test such as {not: 0}"));
+        }
+    }
+    let is_text_test = |it: &Matcher| {
+        it.as_before.is_none()
+            && it.below.is_none()
+            && it.above.is_none()
+            && it.absent.iter().all(|it| !it.is_boolean())
+    };
+    match expect
+        .layers()
+        .flat_map(|it| &it.log)
+        .find(|log| !log.layers().all(|it| is_text_test(it) && it.equals.is_none()))
+    {
+        Some(log) => {
+            Err(log.place.error("a log is searched for a text").help("use contains, matches or absent, each with one"))
+        }
+        None => Ok(()),
+    }
 }

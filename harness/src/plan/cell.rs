@@ -73,6 +73,10 @@ impl Cell {
         self.nodes.iter().position(|node| node.role == RoleName::Controller)
     }
 
+    pub(crate) fn has_several_controllers(&self) -> bool {
+        self.nodes.iter().filter(|node| node.role == RoleName::Controller).count() > 1
+    }
+
     /// The nodes that have a machine of their own.
     pub(crate) fn machines(&self) -> impl Iterator<Item = (usize, &NodePlan)> {
         self.nodes.iter().enumerate().filter(|(index, node)| node.machine(*index) == *index)
@@ -184,6 +188,10 @@ pub(crate) struct NodePlan {
     pub(crate) agent: Arc<Definition>,
     /// The node of the other role on the same machine.
     pub(crate) twin: Option<usize>,
+    /// The controllers that it connects to.
+    pub(crate) upstream: Vec<usize>,
+    /// If it is not the node's name.
+    pub(crate) hostname: Option<String>,
     pub(crate) platform: Platform,
     pub(crate) backend: Kind,
     /// For the backend ssh.
@@ -232,6 +240,7 @@ impl NodePlan {
             memory: self.memory.map(|memory| memory.0),
             ports,
             os: self.os(),
+            hostname: self.hostname.clone(),
             ..NodeSpec::new(&self.name, origin)
         }
     }

@@ -1,9 +1,9 @@
-//! Finds the mistakes in `known_failures` that would make a declaration never apply.
+//! The key `known_failures`: the mistakes that would make a declaration never apply, and its end.
 
 use super::expand::axis_names;
-use crate::scenario::{CheckId, Scenario};
+use crate::scenario::{CheckId, KnownFailure, Scenario};
 use crate::yaml::Errors;
-use crate::yaml::InputError;
+use crate::yaml::{InputError, Located};
 
 pub(super) fn validate(scenario: &Scenario) -> Result<(), InputError> {
     if scenario.file.known_failures.is_empty() {
@@ -24,4 +24,24 @@ pub(super) fn validate(scenario: &Scenario) -> Result<(), InputError> {
         ));
     }
     errors.finish()
+}
+
+/// Those that have not run out, and a warning for each that has or soon will.
+pub(super) fn in_force(scenario: &Scenario) -> (Vec<Located<KnownFailure>>, Vec<InputError>) {
+    const WARNED_DAYS: i32 = 7;
+    let days_left = |known: &KnownFailure| known.until.map(|until| (until - scenario.today).get_days());
+    let warning = |known: &Located<KnownFailure>| {
+        let (until, place) = (known.until?, &known.place);
+        let text = match days_left(known)? {
+            ..0 => format!("the known failure at {place} ran out on {until}, and excuses nothing"),
+            0..=WARNED_DAYS => format!("the known failure at {place} excuses nothing after {until}"),
+            _ => return None,
+        };
+        Some(InputError::new(text).help("remove it once the bug is fixed, or give it a later `until`"))
+    };
+    let all = || scenario.file.known_failures.iter();
+    (
+        all().filter(|known| days_left(known).is_none_or(|days| days >= 0)).cloned().collect(),
+        all().filter_map(warning).collect(),
+    )
 }

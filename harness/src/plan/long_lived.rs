@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 use serde_json::{Value, json};
 
-use super::{Action, Cell, Step};
+use super::{Action, Cell, NodePlan, Step};
 use crate::cache;
 use crate::scenario::Network;
 
@@ -63,5 +63,11 @@ fn facets(cell: &Cell) -> Vec<(String, Value)> {
     ];
     let equipped = cell.nodes.iter().filter(|node| !node.packages.is_empty());
     let packages = equipped.map(|node| (format!("the packages of `{}`", node.name), json!([node.name, node.packages])));
-    nodes.chain(releases).chain(packages).chain(whole.map(|(name, value)| (name.into(), value))).collect()
+    let is_placed = |node: &&NodePlan| node.hostname.is_some() || cell.has_several_controllers();
+    let places = cell
+        .nodes
+        .iter()
+        .filter(is_placed)
+        .map(|it| (format!("the place of `{}`", it.name), json!([it.hostname, it.upstream])));
+    nodes.chain(releases).chain(packages).chain(places).chain(whole.map(|(name, value)| (name.into(), value))).collect()
 }

@@ -5,7 +5,7 @@ use super::flow::Flow;
 use super::nodes::Member;
 use super::trial::{self, Choice};
 use super::variables::{cell_source, variables};
-use super::{Cell, Combination, Releases, Skip, equipment, nodes, placement, stages, systems};
+use super::{Cell, Combination, Part, Releases, Skip, Trial, equipment, known, nodes, placement, stages, systems};
 use crate::agent::RoleName;
 use crate::agent::{Definition, Timeouts};
 use crate::packages::Wheels;
@@ -95,6 +95,9 @@ fn lower_with(
         filled(&file.timeouts, variables)?.unwrap_or_default();
     let usual = scenario.agent.timeouts;
 
+    // Its first run comes before the hop, which the trials on one node have in common.
+    let compares_in_trial = lowered.steps.iter().any(|step| step.part == Part::Trial && step.recall.is_some());
+    let (known, ends) = known::in_force(scenario);
     let ssh = has_ssh.then(|| equipment::inventory(&members));
     let cell = Cell {
         id: String::new(),
@@ -112,7 +115,7 @@ fn lower_with(
         wheels: wheels(&serve),
         packages: serve.packages,
         checks,
-        known: file.known_failures.clone(),
+        known,
         timeouts: Timeouts {
             upgrade: upgrade.unwrap_or(usual.upgrade),
             answer: answer.unwrap_or(usual.answer),
@@ -123,9 +126,9 @@ fn lower_with(
         slowdown: 1,
         is_excerpt: false,
         is_faithful: false,
-        trial: trial.map(|choice| choice.trial),
+        trial: trial.map(|choice| Trial { is_shared: choice.trial.is_shared && !compares_in_trial, ..choice.trial }),
         skip: None,
-        warnings: lowered.warnings,
+        warnings: [lowered.warnings, ends].concat(),
         wants: lowered.wants,
     };
     let cell = equipment::with_steps(cell, ssh);
@@ -157,7 +160,7 @@ fn controller(
         }
         let (Controller { version, platform, backend, config }, mut below) =
             (node.decode()?, controller.unwrap_or_default());
-        below.config.extend(config);
+        below.config.values.extend(config.usable(scenario.agent.role(RoleName::Controller).reserved_keys()));
         controller = Some(Controller {
             version: version.or(below.version),
             platform: platform.or(below.platform),

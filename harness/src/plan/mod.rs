@@ -25,6 +25,7 @@ mod step;
 mod systems;
 #[cfg(test)]
 pub(crate) mod tests;
+mod topology;
 pub(crate) mod trial;
 #[cfg(test)]
 mod trial_tests;
@@ -41,4 +42,4 @@ pub(crate) use lint::lint;
 pub(crate) use releases::{Releases, Want};
 pub(crate) use select::{Plan, each_cell, plan};
 pub(crate) use shard::{deal, starting_point};
-pub(crate) use step::{Action, Application, Delivery, Manner, Part, Probe, Script, Software, Step};
+pub(crate) use step::{Action, Application, Delivery, Manner, Part, Probe, Recall, Script, Software, Step};

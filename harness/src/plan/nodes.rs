@@ -21,6 +21,8 @@ pub(super) struct Member {
     pub(super) backend: Option<Kind>,
     /// A trial has added it, to compare the others with. It gets the set-up and no other step.
     pub(super) is_fresh: bool,
+    /// The controllers that the scenario names for it.
+    pub(super) connects_to: Vec<Located<String>>,
 }
 
 /// The controller comes first, then its twin, and the helpers last. One of each role is added where the scenario names none.
@@ -58,7 +60,7 @@ pub(super) fn members(
     };
 
     let mut members: Vec<Member> = Vec::new();
-    let (controllers, agents): (Vec<_>, Vec<_>) =
+    let (mut controllers, agents): (Vec<_>, Vec<_>) =
         written.into_iter().partition(|(_, spec)| spec.has(RoleName::Controller));
     let (helpers, agents): (Vec<_>, Vec<_>) = agents.into_iter().partition(|(_, spec)| spec.has(RoleName::Helper));
     let mut mixed = helpers.iter().chain(&controllers).map(|(_, spec)| spec).filter(|spec| spec.has(RoleName::Helper));
@@ -68,12 +70,16 @@ pub(super) fn members(
     for (family, spec) in agents {
         add(scenario, &mut members, &family, &spec, RoleName::Agent, platform_of(&family, &spec)?)?;
     }
+    // The first is one that connects to no other.
+    controllers.sort_by_key(|(_, spec)| !spec.controller.is_empty());
     for (number, (family, mut spec)) in controllers.into_iter().enumerate() {
         let Some(controller) = &controller else {
             return Err(spec.place.error("this cell has no controller").help("give the node the role `agent`"));
         };
-        if number > 0 || spec.count.is_some() {
-            return Err(spec.place.error("a cell has one controller"));
+        if spec.count.is_some() || number > 0 && spec.has(RoleName::Agent) {
+            return Err(spec
+                .place
+                .error("each controller has a name of its own, and only the first can be an agent too"));
         }
         spec.value.version = controller.version.clone().or(spec.value.version);
         spec.value.platform = controller.platform.clone().or(spec.value.platform);
@@ -83,6 +89,10 @@ pub(super) fn members(
             _ => platform_of(&family, &spec)?,
         };
         add(scenario, &mut members, &family, &spec, RoleName::Controller, platform)?;
+        if number > 0 {
+            members.last_mut().into_iter().for_each(|it| it.plan.config.extend(controller.config.values.clone()));
+            continue;
+        }
         members.rotate_right(1);
         if spec.has(RoleName::Agent) {
             if scenario.agent.role(RoleName::Controller).own_versions {
@@ -91,17 +101,22 @@ pub(super) fn members(
                     .place
                     .error(format!("the controller of {name} has versions of its own, and so a node of its own")));
             }
-            let plan = NodePlan { role: RoleName::Agent, twin: Some(0), ..members[0].plan.clone() };
-            members.insert(1, Member { plan, family, version: None, backend: spec.backend, is_fresh: false });
+            let config = spec.config.usable(scenario.agent.agent.reserved_keys());
+            let plan = NodePlan { role: RoleName::Agent, twin: Some(0), config, ..members[0].plan.clone() };
+            members.insert(
+                1,
+                Member { plan, family, version: None, backend: spec.backend, is_fresh: false, connects_to: Vec::new() },
+            );
             (members[0].plan.twin, members[0].plan.config) = (Some(1), IndexMap::new());
         }
-        members[0].plan.config.extend(controller.config.clone());
+        members[0].plan.config.extend(controller.config.values.clone());
     }
     for (family, spec) in helpers {
         let usual = || Ok(linux_like(&members.last().expect("a cell has an agent").plan.platform));
         let platform = spec.platform.as_ref().map_or_else(usual, |name| scenario.platforms.find(name))?;
         add(scenario, &mut members, &family, &spec, RoleName::Helper, platform)?;
     }
+    super::topology::connect(scenario, &mut members)?;
     members.iter().try_for_each(|member| has_a_place_for_its_settings(scenario, &member.plan))?;
     Ok(members)
 }
@@ -122,7 +137,14 @@ pub(super) fn add_fresh(members: &mut Vec<Member>, model: usize, version: Locate
     }
     let Member { plan, backend, .. } = &members[model];
     let plan = NodePlan { name: NAME.into(), id: NAME.into(), has_own_id: false, ports: Vec::new(), ..plan.clone() };
-    members.push(Member { plan, family: NAME.into(), version: Some(version), backend: *backend, is_fresh: true });
+    members.push(Member {
+        plan,
+        family: NAME.into(),
+        version: Some(version),
+        backend: *backend,
+        is_fresh: true,
+        connects_to: Vec::new(),
+    });
     Ok(())
 }
 
@@ -156,6 +178,12 @@ fn add(
             .error(format!("`{family}` cannot be a host name"))
             .help("use at most 50 letters, digits and dashes; `id` takes any text"));
     }
+    let is_plain = |name: &str| {
+        (1..=63).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+    };
+    if let Some(name) = spec.hostname.as_ref().filter(|name| !is_plain(name)) {
+        return Err(name.place.error("a host name is at most 63 letters, digits, dots and dashes"));
+    }
     if spec.count == Some(0) || members.len() + spec.count.unwrap_or(1) as usize > MAX_NODES {
         return Err(spec.place.error(format!("`count` is at least 1, and a cell has at most {MAX_NODES} nodes")));
     }
@@ -181,7 +209,9 @@ fn add(
             backend: Kind::default(),
             host: None,
             reset: None,
-            config: spec.config.clone(),
+            config: spec.config.usable(scenario.agent.role(role).reserved_keys()),
+            upstream: Vec::new(),
+            hostname: spec.hostname.as_ref().map(|name| name.value.clone()),
             grains: spec.grains.clone(),
             packages: spec.packages.of(platform.format).into(),
             memory: spec.memory,
@@ -194,6 +224,7 @@ fn add(
             version: spec.version.clone(),
             backend: spec.backend,
             is_fresh: false,
+            connects_to: spec.controller.clone(),
         });
     }
     Ok(())

@@ -57,6 +57,8 @@ fn outside_containers(cell: &Cell) -> Option<String> {
     let other = cell.nodes.iter().find(|node| node.backend != Kind::Docker)?;
     let what = match () {
         () if cell.has_new_system() => "a new release of the system",
+        () if cell.has_several_controllers() => "a cell with several controllers",
+        () if other.hostname.is_some() => "`hostname`",
         () if cell.agent.agent.installs_itself() => "an agent that installs itself",
         () if cell.steps.iter().any(|step| matches!(step.action, Action::Connect { .. })) => "ssh among the nodes",
         () => return None,

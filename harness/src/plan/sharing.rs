@@ -15,7 +15,9 @@ pub(crate) fn shareable_controller(cell: &Cell) -> Option<Cell> {
     let is_sender =
         |step: &Step| matches!(step.action, Action::Upgrade { sender: Some(node), .. } if node == controller);
     let only_sets_up = only_sets_up && !cell.steps.iter().any(is_sender) && !cell.nodes[controller].installs_itself();
-    let is_anonymous = cell.nodes.iter().all(|node| !node.has_own_id && node.twin.is_none());
+    let is_anonymous = cell.nodes.iter().all(|node| !node.has_own_id && node.twin.is_none())
+        && !cell.has_several_controllers()
+        && cell.nodes[controller].hostname.is_none();
     steps.iter_mut().for_each(|step| step.nodes = vec![0]);
     let is_sealed_container = cell.network == Network::Sealed && cell.nodes[controller].backend == Kind::Docker;
     (only_sets_up && is_anonymous && is_sealed_container).then(|| Cell {

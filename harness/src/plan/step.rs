@@ -29,6 +29,14 @@ pub(crate) struct Step {
     /// A snapshot may stand in for it.
     pub(crate) is_cached: bool,
     pub(crate) part: Part,
+    pub(crate) recall: Option<Recall>,
+}
+
+/// A step with `as_before` runs twice. The number pairs its two runs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Recall {
+    Before(usize),
+    After(usize),
 }
 
 /// Where a step of a trial comes from.
@@ -57,6 +65,7 @@ impl Step {
             is_gate: false,
             is_cached: false,
             part: Part::Scenario,
+            recall: None,
         }
     }
 }

@@ -184,6 +184,8 @@ pub(crate) enum Scope {
     Installer,
     /// On those two as well.
     Reboot,
+    /// What is new in the agent's logs. On Windows and macOS it is as much as `All`.
+    Logs,
     Baseline,
     All,
 }

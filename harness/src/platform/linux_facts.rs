@@ -12,6 +12,7 @@ pub(super) fn command(subject: &Subject, scope: Scope, frame: &str) -> Command {
         Scope::Packages | Scope::Installer => "packages",
         Scope::Service => "service members",
         Scope::Reboot => "reboot",
+        Scope::Logs => "journal agent_log log_gaps",
         Scope::Path => "path",
         Scope::Baseline => "packages files service processes config identity pristine shipped unit",
         Scope::All => {

@@ -84,7 +84,7 @@ fn sections(subject: &Subject, scope: Scope) -> Vec<(String, String)> {
         Scope::Path => named(&[("path", files("at", &subject.config))]),
         Scope::Installer => [receipts, installer].concat(),
         Scope::Baseline => [receipts, service, kept].concat(),
-        Scope::All => [receipts, service, kept, installer].concat(),
+        Scope::All | Scope::Logs => [receipts, service, kept, installer].concat(),
     }
 }
 

@@ -103,7 +103,7 @@ fn sections(subject: &Subject, scope: Scope) -> Vec<(String, String)> {
         Scope::Path => vec![("path", format!("cmd /d /c if exist {} echo yes", join(&subject.config)))],
         Scope::Installer => [products, installer].concat(),
         Scope::Baseline => [products, service, kept].concat(),
-        Scope::All => [products, service, kept, installer, reboot.into()].concat(),
+        Scope::All | Scope::Logs => [products, service, kept, installer, reboot.into()].concat(),
     };
     sections.into_iter().map(|(name, line)| (name.into(), line)).collect()
 }

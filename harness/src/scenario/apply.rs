@@ -9,7 +9,7 @@ use crate::yaml::{self, Decode, InputError, Located, Node, decode_variants, reco
 
 record! {
     struct Apply | tree {
-        /// A folder, or several: the first to have a file wins.
+        /// A folder, or several: the first to have a file wins. One file, or its text, is applied to every node.
         tree: Vec<Located<Root>>,
         /// The tree's data: the same, or one file, or `data`.
         pillar: Vec<Located<Root>>,
@@ -36,6 +36,8 @@ record! {
     struct WrittenRoot | folder {
         folder: Option<String>,
         file: Option<String>,
+        /// The content of a file, as it was pasted.
+        text: Option<String>,
         /// The content of a file, as YAML.
         data: Option<Node>,
         /// Its path inside the tree. Default for a folder: the top.
@@ -45,18 +47,22 @@ record! {
     }
 }
 
-/// A path that stands alone may also be a file's.
+/// A path that stands alone may also be a file's, and several lines are a file's text.
 impl Decode for Root {
     fn decode(node: &Node) -> Result<Self, InputError> {
-        let (WrittenRoot { folder, file, data, r#as, rev }, place) = (node.decode()?, &node.place);
-        let source = match (folder.map(|it| place.resolve(&it)), file, data) {
+        let (WrittenRoot { mut folder, file, text, data, r#as, rev }, place) = (node.decode()?, &node.place);
+        let pasted = text.or_else(|| folder.take_if(|text| text.contains('\n') && !node.is_map()));
+        if pasted.is_some() && data.is_some() {
+            return Err(place.error("this takes one of `text` and `data`"));
+        }
+        let pasted = pasted.map(|text| (text, format!("the text at {place}")));
+        let inline = pasted.or(data.map(|data| (yaml::to_text(&data) + "\n", format!("the data at {place}"))));
+        let source = match (folder.map(|it| place.resolve(&it)), file, inline) {
             (Some(file), None, None) if file.is_file() && !node.is_map() => Source::File(file),
             (Some(folder), None, None) => Source::Folder(folder),
             (None, Some(file), None) => Source::File(place.resolve(&file)),
-            (None, None, Some(data)) => {
-                Source::Text { text: yaml::to_text(&data) + "\n", origin: format!("the data at {place}") }
-            }
-            _ => return Err(place.error("this takes one of `folder`, `file` and `data`")),
+            (None, None, Some((text, origin))) => Source::Text { text, origin },
+            _ => return Err(place.error("this takes one of `folder`, `file`, `text` and `data`")),
         };
         if let Some(path) = r#as.as_ref().filter(|path| path.split('/').any(|part| ["", ".", ".."].contains(&part))) {
             return Err(path

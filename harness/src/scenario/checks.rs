@@ -196,6 +196,8 @@ record! {
         reference: Option<String>,
         /// It does not always happen.
         intermittent: bool,
+        /// The last day on which it excuses anything, such as 2030-12-31.
+        until: Option<jiff::civil::Date>,
     }
 }
 

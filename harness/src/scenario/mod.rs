@@ -124,6 +124,8 @@ pub(crate) struct Scenario {
     pub(crate) hosts: IndexMap<String, Host>,
     /// Only the command line can say so.
     pub(crate) allows_local: bool,
+    /// In UTC, for the `until` of known failures.
+    pub(crate) today: jiff::civil::Date,
     /// Whether a step may run on the host. Only the command line can say so.
     pub(crate) allows_host_steps: bool,
     /// The command line asks for nodes without any shortcut.
@@ -185,6 +187,7 @@ impl Scenario {
             sources: sources.transpose()?.unwrap_or_default(),
             hosts: hosts.transpose()?.unwrap_or_default(),
             allows_local: false,
+            today: jiff::Timestamp::now().to_zoned_datetime(jiff::tz::TimeZone::UTC).date(),
             allows_host_steps: false,
             is_faithful: false,
             is_for_other_hosts: false,

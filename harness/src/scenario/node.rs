@@ -1,12 +1,12 @@
 //! The keys that describe machines: `nodes`, `controller`, `network` and `serve`.
 
 use indexmap::IndexMap;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Pick, Wheel};
 use crate::agent::{PackageNames, RoleName};
 use crate::backend::Kind;
-use crate::yaml::{Located, decode_from_str, decode_variants, record};
+use crate::yaml::{self, Decode, InputError, Located, Node, decode_from_str, decode_variants, record};
 
 record! {
     #[derive(Default)]
@@ -16,7 +16,7 @@ record! {
         platform: Option<Located<String>>,
         /// Default: docker, if the agent's definition names the controller's ports; else the agents'.
         backend: Option<Kind>,
-        config: IndexMap<String, Value>,
+        config: Config,
     }
 }
 
@@ -37,14 +37,50 @@ record! {
         count: Option<u32>,
         /// More packages to install. Those that the agent's source has are installed and upgraded with the agent.
         packages: PackageNames,
-        /// Settings for the drop-in file. On a node with both roles, for the agent's.
-        config: IndexMap<String, Value>,
+        /// Settings for the drop-in file, or a YAML file with them. On a node with both roles, they are the agent's.
+        config: Config,
+        /// Default: the node's name, by which the others still reach it.
+        hostname: Option<Located<String>>,
+        /// The controllers that it connects to. Default: for an agent the first, and for a controller none.
+        controller: Vec<Located<String>>,
         /// Facts about the node that a tree can read.
         grains: IndexMap<String, Value>,
         /// A limit, such as 512M or 2G.
         memory: Option<Memory>,
         /// HOST:NODE pairs of TCP ports, published on the host's loopback. Needs `network: open`.
         ports: Vec<Located<Port>>,
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Config {
+    pub(crate) values: IndexMap<String, Value>,
+    /// They come from a file that was written for another network.
+    pub(crate) is_foreign: bool,
+}
+
+impl Config {
+    /// `reserved` has the keys that a file must leave to the harness.
+    pub(crate) fn usable(&self, reserved: &[String]) -> IndexMap<String, Value> {
+        let mut values = self.values.clone();
+        values.retain(|key, _| !(self.is_foreign && reserved.contains(key)));
+        values
+    }
+}
+
+impl Decode for Config {
+    fn decode(node: &Node) -> Result<Self, InputError> {
+        let is_foreign = node.scalar().is_some();
+        let settings = if is_foreign { yaml::load(&node.decode()?)? } else { node.clone() };
+        Ok(Self { values: settings.decode()?, is_foreign })
+    }
+
+    fn schema() -> Value {
+        json!({"anyOf": [IndexMap::<String, Value>::schema(), String::schema()]})
+    }
+
+    fn absent() -> Option<Self> {
+        Some(Self::default())
     }
 }
 

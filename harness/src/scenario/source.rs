@@ -26,6 +26,8 @@ record! {
         env: IndexMap<String, String>,
         /// A working tree, which a path calls `dev`.
         checkout: Option<Located<Location>>,
+        /// A git revision of the checkout. Default: its files as they are now.
+        rev: Option<String>,
         /// A signed repository's URL, or one for each of deb and rpm.
         repo: Option<Located<ByFormat>>,
         /// The repository's signing key: a file or a URL.
@@ -59,17 +61,24 @@ impl Scenario {
 
     pub(crate) fn source(&self, spec: &SourceSpec, place: &Place) -> Result<Source, InputError> {
         let of_repository = spec.key.is_some() || spec.suite.is_some() || spec.component.is_some();
-        if spec.recipe.is_none() && !spec.env.is_empty() || spec.repo.is_none() && of_repository {
-            return Err(place.error("`env` goes with `recipe`; `key`, `suite` and `component` go with `repo`"));
+        if spec.recipe.is_none() && !spec.env.is_empty()
+            || spec.repo.is_none() && of_repository
+            || spec.checkout.is_none() && spec.rev.is_some()
+        {
+            return Err(place.error(
+                "`env` goes with `recipe`, and `rev` with `checkout`; `key`, `suite` and `component` go with `repo`",
+            ));
         }
         match (&spec.name, &spec.dir, &spec.recipe, &spec.checkout, &spec.repo) {
             (Some(name), None, None, None, None) => self.named_source(name, &name.place),
             (None, Some(Located { value: Location::Disk(path), .. }), None, None, None) => Ok(Source::of_path(path)),
             (None, Some(folder), None, None, None) => host_folder(folder).map(|path| Source::of_path(&path)),
             (None, None, Some(folder), None, None) => recipe(folder, &spec.env, &folder.place).map(Source::Recipe),
-            (None, None, None, Some(tree), None) => {
-                Ok(Source::Checkout { recipe: self.own_recipe(&tree.place)?, tree: host_folder(tree)? })
-            }
+            (None, None, None, Some(tree), None) => Ok(Source::Checkout {
+                recipe: self.own_recipe(&tree.place)?,
+                tree: host_folder(tree)?,
+                rev: spec.rev.clone(),
+            }),
             (None, None, None, None, Some(urls)) => repository(urls, spec).map(Source::Repository),
             _ => Err(place.error("a source is a name, or has exactly one of `dir`, `recipe`, `checkout` and `repo`")),
         }

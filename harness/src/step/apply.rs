@@ -4,7 +4,8 @@ use futures_util::future::try_join_all;
 
 use super::application::{Round, applier, apply_once, copy_files, note_application, version};
 use super::context::Context;
-use super::{ask, examine, probe};
+use super::look;
+use super::{ask, examine};
 use crate::agent;
 use crate::agent::apply::Report;
 use crate::agent::channel::Delivery;
@@ -48,7 +49,9 @@ pub(super) async fn apply(cx: Context<'_>, application: &Application) -> Result<
     }
     if has_applied {
         record(expect.changes.iter().flat_map(|wanted| check::apply::unexpected_changes(&report, wanted)).collect());
-        record(probe::look_at_node(cx.node, &expect).await?);
+        let mut tally = check::expect::Tally::default();
+        look::look_at_node(cx, &expect, &mut tally).await?;
+        record(tally.misses);
         if application.idempotent {
             let second = apply_once(cx, application, true).await?;
             note_application(cx, &second, Round::Second);

@@ -122,7 +122,7 @@ async fn await_answer(Context { testbed, cell, node, .. }: Context<'_>) -> Resul
 
 /// `None` for a node that no controller knows.
 pub(super) async fn trusted_key(cx: Context<'_>) -> Result<Option<Probe<String>>, Abort> {
-    match cx.testbed.controller().filter(|_| cx.node.is_agent()) {
+    match cx.testbed.upstream(cx.node).first().filter(|_| cx.node.is_agent()) {
         Some(controller) => controller.trusted_key(cx.node).await.map(Some),
         None => Ok(None),
     }

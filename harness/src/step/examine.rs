@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use futures_util::future::join_all;
 
 use super::context::Context;
-use super::{ask, survey, tree};
+use super::{ask, look, survey, tree};
 use crate::check::loader::{self, Explanations, Inventory, Loaded};
 use crate::check::system::NewSystem;
 use crate::check::{self, Answer, Baseline, Observation, Trigger, baseline, causes, diagnosis, differences};
@@ -50,6 +50,7 @@ pub(super) async fn take_baseline(cx: Context<'_>) -> Result<(), Abort> {
     }
     cx.testbed.mark_logs(node, &node.subject()).await?;
     let mut history = node.history();
+    history.logged = None;
     history.baseline =
         Some(Baseline { expected, facts, trusted_key: trusted_key.unwrap_or_default(), loaded, whole, tree });
     (history.upgraded_since_baseline, history.booted_since_baseline, history.new_system) = (false, false, None);
@@ -63,7 +64,7 @@ pub(super) async fn keep_baseline(cx: Context<'_>, restarts: bool) -> Result<(),
         let processes = cx.node.survey(Scope::Baseline).await?.processes;
         cx.node.history().baseline.iter_mut().for_each(|baseline| baseline.facts.processes = processes.clone());
     }
-    cx.testbed.mark_logs(cx.node, &cx.node.subject()).await
+    look::mark_logs_anew(cx).await
 }
 
 /// Waits until the service has kept one state for the settling time.
@@ -225,7 +226,7 @@ pub(super) async fn after_change(
 ) -> Result<Aftermath, Abort> {
     let mut aftermath = examine(cx, ids, trigger, hop).await?;
     if is_meant_to_serve(cx) && !cx.deferred().contains(&CheckId::AgentAnswers) {
-        if let Some(observed) = cx.testbed.channel().why_not_serving().await? {
+        if let Some(observed) = cx.testbed.channel().at(cx.node).why_not_serving().await? {
             let change = if hop.is_some() { "upgrade" } else { "restart" };
             cx.record([Verdict::failed("not-serving", format!("the controller serves after its {change}"), observed)]);
             aftermath = Aftermath::NodeUnfit;

@@ -14,7 +14,7 @@ use crate::plan::Script;
 use crate::platform::facts::Scope;
 use crate::platform::system;
 use crate::results::Verdict;
-use crate::testbed::settings;
+use crate::testbed::{Controller, settings};
 use crate::transport::Upload;
 
 pub(super) async fn install(cx: Context<'_>, release: &Release, script: Option<&Script>) -> Result<(), Abort> {
@@ -108,13 +108,28 @@ async fn start_and_trust(cx: Context<'_>) -> Result<(), Abort> {
     let Some(controller) = testbed.controller() else { return await_first_answer(cx).await };
     let command = |script| agent::command(script, &node.plan.id).timeout(cx.cell.timeouts.answer);
     if !node.is_agent() {
-        return set_up(node, node, "the controller serves", &command(&controller.channel.ready)).await;
+        share_with_first(cx, controller).await?;
+        set_up(node, node, "the controller serves", &command(&controller.channel.ready)).await?;
+        if let Some(relay) = controller.channel.relay.as_ref().filter(|_| !node.plan.upstream.is_empty()) {
+            set_up(node, node, "the relay starts", &command(&relay.start)).await?;
+        }
     }
-    let expected = "the agent presents its key and the controller accepts it";
-    if let Err(abort) = set_up(node, controller.node, expected, &command(&controller.channel.enrol)).await {
-        return rule_out_broken_network(cx, controller.node).await.and(Err(abort));
+    for controller in testbed.upstream(node) {
+        let expected = "the agent presents its key and the controller accepts it";
+        if let Err(abort) = set_up(node, controller.node, expected, &command(&controller.channel.enrol)).await {
+            return rule_out_broken_network(cx, controller.node).await.and(Err(abort));
+        }
     }
     await_first_answer(cx).await
+}
+
+/// A further controller that connects to no other stands beside the first, and so takes over its keys.
+async fn share_with_first(Context { node, .. }: Context<'_>, first: Controller<'_>) -> Result<(), Abort> {
+    let is_peer = node.index != first.node.index && node.plan.upstream.is_empty();
+    let Some(peers) = first.channel.peers.as_ref().filter(|_| is_peer) else { return Ok(()) };
+    let share = Command { is_private: true, ..first.node.own_command(&peers.share) };
+    let shared = first.node.must("hand its keys to another controller", &share).await?;
+    node.must("take over the first controller's keys", &node.own_command(&peers.adopt).stdin(shared)).await.map(drop)
 }
 
 async fn await_first_answer(cx: Context<'_>) -> Result<(), Abort> {

@@ -119,7 +119,9 @@ async fn send(
 ) -> Result<Job, Abort> {
     let command = match route {
         Route::Channel { call, files } => {
-            testbed.channel().node.put(files).await?;
+            for controller in testbed.upstream(node) {
+                controller.node.put(files).await?;
+            }
             node.note(&format!("the controller sends {}: {call}", node.plan.id))?;
             let reply = testbed.channel().call(node, call, wait, Delivery::Once).await?;
             return Ok(reply.map_or_else(|| Job::Lost("the controller gave up on it".into()), Job::Returned));

@@ -14,6 +14,7 @@ mod findings;
 mod install;
 mod installer;
 mod kill;
+mod look;
 mod on_host;
 mod probe;
 mod reboot;

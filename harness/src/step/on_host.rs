@@ -24,7 +24,9 @@ pub(super) async fn run(cx: Context<'_>, script: &str) -> Result<(), Abort> {
     let output = start(cx, script).await.map_err(|cause| node.broken("run a script on the host", cause))?;
     node.connection.transcript.command("the host", &Command::sh(script), &output, since)?;
     // Tests only look, so the cell goes on after they fail.
-    probe::record(cx, expect::of_script(&step.expect.clone().unwrap_or_default(), &output), Aftermath::Harmless);
+    let mut tally = expect::Tally::default();
+    expect::of_script(&mut tally, &step.expect.clone().unwrap_or_default(), &output);
+    probe::record(cx, tally.misses, Aftermath::Harmless);
     Ok(())
 }
 

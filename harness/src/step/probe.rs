@@ -3,17 +3,17 @@
 use std::time::{Duration, Instant};
 
 use super::context::Context;
-use super::survey;
+use super::{look, survey};
 use crate::agent::channel::Delivery;
-use crate::check::expect;
+use crate::check::expect::{self, Tally};
 use crate::command::{Command, Exit, Output, tail};
-use crate::node::Node;
+
 use crate::outcome::{Abort, Aftermath};
-use crate::plan::{Part, Probe};
-use crate::platform::facts::{Scope, Subject};
+use crate::plan::{Part, Probe, Recall};
+
 use crate::platform::{linux, system};
 use crate::results::Verdict;
-use crate::scenario::Expect;
+
 use crate::testbed::settings;
 
 const POLL: Duration = Duration::from_millis(500);
@@ -54,7 +54,13 @@ pub(super) async fn wait(cx: Context<'_>, probe: &Probe) -> Result<(), Abort> {
 async fn try_once(cx: Context<'_>, probe: &Probe, limit: Duration, delivery: Delivery) -> Result<Vec<Verdict>, Abort> {
     let Context { testbed, step, node, .. } = cx;
     let expect = &step.expect.clone().unwrap_or_default();
-    let (misses, timed_out) = match probe {
+    let mut tally = Tally::default();
+    match step.recall {
+        Some(Recall::Before(_)) => tally.is_before = true,
+        Some(Recall::After(key)) => tally.earlier = node.history().earlier.get(&key).cloned().unwrap_or_default(),
+        None => {}
+    }
+    let timed_out = match probe {
         Probe::Run(script) | Probe::PowerShell(script) => {
             let command =
                 if matches!(probe, Probe::Run(_)) { node.user_script(script) } else { system::powershell(script) };
@@ -64,24 +70,28 @@ async fn try_once(cx: Context<'_>, probe: &Probe, limit: Duration, delivery: Del
             } else {
                 run_for_trial(cx, command).await?
             };
-            (expect::of_script(expect, &output), output.exit == Exit::TimedOut)
+            expect::of_script(&mut tally, expect, &output);
+            output.exit == Exit::TimedOut
         }
         Probe::Remote(call) => {
-            let reply = testbed.channel().call(node, call, limit, delivery).await?;
-            (expect::of_call(expect, reply.as_ref()), reply.is_none())
+            let controller = if node.is_agent() { testbed.channel() } else { testbed.channel().at(node) };
+            let reply = controller.call(node, call, limit, delivery).await?;
+            expect::of_call(&mut tally, expect, reply.as_ref());
+            reply.is_none()
         }
-        Probe::Look => (Vec::new(), false),
+        Probe::Look => false,
     };
     if timed_out {
         node.rule_out_starvation(&step.name).await?;
     }
-    match look_at_node(node, expect).await {
-        Ok(more) => Ok([misses, more].concat()),
-        Err(abort) => {
-            cx.record(misses);
-            Err(abort)
-        }
+    if let Err(abort) = look::look_at_node(cx, expect, &mut tally).await {
+        cx.record(tally.misses);
+        return Err(abort);
     }
+    if let Some(Recall::Before(key)) = step.recall {
+        node.history().earlier.insert(key, tally.earlier);
+    }
+    Ok(tally.misses)
 }
 
 /// A trial's script is told about the agent, and can say that the trial does not apply. What it prints is what it did.
@@ -109,50 +119,4 @@ pub(super) fn record(cx: Context<'_>, misses: Vec<Verdict>, after_a_miss: Afterm
     }
     cx.record(misses);
     cx.leaves(after_a_miss);
-}
-
-pub(super) async fn look_at_node(node: &Node, expect: &Expect) -> Result<Vec<Verdict>, Abort> {
-    let mut misses = Vec::new();
-    let or_error = |found: Result<Vec<Verdict>, String>| found.unwrap_or_else(|cause| vec![Verdict::error(cause)]);
-    for file in &expect.file {
-        let state = node
-            .guest
-            .survey(&Subject { config: vec![file.path.0.clone()], ..Subject::default() }, Scope::Path)
-            .await?
-            .path;
-        let read = match file.content {
-            Some(_) => node.guest.read_text(&file.path.0).await?,
-            None => None,
-        };
-        misses.extend(or_error(state.map(|found| expect::of_file(file, found.first(), read.as_deref()))));
-    }
-    if let Some(wanted) = &expect.reboot_due {
-        misses.extend(expect::of_reboot(wanted, &node.why_reboot().await?));
-    }
-    for service in &expect.service {
-        let state = node
-            .guest
-            .survey(&Subject { service: service.name.clone(), ..Subject::default() }, Scope::Service)
-            .await?
-            .service;
-        misses.extend(or_error(state.map(|found| expect::of_service(service, &found))));
-    }
-    if !expect.package.is_empty() {
-        let packages = node
-            .guest
-            .survey(
-                &Subject {
-                    packages: expect.package.iter().map(|package| package.name.clone()).collect(),
-                    ..node.subject()
-                },
-                Scope::Packages,
-            )
-            .await?
-            .packages;
-        misses.extend(or_error(
-            packages
-                .map(|found| expect.package.iter().flat_map(|package| expect::of_package(package, &found)).collect()),
-        ));
-    }
-    Ok(misses)
 }

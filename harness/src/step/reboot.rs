@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::context::Context;
-use super::examine;
+use super::{examine, look};
 use crate::backend::Kind;
 use crate::backend::docker::containers;
 use crate::command::tail;
@@ -23,7 +23,7 @@ pub(super) async fn reboot(cx: Context<'_>, when: Reboot) -> Result<(), Abort> {
         return Ok(());
     }
     let (core, started) = (testbed.core().await, Instant::now());
-    testbed.mark_logs(node, &node.subject()).await?;
+    look::mark_logs_anew(cx).await?;
     match node.guest.reboot().await? {
         Some(old) => await_boot(cx, Some(&old), cx.step.timeout).await?,
         None => note_boot(cx),
@@ -40,7 +40,7 @@ pub(super) async fn restart_node(cx: Context<'_>) -> Result<(), Abort> {
         return reboot(cx, Reboot::Always).await;
     }
     let (core, limit) = (testbed.core().await, SHUTDOWN * node.slowdown());
-    testbed.mark_logs(node, &node.subject()).await?;
+    look::mark_logs_anew(cx).await?;
     node.must("get ready for its restart", &linux::save_memory(&testbed.in_memory(node))).await?;
     drop(core);
     node.transport().hang_up().await;

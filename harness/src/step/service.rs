@@ -64,7 +64,7 @@ async fn confirm_it_lives(cx: Context<'_>) -> Result<(), Abort> {
     let settled = examine::settle(cx).await?.map_err(|cause| node.broken("watch the service", cause))?;
     let trouble = match cx.testbed.controller().filter(|_| !node.is_agent()) {
         _ if settled.outcome != Settling::Settled || !settled.is_active => Some("it does not stay up".into()),
-        Some(controller) => controller.why_not_serving().await?.map(|why| format!("it does not serve: {why}")),
+        Some(controller) => controller.at(node).why_not_serving().await?.map(|why| format!("it does not serve: {why}")),
         None => match ask::version(cx).await? {
             Answer::Silent(why) => Some(why),
             answer => answer.is_failure().then(|| "it answers with an error".into()),

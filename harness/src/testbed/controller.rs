@@ -29,7 +29,12 @@ pub(crate) struct Controller<'a> {
     pub(super) is_shared: bool,
 }
 
-impl Controller<'_> {
+impl<'a> Controller<'a> {
+    /// Another controller of the same cell.
+    pub(crate) fn at(self, node: &'a Arc<Node>) -> Self {
+        Self { node, ..self }
+    }
+
     pub(crate) async fn call_all(
         self,
         agent: &Node,
@@ -42,6 +47,7 @@ impl Controller<'_> {
             address: agent.address(),
             slowdown: agent.answer_slowdown(),
             shared: self.is_shared,
+            is_controller: !agent.is_agent(),
         };
         let output = self.node.run(&self.channel.request(target, calls, wait, delivery)).await?;
         parse_replies(&output, calls.len())

@@ -104,6 +104,11 @@ impl<'a> Testbed<'a> {
         self.controller().expect("planning gives a controller to what needs one")
     }
 
+    /// The controllers that the node connects to.
+    pub(crate) fn upstream(&self, node: &Node) -> Vec<Controller<'_>> {
+        node.plan.upstream.iter().map(|index| self.channel().at(&self.nodes[*index])).collect()
+    }
+
     /// False only for a controller that other cells use too.
     pub(crate) fn owns(&self, node: &Node) -> bool {
         node.plan.role != RoleName::Controller || self.given.shared.is_none()

@@ -27,7 +27,12 @@ pub(crate) fn controller_address<'a>(testbed: &'a Testbed<'_>, node: &Node) -> O
     let plan = &node.plan;
     let is_by_address =
         plan.backend.is_borrowed() || !plan.platform.abilities().has_managed_hosts && testbed.cell.is_relayed(plan);
-    testbed.controller().map(|controller| if is_by_address { "127.0.0.1" } else { &controller.node.plan.name })
+    testbed
+        .upstream(node)
+        .first()
+        .copied()
+        .or(testbed.controller())
+        .map(|controller| if is_by_address { "127.0.0.1" } else { &controller.node.plan.name })
 }
 
 fn situation<'a>(testbed: &'a Testbed<'_>, node: &'a Node) -> Situation<'a> {

@@ -50,6 +50,7 @@ async fn keys(testbed: &Testbed<'_>, node: &Node) -> Result<Vec<String>, Abort> 
                 let configure: Vec<_> = testbed.with_twin(node).map(|node| &node.role().configure).collect();
                 let image = artifacts.images[node.index].as_ref().map(|image| &image.id);
                 let system = (image, node.plan.memory, testbed.in_memory(node), testbed.is_faithful(), configure);
+                inputs.extend(node.plan.hostname.clone());
                 inputs.push(format!(
                     "{:?}",
                     (system, &offer.checksums, &offer.pins, &wheels.requirements, &wheels.pythons)

@@ -1,13 +1,12 @@
 //! A user's tree of states or data, read from folders and git revisions.
 
-mod git;
-
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::io;
 use std::sync::Arc;
 
+use crate::git;
 use crate::location::Location;
 use crate::yaml::{InputError, Located};
 

@@ -108,6 +108,27 @@ macro_rules! whole_numbers {
 }
 whole_numbers!(u16, u32);
 
+impl Decode for f64 {
+    fn decode(node: &Node) -> Result<Self, InputError> {
+        let number = node.scalar().and_then(|text| text.parse().ok()).filter(|number: &f64| number.is_finite());
+        number.ok_or_else(|| node.expected("a number"))
+    }
+
+    fn schema() -> Value {
+        json!({"type": ["number", "string"]})
+    }
+}
+
+impl Decode for jiff::civil::Date {
+    fn decode(node: &Node) -> Result<Self, InputError> {
+        node.scalar().and_then(|text| text.parse().ok()).ok_or_else(|| node.expected("a date such as 2030-12-31"))
+    }
+
+    fn schema() -> Value {
+        String::schema()
+    }
+}
+
 impl Decode for Duration {
     fn decode(node: &Node) -> Result<Self, InputError> {
         const WEEK: Duration = Duration::from_secs(7 * 24 * 3600);

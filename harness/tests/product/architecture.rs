@@ -21,7 +21,7 @@ const LAYERS: &[&[&str]] = &[
     &["transport", "secrets", "event"],
     &["template"],
     &["yaml"],
-    &["cache", "cores", "state", "results"],
+    &["cache", "cores", "git", "state", "results"],
     &["location"],
     &["host"],
     &["command"],

@@ -29,6 +29,7 @@ mod output;
 mod platforms;
 mod project;
 mod salt;
+mod reports;
 mod scenario_files;
 mod secrets;
 mod server;

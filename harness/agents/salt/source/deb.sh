@@ -24,8 +24,8 @@ done
 
 # Debian 11's dpkg cannot read zstd, and xz is slow.
 PATH=/build/skipped:$PATH \
-    DH_OPTIONS='-psalt-common -psalt-minion -psalt-master' \
+    DH_OPTIONS='-psalt-common -psalt-minion -psalt-master -psalt-api -psalt-ssh -psalt-syndic' \
     DPKG_DEB_COMPRESSOR_TYPE=gzip DPKG_DEB_COMPRESSOR_LEVEL=1 \
     debian/rules binary | sed '\|^salt/|d' >&2
 
-mv ../salt-{common,minion,master}_*.deb "$out/"
+mv ../salt-{common,minion,master,api,ssh,syndic}_*.deb "$out/"

@@ -1,4 +1,4 @@
-"""Installs a release and its locked libraries: install_salt.py SOURCE PYTHON_PATH
+"""Installs a release or its locked libraries: install_salt.py salt|libraries SOURCE PYTHON
 
 Prints a note for each pin that had to be relaxed.
 """
@@ -91,12 +91,13 @@ def install_libraries(python: Path, lock: list[str], extra: list[str]) -> None:
 
 
 def main() -> None:
-    source, python = Path(sys.argv[1]), Path(sys.argv[2])
+    source, python = Path(sys.argv[2]), Path(sys.argv[3])
     locks = source / "requirements/static/pkg" / python.name.replace("python", "py")
     lock = requirements(locks / "linux.lock") or requirements(locks / "linux.txt")
     constraints = requirements(source / "requirements/constraints.txt")
-    install_libraries(python, lock, installers(lock, constraints))
-    if uv_install(python, [str(source)], build_constraints(lock)):
+    if sys.argv[1] == "libraries":
+        install_libraries(python, lock, installers(lock, constraints))
+    elif uv_install(python, [str(source)], build_constraints(lock)):
         sys.exit("Salt's own build fails")
 
 

@@ -18,10 +18,20 @@ site=$prefix/lib/python$python_version/site-packages
 specs=("python=$python_version")
 # From 3.13 there is also a free-threaded build, which few wheels fit.
 ((${python_version#3.} < 13)) || specs+=("python_abi * *_cp${python_version/./}")
-PYTHONPATH=/opt/tools python3 "$recipe/conda_prefix.py" "$prefix" "${specs[@]}"
-echo "$("$python" --version) from conda-forge in place of relenv's"
 
-python3 "$recipe/install_salt.py" "$source" "$python"
+# Python and the libraries take longest, and most commits leave them as they are.
+stamp=$({ echo "${specs[*]}" && cat "$source"/requirements/{constraints.txt,"static/pkg/py$python_version"/linux.*} 2>/dev/null || true; } | sha256sum)
+if [[ -e ${KEPT:-} && $(tar --extract --to-stdout --occurrence --file "$KEPT" stamp) == "$stamp" ]]; then
+    tar --extract --file "$KEPT" --directory /build
+else
+    echo "$stamp" >/build/stamp
+    PYTHONPATH=/opt/tools python3 "$recipe/conda_prefix.py" "$prefix" "${specs[@]}"
+    python3 "$recipe/install_salt.py" libraries "$source" "$python" >/build/relaxed
+    [[ -z ${KEPT:-} ]] || tar --create --file "$KEPT" --directory /build stamp relaxed onedir
+fi
+echo "$("$python" --version) from conda-forge in place of relenv's"
+cat /build/relaxed
+python3 "$recipe/install_salt.py" salt "$source" "$python"
 
 for script in "$prefix"/bin/{salt*,spm}; do
     sed "1c#!$python" "$script" | install /dev/stdin "$prefix/$(basename "$script")"

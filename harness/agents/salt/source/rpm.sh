@@ -27,4 +27,4 @@ rpmbuild -bb --nodeps \
     --define '__requires_exclude .*' \
     "$spec" >&2
 
-mv /build/rpm/RPMS/*/salt{,-minion,-master}-"$version"-*.rpm "$out/"
+mv /build/rpm/RPMS/*/salt{,-minion,-master,-api,-ssh,-syndic}-"$version"-*.rpm "$out/"

@@ -36,7 +36,7 @@ pub(super) fn node(Group { id: group, is_open, .. }: &Group, spec: &NodeSpec) ->
         // So that `docker stop` leaves a node sound.
         stop_signal: Some(SHUT_DOWN.into()),
         image: Some(image.clone()),
-        hostname: Some(spec.name.clone()),
+        hostname: spec.hostname.clone().or(Some(spec.name.clone())),
         entrypoint: Some(vec![INIT.into()]),
         env: Some(vec!["container=docker".into()]),
         labels: labels(group),

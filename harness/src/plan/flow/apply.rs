@@ -1,7 +1,7 @@
 //! An `apply` step: the files to where they are read, then the application, for each revision.
 
 use super::Flow;
-use crate::agent::apply::PillarFile;
+use crate::agent::apply::LoneFile;
 use crate::plan::{Action, Application, Delivery};
 use crate::scenario::{Apply, Effect, Start};
 use crate::tree::{Root, Source};
@@ -44,8 +44,10 @@ pub(super) fn apply(
     for application in applications(flow, apply)? {
         let which = if application.is_previous { "the previous" } else { "the" };
         for batch in [&own, &others].into_iter().filter(|batch| !batch.is_empty()) {
-            let (deliver, hosts) =
-                (Action::Deliver(application.clone()), controller.map_or(batch.clone(), |node| vec![node]));
+            let (deliver, hosts) = (
+                Action::Deliver(application.clone()),
+                if controller.is_some() { flow.controllers() } else { batch.clone() },
+            );
             flow.push((format!("sync {which} tree"), deliver), hosts, place);
             let name = if application.is_previous { "apply the previous tree" } else { "apply" };
             flow.push((name.into(), Action::Apply(application.clone())), batch.clone(), place);
@@ -74,7 +76,7 @@ fn applications(flow: &Flow<'_>, apply: &Located<Apply>) -> Result<Vec<Applicati
             return Err(lacks("place for `pillar`"));
         }
         Ok(Application {
-            tree: delivery(tree, rev, &tree_to, None)?,
+            tree: delivery(tree, rev, &tree_to, applier.tree_file.as_ref())?,
             pillar: pillar_to.as_ref().map(|to| delivery(pillar, rev, to, applier.pillar_file.as_ref())).transpose()?,
             states: apply.states.clone(),
             options: apply.options.clone(),
@@ -110,7 +112,7 @@ fn delivery(
     roots: &[Located<Root>],
     rev: &Option<String>,
     to: &str,
-    alone: Option<&PillarFile>,
+    alone: Option<&LoneFile>,
 ) -> Result<Delivery, InputError> {
     let at_revision =
         |root: &Located<Root>| root.place.holds(Root { rev: root.rev.clone().or(rev.clone()), ..root.value.clone() });

@@ -19,7 +19,7 @@ pub(super) fn install_unasked(flow: &mut Flow<'_>, steps: &[Written]) -> Result<
     let mut batches: Vec<(Release, Vec<usize>, Place)> = Vec::new();
     for node in flow.machines(&flow.managed()) {
         let member = &flow.members[node];
-        let follows_agents = Some(node) == flow.controller() && member.plan.twin.is_none();
+        let follows_agents = flow.is_controller(node) && member.plan.twin.is_none();
         if by_step.contains(&node)
             || member.version.is_none() && (follows_agents || by_step_with_version.contains(&node))
         {
@@ -38,7 +38,7 @@ fn first_release(flow: &mut Flow<'_>, node: usize) -> Result<(Release, Place), I
     let member = &flow.members[node];
     match (&member.version, flow.out.path.first()) {
         (Some(pick), _) => Ok((flow.resolve(pick, node)?, pick.place.clone())),
-        (None, _) if Some(node) == flow.controller_apart() => {
+        (None, _) if flow.is_controller(node) && flow.controller_apart().is_some() => {
             let place = flow.scenario.place.clone();
             Ok((flow.resolve(&place.holds(Pick { wanted: Wanted::Latest, source: None }), node)?, place))
         }
@@ -120,7 +120,10 @@ fn add_install(
 
 /// A controller that has no version gets the newest that any agent does, before all else.
 pub(super) fn install_controller_unasked(flow: &mut Flow<'_>) -> Result<(), InputError> {
-    let Some(controller) = flow.controller() else { return Ok(()) };
+    flow.controllers().into_iter().rev().try_for_each(|controller| install_controller(flow, controller))
+}
+
+fn install_controller(flow: &mut Flow<'_>, controller: usize) -> Result<(), InputError> {
     let changes = || flow.out.steps.iter().filter_map(|step| Some((step, step.action.release()?)));
     match changes().find(|(step, _)| step.nodes.contains(&controller)) {
         Some((step, _)) if matches!(step.action, Action::Install { .. }) => return Ok(()),

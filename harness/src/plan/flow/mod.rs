@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use super::nodes::Member;
 use super::{Action, Probe, Releases, Step, Want, actions};
-use crate::agent::{RoleName, Via};
+use crate::agent::{Call, RoleName, Via};
 use crate::packages::{Release, Source};
 use crate::platform::Platform;
 use crate::scenario::{self, CheckId, Phase, Pick, Scenario, UpgradePath};
@@ -198,6 +198,14 @@ impl<'a> Flow<'a> {
         self.members.iter().position(|member| member.plan.role == RoleName::Controller)
     }
 
+    fn is_controller(&self, node: usize) -> bool {
+        self.members[node].plan.role == RoleName::Controller
+    }
+
+    fn controllers(&self) -> Vec<usize> {
+        (0..self.members.len()).filter(|node| self.is_controller(*node)).collect()
+    }
+
     /// The controller, if its versions cannot be compared with the agents'.
     fn controller_apart(&self) -> Option<usize> {
         self.controller().filter(|_| self.scenario.agent.role(RoleName::Controller).own_versions)
@@ -357,11 +365,8 @@ impl<'a> Flow<'a> {
             }
         }
         let nodes = match action {
-            Action::Probe(Probe::Remote(_)) | Action::Wait(Probe::Remote(_)) => {
-                self.require_controller("a remote call", "use `run`", place)?;
-                self.only_agents(nodes, || {
-                    place.error("a controller takes no remote calls").help("use `run`, or name an agent node")
-                })?
+            Action::Probe(Probe::Remote(call)) | Action::Wait(Probe::Remote(call)) => {
+                self.callees(call, nodes, place)?
             }
             Action::Fault(fault) if fault.effect.is_on_controller() => {
                 let agent = &self.scenario.agent;
@@ -384,6 +389,26 @@ impl<'a> Flow<'a> {
         Ok(nodes)
     }
 
+    /// A machine with both roles is called as an agent. A call with a `target` is made by a controller, once.
+    fn callees(&self, call: &Call, nodes: &[usize], place: &Place) -> Result<Vec<usize>, InputError> {
+        let first = self.require_controller("a remote call", "use `run`", place)?;
+        nodes.iter().try_for_each(|node| self.refuse_helper(*node, place))?;
+        let mut nodes = nodes.to_vec();
+        if call.target.is_some() {
+            nodes.retain(|node| self.is_controller(*node));
+            nodes.extend(nodes.is_empty().then_some(first));
+        } else {
+            nodes.retain(|node| !self.is_controller(*node) || self.members[*node].plan.twin.is_none());
+        }
+        let can_call_itself = self.scenario.agent.channel.as_ref().is_some_and(|channel| channel.on_controller);
+        if !can_call_itself && nodes.iter().any(|node| self.is_controller(*node)) {
+            let mistake = place
+                .error(format!("the controller of {} takes no remote calls and no `target`", self.scenario.agent.name));
+            return Err(mistake.help("use `run`, or name an agent node"));
+        }
+        Ok(nodes)
+    }
+
     fn require_controller(&self, what: &str, instead: &str, place: &Place) -> Result<usize, InputError> {
         self.controller()
             .ok_or_else(|| place.error(format!("{what} needs a controller, and this cell has none")).help(instead))
@@ -391,7 +416,7 @@ impl<'a> Flow<'a> {
 
     /// A controller that nothing installs gets its version at the end, from what the agents have.
     fn require_installed(&self, node: usize, place: &Place) -> Result<(), InputError> {
-        if Some(node) == self.controller() || self.progress[node].installed.is_some() {
+        if self.is_controller(node) || self.progress[node].installed.is_some() {
             return Ok(());
         }
         self.refuse_helper(node, place)?;
@@ -455,6 +480,7 @@ impl<'a> Flow<'a> {
                 .help("add an `upgrade` step, or remove `at`"));
         }
         packages::refuse_unjudged_deferrals(&self.out.steps)?;
+        order::add_first_runs(&mut self.out.steps)?;
         apply::confirm_controller(&mut self);
         install::install_controller_unasked(&mut self)?;
         upgrade::warn_of_agents_ahead(&mut self);

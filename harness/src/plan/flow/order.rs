@@ -1,7 +1,7 @@
 //! The steps that follow from the written ones: baselines and enrolments.
 
 use super::Flow;
-use crate::plan::{Action, Step};
+use crate::plan::{Action, Manner, Part, Recall, Step};
 use crate::yaml::InputError;
 
 fn is_install(step: &Step) -> bool {
@@ -12,7 +12,7 @@ fn is_install(step: &Step) -> bool {
 pub(super) fn add_baselines(flow: &mut Flow<'_>, after_setup: usize) {
     for node in flow.managed() {
         let (steps, machine) = (&flow.out.steps, flow.members[node].plan.machine(node));
-        let is_needed = |other: &usize| *other == machine || Some(*other) == flow.controller();
+        let is_needed = |other: &usize| *other == machine || flow.is_controller(*other);
         let installs_needed = |step: &Step| is_install(step) && step.nodes.iter().any(is_needed);
         let ready = steps.iter().rposition(installs_needed).map_or(0, |index| index + 1).max(after_setup);
         let first_use = steps.iter().enumerate().position(|(index, step)| match step.action {
@@ -55,10 +55,41 @@ pub(super) fn add_enrolments(flow: &mut Flow<'_>) -> Result<(), InputError> {
             flow.push(("enrol".into(), Action::Enrol), vec![node], place);
             serves = true;
         }
-        if serves && !waiting.is_empty() {
+        if serves {
             waiting.sort_unstable();
-            flow.push(("enrol".into(), Action::Enrol), std::mem::take(&mut waiting), place);
+            let (controllers, agents): (Vec<_>, Vec<_>) = waiting.drain(..).partition(|node| flow.is_controller(*node));
+            for nodes in [controllers, agents].into_iter().filter(|nodes| !nodes.is_empty()) {
+                flow.push(("enrol".into(), Action::Enrol), nodes, place);
+            }
         }
     }
+    Ok(())
+}
+
+/// Gives each step with `as_before` a first run, just ahead of the last hop before it.
+pub(super) fn add_first_runs(steps: &mut Vec<Step>) -> Result<(), InputError> {
+    let mut first_runs = Vec::new();
+    for index in 0..steps.len() {
+        let Some(written) = steps[index].expect.as_ref().and_then(|expect| expect.comparisons().next()) else {
+            continue;
+        };
+        let is_hop = |step: &Step| matches!(step.action, Action::Upgrade { manner: Manner::Upgrade, .. });
+        let no_hop = || written.place.error("no upgrade comes before this step, so there is nothing to compare with");
+        let last = steps[..index].iter().rposition(is_hop).ok_or_else(no_hop)?;
+        // One written step may be several planned ones: a batch each, all to one release.
+        let is_same_hop = |step: &&Step| {
+            step.place.is_same_as(&steps[last].place)
+                && (step.action.boots() || step.action.release() == steps[last].action.release())
+        };
+        let start = last - steps[..last].iter().rev().take_while(is_same_hop).count();
+        let stops_service = |step: &Step| step.part == Part::Circumstance && matches!(step.action, Action::Service(_));
+        let at =
+            steps[..start].iter().position(stops_service).filter(|_| steps[last].part == Part::Hop).unwrap_or(start);
+        steps[index].recall = Some(Recall::After(index));
+        let (name, recall) = (format!("{}, before the hop", steps[index].name), Some(Recall::Before(index)));
+        first_runs.push((at, Step { name, recall, part: Part::Scenario, ..steps[index].clone() }));
+    }
+    first_runs.sort_by_key(|(at, _)| *at);
+    first_runs.into_iter().rev().for_each(|(at, step)| steps.insert(at, step));
     Ok(())
 }

@@ -20,8 +20,7 @@ pub(super) fn upgrade(
         Some(to) => flow.resolve(&to.decode()?, machines[0])?,
         None => next_hop(flow, &machines, place)?,
     };
-    let (controller, agents): (Vec<usize>, Vec<usize>) =
-        machines.iter().partition(|node| Some(**node) == flow.controller());
+    let (controller, agents): (Vec<usize>, Vec<usize>) = machines.iter().partition(|node| flow.is_controller(**node));
 
     let names_version = upgrade.to.as_ref().is_some_and(|to| to.scalar() != Some("next"));
     if flow.controller_apart().is_some() && !controller.is_empty() && !(agents.is_empty() && names_version) {
@@ -44,7 +43,7 @@ pub(super) fn upgrade(
         let size = upgrade.batch.map_or(agents.len(), |batch| batch.of(agents.len()));
         batches.extend(agents.chunks(size).map(|batch| (batch.to_vec(), via.clone())));
     }
-    if let [node] = controller[..] {
+    for &node in controller.iter().rev() {
         let via = upgrade.via.clone().filter(|_| agents.is_empty()).unwrap_or_else(|| Via::shell(place));
         if is_by_channel(flow, &via, &controller)? {
             let mistake = place.error("a controller is not upgraded through the agent's channel");
@@ -52,13 +51,13 @@ pub(super) fn upgrade(
         }
         // On the way down it goes last, so that no agent is ever ahead of it.
         let goes_down = flow.progress[node].installed.as_ref().is_some_and(|from| from.version > to.version);
-        batches.insert(if goes_down { batches.len() } else { 0 }, (controller, via));
+        batches.insert(if goes_down { batches.len() } else { 0 }, (vec![node], via));
     }
 
     let count = batches.len();
     for (number, (batch, via)) in batches.into_iter().enumerate() {
         // A controller without an agent of its own keeps its system.
-        let has_agent = Some(batch[0]) != flow.controller() || flow.members[batch[0]].plan.twin.is_some();
+        let has_agent = !flow.is_controller(batch[0]) || flow.members[batch[0]].plan.twin.is_some();
         let (system, sender) = (next_platform.clone().filter(|_| has_agent), sender_of(flow, &via, &batch)?);
         for &machine in &batch {
             record_upgrade(flow, machine, &to, system.as_ref(), place)?;
