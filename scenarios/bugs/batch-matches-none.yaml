@@ -1,7 +1,7 @@
 description: A batch run that matches no minion exits with 0.
 agent: salt
 packages: source
-matrix: {platform: debian-12, path: [3006.26, 3006.28]}
+matrix: {platform: debian-12, path: [[3006.26], [3006.28]]}
 verify:
   - name: batch
     node: master

@@ -1,7 +1,7 @@
 description: The runner manage.up lists a minion that is down.
 agent: salt
 packages: source
-matrix: {platform: debian-12, path: [3008.0, 3008.7]}
+matrix: {platform: debian-12, path: [[3008.0], [3008.7]]}
 verify:
   - {name: while it runs, node: master, remote: manage.up, expect: {contains: minion}}
   - service: stopped

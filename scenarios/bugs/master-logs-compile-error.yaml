@@ -1,9 +1,9 @@
 description: The master logs an error of its own for each state run that fails to compile.
 agent: salt
 packages: source
-matrix: {platform: debian-12, path: [3006.26, 3006.28]}
+matrix: {platform: debian-12, path: [[3006.26], [3006.28]]}
 verify:
-  - remote: {call: state.apply, args: [no-such-state]}
+  - remote: {call: state.sls, args: [no-such-state]}
     expect: {success: false, contains: No matching sls found for 'no-such-state' in env 'base'}
   - name: read the master's log
     node: master

@@ -2,7 +2,7 @@ description: A minion that cannot resolve its master's name ignores SIGTERM, so 
 agent: salt
 packages: source
 controller: none
-matrix: {platform: debian-12, path: [3006.25, 3006.26]}
+matrix: {platform: debian-12, path: [[3006.25], [3006.26]]}
 verify:
   - write: {path: /etc/salt/minion.d/zz.conf, content: "{master: gone.invalid, master_type: str, file_client: remote}"}
   - run: systemctl restart salt-minion

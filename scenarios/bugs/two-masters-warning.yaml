@@ -1,7 +1,7 @@
 description: A minion with two masters and random_master warns that it has only one.
 agent: salt
 packages: source
-matrix: {platform: debian-12, path: [3006.26, 3006.28]}
+matrix: {platform: debian-12, path: [[3006.26], [3006.28]]}
 nodes:
   master: {role: controller}
   spare: {role: controller}

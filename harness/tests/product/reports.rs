@@ -62,7 +62,8 @@ verify:
 #[test]
 fn a_known_failure_excuses_nothing_after_its_last_day_and_is_warned_of_a_week_ahead() {
     let run = |days: i32, code: i32| {
-        let until = jiff::Timestamp::now().to_zoned_datetime(jiff::tz::TimeZone::UTC).date() + jiff::Span::new().days(days);
+        let until =
+            jiff::Timestamp::now().to_zoned_datetime(jiff::tz::TimeZone::UTC).date() + jiff::Span::new().days(days);
         let project = Project::tiny(&format!(
             "controller: none\nmatrix: {{platform: debian-12, path: 3.0}}\nverify: {{name: a, run: exit 3}}
 known_failures: {{checks: 'step:a', observed: exit 3, reason: r, until: {until}}}"
@@ -89,7 +90,8 @@ fn a_pasted_report_gives_a_scenario_and_none_of_its_text() {
 fn a_fix_is_proven_only_if_the_release_fails_and_the_working_tree_passes() {
     let wants = |module: &str| {
         let verify = format!("verify: {{remote: modules, expect: {{contains: {module}}}}}");
-        let project = Project::tiny(&format!("matrix: {{platform: debian-12, path: 3.0 -> 3.1, via: shell}}\n{verify}"));
+        let project =
+            Project::tiny(&format!("matrix: {{platform: debian-12, path: 3.0 -> 3.1, via: shell}}\n{verify}"));
         project.sh("git init -q tree && touch tree/kettle.sh", 0);
         project
     };

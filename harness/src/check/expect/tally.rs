@@ -86,6 +86,10 @@ impl Tally {
     }
 
     fn search(&mut self, subject: &str, matcher: &Matcher, actual: Option<&Value>) {
+        let found = |expected: String, place: &Place, find: &dyn Fn(&str) -> Option<usize>| {
+            let lines = lines_with(actual, |line| find(line).is_some());
+            miss(subject, &expected, &describe_round(actual, find), place).evidence(lines)
+        };
         let miss = |expected: String, place: &Place| miss(subject, &expected, &describe(actual), place);
         if let Some(wanted) = &matcher.equals {
             let diff = actual.map(|actual| difference(wanted, actual, ["expected", "observed"])).unwrap_or_default();
@@ -95,18 +99,13 @@ impl Tally {
             );
         }
         for wanted in &matcher.contains {
-            let miss = miss(format!("contains {}", show(wanted)), &wanted.place);
-            self.note(
-                actual.map(|it| contains(it, wanted)),
-                miss.evidence(lines_with(actual, |line| line.contains(&as_text(wanted)))),
-            );
+            let miss = found(format!("contains {}", show(wanted)), &wanted.place, &|text| text.find(&as_text(wanted)));
+            self.note(actual.map(|it| contains(it, wanted)), miss);
         }
         if let Some(pattern) = &matcher.matches {
-            let miss = miss(format!("matches {}", pattern.value), &pattern.place);
-            self.note(
-                actual.map(|it| pattern.is_match(&plain(it))),
-                miss.evidence(lines_with(actual, |line| pattern.is_match(line))),
-            );
+            let miss =
+                found(format!("matches {}", pattern.value), &pattern.place, &|text| Some(pattern.find(text)?.start()));
+            self.note(actual.map(|it| pattern.is_match(&plain(it))), miss);
         }
         for unwanted in &matcher.absent {
             if let Value::Bool(is_absent) = unwanted.value {
@@ -114,11 +113,10 @@ impl Tally {
                 self.judge(actual.is_none() == is_absent, miss(expected.into(), &unwanted.place));
                 continue;
             }
-            let miss = miss(format!("does not contain {}", show(unwanted)), &unwanted.place);
-            self.note(
-                actual.map(|it| !contains(it, unwanted)),
-                miss.evidence(lines_with(actual, |line| line.contains(&as_text(unwanted)))),
-            );
+            let miss = found(format!("does not contain {}", show(unwanted)), &unwanted.place, &|text| {
+                text.find(&as_text(unwanted))
+            });
+            self.note(actual.map(|it| !contains(it, unwanted)), miss);
         }
     }
 
@@ -163,6 +161,17 @@ fn describe(actual: Option<&Value>) -> String {
         None => "there is no such path".into(),
         Some(text) if text.is_empty() => "it is empty".into(),
         Some(text) => text,
+    }
+}
+
+/// A long text is shown from just before what a search has found in it.
+fn describe_round(actual: Option<&Value>, find: impl Fn(&str) -> Option<usize>) -> String {
+    const LEAD: usize = 60;
+    let (whole, text) =
+        (describe(actual), actual.map(|it| crate::secrets::mask(&as_text(it)).to_string()).unwrap_or_default());
+    match find(&text).filter(|_| find(&whole).is_none()) {
+        Some(at) if at > LEAD => format!("… {}", shorten(&text[text.floor_char_boundary(at - LEAD)..])),
+        _ => whole,
     }
 }
 

@@ -101,3 +101,12 @@ fn a_miss_shows_the_difference_and_its_line() {
     assert_eq!(miss.at.as_deref(), Some("test.yaml:2"));
     assert!(miss.evidence.contains(&r#"-  "d""#.into()) && miss.evidence.contains(&r#"+  "c""#.into()), "{miss:?}");
 }
+
+#[test]
+fn what_is_found_in_the_middle_of_a_long_text_is_shown() {
+    let text = format!("{0}sesame{0}", "é ".repeat(200));
+    for expect in ["absent: sesame", "not: {matches: ses.me}"] {
+        let said = ran(&mut Tally::default(), expect, Exit::Code(0), &text).concat();
+        assert!(said.contains("é sesameé"), "{said}");
+    }
+}

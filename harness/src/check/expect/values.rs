@@ -44,7 +44,8 @@ pub(super) fn difference(wanted: &Value, actual: &Value, names: [&str; 2]) -> Ve
     let lines =
         |value: &Value| format!("{}\n", value.as_str().map_or_else(|| format!("{value:#}"), Into::into).trim_end());
     let (wanted, actual) = (lines(wanted), lines(actual));
-    if wanted.lines().count() < 2 && actual.lines().count() < 2 {
+    let is_shown_whole = |text: &str| text.lines().count() < 2 && text.len() < 300;
+    if is_shown_whole(&wanted) && is_shown_whole(&actual) {
         return Vec::new();
     }
     let diff =
