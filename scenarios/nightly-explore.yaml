@@ -6,3 +6,8 @@ matrix:
   from: {last: 2}
   to: latest
   via: detached
+known_failures:
+  - when: {trial: [purge, controller.purge]}
+    checks: ["step:purge"]
+    observed: ^/(etc|var/cache|var/log)/salt is left behind
+    reason: No postrm removes what the daemons have made. See bugs/purge-leftovers.

@@ -128,7 +128,7 @@ def on_master(client, request):
     # type: (Any, dict[str, Any]) -> list[Any]
     return [
         call_targets(client, call, request["timeout"])
-        if call["target"]
+        if "target" in call
         else call_runner(call)
         for call in request["calls"]
     ]

@@ -129,7 +129,11 @@ impl Channel {
     ) -> Command {
         let calls: Vec<_> = calls
             .iter()
-            .map(|call| json!({"call": call.call, "args": call.args, "kwargs": call.kwargs, "target": call.target}))
+            .map(|call| {
+                let mut sent = json!({"call": call.call, "args": call.args, "kwargs": call.kwargs});
+                call.target.iter().for_each(|target| sent["target"] = target.as_str().into());
+                sent
+            })
             .collect();
         let request = json!({"target": target, "address": address, "pace": slowdown, "shared": shared, "on_controller": is_controller, "timeout": wait.as_secs_f64().ceil() as u64, "resend": delivery == Delivery::UntilAnswered, "calls": calls});
         super::command(&self.command, target).stdin(request.to_string()).timeout(wait + START_UP)
