@@ -20,7 +20,8 @@ specs=("python=$python_version")
 ((${python_version#3.} < 13)) || specs+=("python_abi * *_cp${python_version/./}")
 
 # Python and the libraries take longest, and most commits leave them as they are.
-stamp=$({ echo "${specs[*]}" && cat "$source"/requirements/{constraints.txt,"static/pkg/py$python_version"/linux.*} 2>/dev/null || true; } | sha256sum)
+locks=("$source"/requirements/{constraints.txt,"static/pkg/py$python_version"/linux.*})
+stamp="${specs[*]} $({ cat "${locks[@]}" 2>/dev/null || true; } | sha256sum)"
 if [[ -e ${KEPT:-} && $(tar --extract --to-stdout --occurrence --file "$KEPT" stamp) == "$stamp" ]]; then
     tar --extract --file "$KEPT" --directory /build
 else

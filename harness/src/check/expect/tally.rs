@@ -170,8 +170,11 @@ fn describe_round(actual: Option<&Value>, find: impl Fn(&str) -> Option<usize>) 
     let (whole, text) =
         (describe(actual), actual.map(|it| crate::secrets::mask(&as_text(it)).to_string()).unwrap_or_default());
     match find(&text).filter(|_| find(&whole).is_none()) {
-        Some(at) if at > LEAD => format!("… {}", shorten(&text[text.floor_char_boundary(at - LEAD)..])),
-        _ => whole,
+        Some(at) => {
+            let start = text[..at].char_indices().rev().take(LEAD).last().map_or(at, |(start, _)| start);
+            format!("… {}", shorten(&text[start..]))
+        }
+        None => whole,
     }
 }
 
