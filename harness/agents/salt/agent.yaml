@@ -96,9 +96,12 @@ channel:
     adopt: base64 --decode | tar --extract --absolute-names && systemctl restart salt-master
   relay:
     packages: salt-syndic
-    config: {syndic_master: "${{ controller.addresses }}", acceptance_wait_time: 1}
+    config: {syndic_master: "${{ controller.addresses }}"}
     above: {order_masters: true}
-    start: systemctl enable salt-syndic && systemctl restart --no-block salt-syndic
+    # A syndic runs as the master's user, and saves its schedule among a minion's settings.
+    start: |
+      mkdir -p /etc/salt/minion.d && chown --reference=/etc/salt/pki/master /etc/salt/minion.d
+      systemctl enable salt-syndic && systemctl restart --no-block salt-syndic
   sls:
     path: /srv/salt/${{ sls.name }}.sls
     apply: {call: state.sls, args: ["${{ sls.name }}"]}
