@@ -23,7 +23,7 @@ pub(super) struct Arguments {
     /// Test Kitchen's file, to write a scenario for each of its suites; NAME then starts their names
     #[arg(long, value_name = "KITCHEN_YML", conflicts_with = "package")]
     from: Option<PathBuf>,
-    /// A bug report, or the output of `salt --versions-report` alone, to take the platform and versions from
+    /// A bug report with the output of `--versions-report` in it, to take the platform and versions from
     #[arg(long, value_name = "FILE", conflicts_with_all = ["package", "from"])]
     from_report: Option<PathBuf>,
 }

@@ -51,6 +51,7 @@ fn lower_with(
     let has_ssh = file.ssh.unwrap_or_else(|| written.values().any(|spec| spec.has(RoleName::Helper)));
     let platforms = axis("platform").map(Node::decode::<PlatformPath>).transpose()?;
     let mut members = nodes::members(scenario, written, controller, platforms.as_ref().map(|it| it.first.clone()))?;
+    super::topology::connect(scenario, &mut members)?;
     let path = axis("path").map(Node::decode::<UpgradePath>).transpose()?;
     trial.iter().try_for_each(|trial| trial.prepare(scenario, &mut members, path.as_ref()))?;
     let backend = axis("backend").map(Node::decode).transpose()?.or(filled(&file.backend, variables)?);

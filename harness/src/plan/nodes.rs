@@ -116,7 +116,6 @@ pub(super) fn members(
         let platform = spec.platform.as_ref().map_or_else(usual, |name| scenario.platforms.find(name))?;
         add(scenario, &mut members, &family, &spec, RoleName::Helper, platform)?;
     }
-    super::topology::connect(scenario, &mut members)?;
     members.iter().try_for_each(|member| has_a_place_for_its_settings(scenario, &member.plan))?;
     Ok(members)
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 use tokio::task::JoinSet;
 
 use super::findings::Findings;
-use super::sender::Sending;
+use super::sending::Sending;
 use crate::check;
 use crate::cores::Core;
 use crate::event::{Phase, Stage};

@@ -22,6 +22,7 @@ mod remove;
 mod restart;
 mod self_update;
 mod sender;
+mod sending;
 mod serve;
 mod service;
 mod soak;

@@ -62,12 +62,13 @@ fn imports_point_down() {
 }
 
 #[test]
-fn only_the_docker_backend_names_bollard_and_only_the_importer_names_an_agent() {
+fn only_the_docker_backend_names_bollard_and_only_the_importers_name_an_agent() {
     let agent = Regex::new(r"(?i)\b(salt|puppet)\b").unwrap();
     for (path, text) in sources() {
         assert!(!text.contains("bollard") || path.starts_with("backend/docker"), "{}", path.display());
-        // The format that it imports is one agent's.
-        assert!(!agent.is_match(&text) || path == Path::new("cli/kitchen.rs"), "{}", path.display());
+        // The format that each of these imports is one agent's.
+        let is_importer = ["cli/kitchen.rs", "cli/versions_report.rs"].map(Path::new).contains(&path.as_path());
+        assert!(!agent.is_match(&text) || is_importer, "{}", path.display());
     }
 }
 

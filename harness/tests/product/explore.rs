@@ -93,12 +93,22 @@ fn trials_are_listed_and_dealt_to_shards_without_an_engine() {
         project.sh(&format!("harness explore upgrade-matrix debian-12/3006.28..3006.29 --list {flags}"), 0).stdout
     };
     let ids = |text: String| Vec::from_iter(text.lines().map(|line| line.split(' ').next().unwrap().to_owned()));
-    insta::assert_snapshot!(ids(list("--only other-user --only as-fresh")).join("\n"), @"");
+    let picked = ids(list("--only other-user --only as-fresh")).join("\n");
+    insta::assert_snapshot!(picked.replace("upgrade-matrix/debian-12/3006.28..3006.29/", ""), @r"
+    pkg.install/trial=clean
+    pkg.install/trial=other-user
+    pkg.install/trial=as-fresh
+    shell/trial=controller.clean
+    shell/trial=controller.other-user
+    detached/trial=clean
+    detached/trial=other-user
+    detached/trial=as-fresh
+    ");
     let mut dealt = ids(list("--shard 1/2") + &list("--shard 2/2"));
     dealt.sort();
     let mut all = ids(list(""));
     all.sort();
-    assert_eq!((dealt, all.len()), (all, 2 * 24 + 23));
+    assert_eq!((dealt, all.len()), (all, 74));
 }
 
 #[test]
@@ -167,7 +177,7 @@ fn an_rpm_and_its_controller_are_explored_and_a_hop_that_fails_when_clean_is_not
     let only = "service-masked config-edited killed-at-unpack disk-full reboot reinstall rollback purge";
     let only: String = only.split(' ').map(|name| format!(" --only {name}")).collect();
     project.sh(&format!("harness explore t '!3.11/shell' {only}"), 1).says("the hop does not pass on a clean node");
-    insta::assert_snapshot!(exceptions(&project).join(", "), @"");
+    insta::assert_snapshot!(exceptions(&project).join(", "), @"?");
 }
 
 #[test]

@@ -112,8 +112,11 @@ pub(crate) fn of_log(tally: &mut Tally, matcher: &Located<Matcher>, logged: &Res
     tally.test("the log", matcher, Some(&text.as_str().into()));
     // The line that was found says more than the two ends of the log.
     for miss in &mut tally.misses[first..] {
-        miss.problems[0].text =
-            miss.evidence.first().map_or(format!("it has {} other lines", text.lines().count()), |it| shorten(it));
+        miss.problems[0].text = match (miss.evidence.first(), text.trim_end().lines().count()) {
+            (Some(found), _) => shorten(found),
+            (None, 1) => shorten(text),
+            (None, count) => format!("it has {count} other lines"),
+        };
     }
 }
 

@@ -91,6 +91,7 @@ fn a_log_that_could_not_be_read_fails_and_a_line_that_is_found_is_shown() {
     };
     assert_eq!(said("absent: Traceback", Ok("a\nb")), "");
     assert_eq!(said("absent: Traceback", Ok("a\nx Traceback\nb")), "x Traceback");
+    assert_eq!(said("absent: Traceback", Ok("x Traceback\n")), "x Traceback");
     assert_eq!(said("contains: started", Ok("a\nb")), "it has 2 other lines");
     assert_eq!(said("not: {contains: Traceback}", Err("it does not exist")), "it does not exist");
 }
