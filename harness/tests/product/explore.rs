@@ -186,6 +186,7 @@ fn a_removal_keeps_the_configuration_and_the_agent_can_be_installed_again() {
     let project = courier(
         "",
         "steps:
+  - install: 1
   - restart: service
   - upgrade: next
   - packages: remove
