@@ -52,7 +52,9 @@ matrix: {platform: debian-12, path: 1.0 -> latest, via: [shell, {name: idle, run
 fn a_fault_strikes_in_the_middle_of_a_download() {
     let project = comet("matrix: {platform: debian-12, path: 1.0 -> 1.1}\nsetup: {fault: {stop: comet, at: download}}");
     project.sh("harness run t && grep -h 'Stopped comet' harness-results/logs/*/node.journal.log", 0);
-    project.sh("sed -i 's/stop: comet/fill: \\/tmp/' scenarios/t.yaml && harness run t", 1).says("No space left");
+    project
+        .sh("sed -i 's/stop: comet/fill: \\/tmp/' scenarios/t.yaml && harness run t", 1)
+        .says("the download is damaged");
 }
 
 #[test]
