@@ -61,7 +61,8 @@ reinstall_pinned() { verb=reinstall install_pinned "$@"; }
 
 # A transaction that was cut short leaves two versions of a package, or one whose scriptlets have not all run.
 recover_pinned() {
-    dnf remove --assumeyes --duplicates || true
+    # Where there are none, dnf would print an error.
+    if [[ -n $(dnf --quiet repoquery --duplicates) ]]; then dnf remove --assumeyes --duplicates || true; fi
     if [[ $(rpm --query --queryformat '%{EVR}' "$1") == "$2" ]]; then install_pinned "$@" && reinstall_pinned "$@"; else install_pinned "$@"; fi
 }
 

@@ -16,7 +16,8 @@ mkdir -p /etc/rpm /etc/dnf /etc/yum.repos.d /var/lib/dnf
 echo '%_dbpath /var/lib/rpm' >/etc/rpm/macros.harness
 [[ -e /etc/dnf/dnf.conf ]] || echo '[main]' >/etc/dnf/dnf.conf
 
-# rpm knows nothing of what dpkg installed, so an empty package vouches for it.
+# rpm knows nothing of what dpkg installed, so one package vouches for it. It has a file, since a survey that
+# sees no file of any package is taken to have failed.
 cat >/build/userland.spec <<'SPEC'
 Name: debian-userland
 Version: 12
@@ -28,7 +29,10 @@ Provides: system-release(releasever) = 12
 Provides: /bin/sh /bin/bash /usr/sbin/groupadd /usr/sbin/useradd /usr/sbin/usermod
 Provides: bash coreutils systemd dmidecode openssl pciutils which logrotate
 %description
+%install
+install -D -m 644 /etc/rpm/macros.harness %{buildroot}/etc/rpm/macros.harness
 %files
+/etc/rpm/macros.harness
 SPEC
 rpmbuild -bb --define '_topdir /build/rpm' /build/userland.spec
 rpm --install /build/rpm/RPMS/noarch/*.rpm

@@ -174,10 +174,13 @@ fn a_leak_fails_the_soak_and_a_known_failure_can_name_its_trial() {
 #[ignore = "slow: `scripts/test-slow trials` runs it"]
 fn an_rpm_and_its_controller_are_explored_and_a_hop_that_fails_when_clean_is_not() {
     let project = Project::tiny(&format!("{RPM_PLATFORM}\nmatrix: {{platform: rpm, path: [3.0 -> 3.1, 3.0 -> 3.11]}}"));
-    let only = "service-masked config-edited killed-at-unpack disk-full reboot reinstall rollback purge";
+    let only = "service-masked killed-at-configure disk-full reboot reinstall rollback purge";
     let only: String = only.split(' ').map(|name| format!(" --only {name}")).collect();
     project.sh(&format!("harness explore t '!3.11/shell' {only}"), 1).says("the hop does not pass on a clean node");
-    insta::assert_snapshot!(exceptions(&project).join(", "), @"?");
+    // The fixture's scriptlets enable a masked unit, and do not stop the service when it is removed.
+    let (skipped, red): (Vec<_>, Vec<_>) = exceptions(&project).into_iter().partition(|it| it.ends_with("skipped"));
+    let failed = ["service-masked", "purge", "controller.service-masked", "controller.purge", "clean"];
+    assert_eq!((red, skipped.len()), (failed.map(|trial| format!("{trial} failed")).into(), 7));
 }
 
 #[test]
