@@ -26,7 +26,7 @@ verify:
     let cell = project.cell("3.14");
     let failed = ["changed", "many", "few", "words", "succeeds", "panic", "unsaid"].map(|name| format!("step:{name}"));
     assert_eq!(cell.with_status("failed"), failed);
-    cell.fails("step:changed", "3.14").fails("step:panic", "out of tea");
+    cell.fails("step:changed", "3.14").fails("step:panic", "PANIC in the scheduler");
     assert!(cell.checks().iter().any(|check| check["expected"] == "the result is as before the hop: 3.0"));
     cell.fails("step:words", "number");
 }
