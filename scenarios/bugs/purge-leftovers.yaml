@@ -4,6 +4,7 @@ packages: source
 matrix:
   platform: debian-12
   path: 3006.29 -> 3006.30
+  via: detached
   trial: [clean, purge, controller.purge]
 known_failures:
   - when: {trial: [purge, controller.purge]}

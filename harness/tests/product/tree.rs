@@ -54,7 +54,7 @@ fn a_tree_that_could_not_be_looked_at_or_a_file_without_a_place_is_refused() {
     project.write("a.sls", "");
     for (body, said) in [
         ("agent: {extends: salt, apply: {inspect: }}\ntree: .", "cannot inspect a tree"),
-        ("agent: salt\ntree: a.sls", "add `as: PATH`"),
+        ("agent: salt\ntree: {tree: [., a.sls]}", "add `as: PATH`"),
         ("agent: salt\ntree: {tree: ., pillar: [., a.sls]}", "add `as: PATH`"),
         ("agent: salt\ntree: {tree: {folder: ., as: ../etc}}", "a path inside the tree"),
         ("agent: salt\ntree: {tree: {folder: ., file: a.sls}}", "takes one of"),

@@ -168,7 +168,7 @@ fn describe(actual: Option<&Value>) -> String {
 fn describe_round(actual: Option<&Value>, find: impl Fn(&str) -> Option<usize>) -> String {
     const LEAD: usize = 60;
     let (whole, text) =
-        (describe(actual), actual.map(|it| crate::secrets::mask(&as_text(it)).to_string()).unwrap_or_default());
+        (describe(actual), actual.map(|it| crate::secrets::mask(&plain(it)).to_string()).unwrap_or_default());
     match find(&text).filter(|_| find(&whole).is_none()) {
         Some(at) => {
             let start = text[..at].char_indices().rev().take(LEAD).last().map_or(at, |(start, _)| start);
