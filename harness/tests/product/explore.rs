@@ -144,7 +144,7 @@ fn each_trial_finds_the_flaw_that_it_is_for() {
         ("tmp-noexec", "exit-code", "/tmp/migrate: Permission denied"),
         ("no-start-policy", "exit-code", "exit status 101"),
         ("killed-at-unpack", "exit-code", "pre-installation script"),
-        ("killed-at-configure", "exit-code", "post-installation script"),
+        ("killed-at-configure", "package-db", "courier-data 2 is half-configured"),
         ("disk-full", "exit-code", "pre-installation script"),
         ("link-cut", "files-kept", "route was emptied"),
         ("housekeeping", "step:rotate logs and run periodic jobs", "no tool to tidy with"),
