@@ -1,4 +1,4 @@
-# The platform catalogue. Its keys are described in docs/platforms.md.
+# The platform catalogue. Its keys are described in docs/reference/platforms.md.
 debian-12: {packages: deb, os: debian 12, image: "debian:12", bootstrap: bookworm, upgrades_to: debian-13, box: bento/debian-12}
 debian-13: {packages: deb, os: debian 13, image: "debian:13", bootstrap: trixie, box: bento/debian-13}
 ubuntu-22.04: {packages: deb, os: ubuntu 22.04, image: "ubuntu:22.04", box: bento/ubuntu-22.04}

@@ -1,4 +1,4 @@
-# The built-in trials. docs/exploring.md describes their keys, and linux/trial.sh has the scripts.
+# The built-in trials. docs/reference/trials.md describes their keys, and linux/trial.sh has the scripts.
 clean:
   description: nothing is changed before or after the upgrade
   no_control: true

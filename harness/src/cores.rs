@@ -1,13 +1,25 @@
-//! Limits the work that keeps a processor busy to the number of cores.
+//! Limits the work that keeps a processor busy to about the number of cores.
 //!
-//! A free core goes to the waiter of the lowest rank, not to the one that has waited longest. Cells
-//! then finish one after another, and one cell's idle waits overlap the work of the next; in turns,
-//! they would all reach their waits together.
+//! A free core goes to the waiter of the lowest [`Rank`], not to the one that has waited longest.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use tokio::sync::Notify;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Rank {
+    /// Builds come first, since cells wait for them.
+    Build,
+    /// A cell's position in the run. Such cells finish one after another, so one cell's idle waits overlap the work of
+    /// the next. If they took turns, they would all reach their waits together.
+    InOrder(usize),
+    /// For the last cells of a run, which have no next. The one with most left to do goes first, so that none ends up
+    /// running alone.
+    WorkLeft(Reverse<Duration>),
+}
 
 #[derive(Clone)]
 pub(crate) struct Cores {
@@ -19,19 +31,16 @@ struct Queue {
     free: usize,
     tickets: u64,
     /// Rank, then order of arrival.
-    waiting: BTreeSet<(usize, u64)>,
+    waiting: BTreeSet<(Rank, u64)>,
 }
 
 /// A place in the queue, and then a core, until it is dropped.
 pub(crate) struct Core {
     cores: Cores,
-    place: (usize, u64),
+    place: (Rank, u64),
 }
 
 impl Cores {
-    /// Builds come before every cell, since cells wait for them.
-    pub(crate) const BUILD: usize = 0;
-
     pub(crate) fn new(count: usize) -> Self {
         Self {
             queue: Arc::new(Mutex::new(Queue { free: count, tickets: 0, waiting: BTreeSet::new() })),
@@ -43,7 +52,7 @@ impl Cores {
         self.queue.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(crate) async fn acquire(&self, rank: usize) -> Core {
+    pub(crate) async fn acquire(&self, rank: Rank) -> Core {
         let core = {
             let mut queue = self.queue();
             queue.tickets += 1;
@@ -85,8 +94,10 @@ mod tests {
     #[tokio::test]
     async fn a_freed_core_goes_to_the_lowest_rank_that_still_waits() {
         let cores = Cores::new(1);
-        let held = cores.acquire(5).await;
-        let [mut late, mut early, mut cancelled] = [9, 2, 1].map(|rank| Box::pin(cores.acquire(rank)));
+        let left = |seconds| Rank::WorkLeft(Reverse(Duration::from_secs(seconds)));
+        let held = cores.acquire(Rank::Build).await;
+        let [mut late, mut early, mut cancelled] =
+            [left(2), left(9), Rank::InOrder(7)].map(|rank| Box::pin(cores.acquire(rank)));
         assert!(poll!(&mut late).is_pending() && poll!(&mut early).is_pending() && poll!(&mut cancelled).is_pending());
         drop((cancelled, held));
         assert!(poll!(&mut late).is_pending());

@@ -8,13 +8,21 @@ use crate::results::CellResult;
 
 #[derive(Debug)]
 pub(crate) enum Event {
-    /// Work that cells share, such as a build.
-    Preparing(String),
+    /// A line about work that cells share, such as a download.
+    Note(String),
+    /// Something that may take long has begun or ended. Without a cell, it is shared work, such as a build.
+    Waiting {
+        cell: Option<String>,
+        what: String,
+        is_over: bool,
+    },
     /// The cell with this title has started something new.
     Phase {
         cell: String,
         nodes: Vec<String>,
         phase: Phase,
+        /// The number of its step, and how many the cell has.
+        step: Option<(usize, usize)>,
     },
     /// `index` is the cell's position in the plan.
     Finished {
@@ -74,5 +82,32 @@ impl Events {
 
     pub(crate) fn send(&self, event: Event) {
         (self.0)(Timed { at: Instant::now(), event });
+    }
+
+    /// For a cell, `what` completes "waiting for …".
+    pub(crate) fn waiting(&self, cell: Option<String>, what: impl Into<String>) -> Waiting {
+        let waiting = Waiting { events: self.clone(), cell, what: what.into() };
+        waiting.announce(false);
+        waiting
+    }
+}
+
+/// The wait is over when this is dropped.
+#[must_use]
+pub(crate) struct Waiting {
+    events: Events,
+    cell: Option<String>,
+    what: String,
+}
+
+impl Waiting {
+    fn announce(&self, is_over: bool) {
+        self.events.send(Event::Waiting { cell: self.cell.clone(), what: self.what.clone(), is_over });
+    }
+}
+
+impl Drop for Waiting {
+    fn drop(&mut self) {
+        self.announce(true);
     }
 }

@@ -37,6 +37,7 @@ mod testbed;
 mod transport;
 mod tree;
 mod version;
+mod words;
 mod yaml;
 
 pub use cli::main;

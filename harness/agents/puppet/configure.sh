@@ -30,6 +30,10 @@ product: {check-for-updates: false}
 dropsonde: {enabled: false}
 jruby-puppet: {max-active-instances: 1}
 CONF
+    # A start or a reload takes a minute of processor time, which a busy host may not give within the unit's 5 minutes.
+    mkdir -p /etc/systemd/system/puppetserver.service.d
+    printf '[Service]\nTimeoutStartSec=30min\n' >/etc/systemd/system/puppetserver.service.d/harness.conf
+    systemctl daemon-reload
     # The optimising compiler costs more than it earns back in the minutes that a test's server lives.
     set_default puppetserver JAVA_ARGS \
         '-Xms512m -Xmx1g -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Djruby.logger.class=com.puppetlabs.jruby_utils.jruby.Slf4jLogger'

@@ -1,4 +1,4 @@
-# What Salt's makers removed on purpose. The keys are described in docs/agents.md.
+# What Salt's makers removed on purpose. The keys are described in docs/reference/agents.md.
 - from: <3006.28
   to: ">=3006.28, <3007"
   gone: {modules: tls, states: tls}

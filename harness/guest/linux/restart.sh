@@ -16,7 +16,7 @@ setgid=/var/lib/harness/setgid
 mapfile -t names < <(printf %s "$2")
 
 save() {
-    tar --create --xattrs --numeric-owner --absolute-names --file="$saved" --files-from=/dev/null "$@"
+    tar --create --record-size=1M --xattrs --numeric-owner --absolute-names --file="$saved" --files-from=/dev/null "$@"
     touch "$frozen"
 }
 
@@ -25,7 +25,7 @@ list_setgid() { find /etc /srv /var -xdev -type d -perm -g+s -print0 >"$setgid";
 
 boot() {
     local script
-    tar --extract --xattrs --xattrs-include='*' --numeric-owner --absolute-names --file="$saved"
+    tar --extract --record-size=1M --xattrs --xattrs-include='*' --numeric-owner --absolute-names --file="$saved"
     for script in "$@"; do sh -c "$script"; done
     # Either this script or init may be the first to get here.
     mkfifo "$thawed" 2>/dev/null || test -p "$thawed"

@@ -127,8 +127,20 @@ section_digests() {
     true
 }
 
+print_sections() {
+    local name
+    for name in "$@"; do
+        echo "$FRAME $name"
+        "section_$name" 2>&1
+        printf '\n%s %s\n' "$FRAME" "$?"
+    done
+}
+
+# The sections about units wait for systemd, so they are read while the others read the disk.
+of_units=() others=()
 for name in "$@"; do
-    echo "$FRAME $name"
-    "section_$name" 2>&1
-    printf '\n%s %s\n' "$FRAME" "$?"
+    if [[ $name == unit* ]]; then of_units+=("$name"); else others+=("$name"); fi
 done
+((${#of_units[@]} == 0)) || exec {units}< <(text=$(print_sections "${of_units[@]}") && printf '%s\n' "$text")
+print_sections "${others[@]}"
+((${#of_units[@]} == 0)) || cat <&"$units"

@@ -12,9 +12,9 @@ use crate::yaml::{self, InputError, Located, decode_from_str, record};
 
 record! {
     struct Applier {
-        /// Where the tree goes.
+        /// The folder that the tree is put in.
         tree: String,
-        /// Where its data goes.
+        /// The folder that its data is put in.
         pillar: Option<String>,
         /// Runs on the controller once the files are there.
         synced: Option<String>,
@@ -28,13 +28,13 @@ record! {
         inspect: Option<String>,
         /// Runs on the controller: prints what its configuration uses, which `inspect` is then given.
         controller_uses: Option<String>,
-        /// Called after the last application before a hop: what the agent also does as it restarts, and a tree can see.
+        /// A call before a hop, for what the agent also does when it restarts and a tree can see.
         before_hop: Option<Call>,
         /// How a single file, or inline data, becomes every node's pillar.
         pillar_file: Option<LoneFile>,
         /// The same for a single file that is the whole tree.
         tree_file: Option<LoneFile>,
-        /// Its reports have `catalog` and `exit`.
+        /// Says that its reports have `catalog` and `exit`.
         catalogs: bool,
     }
 }

@@ -24,17 +24,17 @@ record! {
         enrol: String,
         /// Runs on the controller and prints the key it trusts for `$NODE_ID`, or nothing.
         trusted_key: String,
-        /// Returns the version of the process that answers.
+        /// A call that returns the version of the process that answers.
         version: Call,
-        /// Returns a list of the other jobs that the agent is running.
+        /// A call that returns a list of the other jobs that the agent is running.
         jobs: Call,
         /// Runs on the controller for `fault: {refuse}`: with the file as its argument, or with none to lift it.
         refuse: Option<String>,
-        /// `command` also takes a call for the controller itself, and one with a `target`.
+        /// Says that `command` also takes a call for the controller itself, and one with a `target`.
         on_controller: bool,
-        /// For an agent with several controllers.
+        /// What an agent with several controllers needs.
         peers: Option<Peers>,
-        /// For a controller that connects to another, and passes its calls on.
+        /// What a controller needs that connects to another and passes its calls on.
         relay: Option<Relay>,
         /// How a `via` with `sls` is sent. May use `sls.name`, which is unique to the file's content.
         sls: Option<Template<StateFile>>,
@@ -47,7 +47,7 @@ record! {
         config: Template<IndexMap<String, Value>>,
         /// Runs on the first controller, and prints what the others must share with it.
         share: String,
-        /// Runs on each of the others, and reads that.
+        /// Runs on each of the others, and reads what `share` printed.
         adopt: String,
     }
 }
@@ -77,10 +77,12 @@ record! {
     struct Call | call {
         /// The function to call on the agent.
         call: String,
+        /// Its positional arguments.
         args: Vec<Value>,
-        /// Named arguments. They keep their type: a version stays text.
+        /// Its named arguments. They keep their type, so a version stays text.
         kwargs: IndexMap<String, Value>,
-        /// An expression in the controller's own language. The result has each reply under its agent's id.
+        /// On a controller: the agents to call, as an expression in its own language. The result has each reply under
+        /// its agent's id.
         target: Option<String>,
     }
 }

@@ -130,7 +130,8 @@ fn check_installs(definition: &Located<Definition>) -> Result<(), InputError> {
 pub(crate) fn file_schema() -> Value {
     let (mut partial, mut whole) = (Definition::schema(), Definition::schema());
     loosen(&mut partial);
-    partial["properties"][EXTENDS] = json!({"type": "string", "description": "A built-in agent or a path."});
+    partial["properties"][EXTENDS] =
+        json!({"type": "string", "description": "A built-in agent to start from, or the path of a definition."});
     whole["required"] = json!(["agent"]);
     for key in ["timeouts", "agent", "controller"] {
         whole["properties"][key]["required"] = json!([]);

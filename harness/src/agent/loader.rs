@@ -31,19 +31,22 @@ record! {
         run: Option<String>,
         /// Another list, whose names are `PARENT.name`. This one is those parents.
         parents_of: Option<String>,
-        /// The kind that `PARENT.name` belongs to. What vanishes with its parent is not listed again.
+        /// The kind that `PARENT.name` belongs to. What vanishes with its parent is not reported again.
         within: Option<String>,
-        /// Otherwise an empty list is a broken probe.
+        /// Allows an empty list, which would otherwise be taken for a broken probe.
         may_be_empty: bool,
     }
 }
 
 record! {
     struct Intended {
+        /// The range of versions that had these names.
         from: Range,
+        /// The range of versions that lack them.
         to: Range,
         /// Names or globs, by kind.
         gone: IndexMap<String, Vec<NamePattern>>,
+        /// Why they were removed.
         reason: String,
         /// For a name that still ships: a regular expression for the loader's reason. No other reason is excused.
         loader_says: Option<Regex>,

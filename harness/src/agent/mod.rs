@@ -30,46 +30,54 @@ pub(crate) use role::{PackageNames, Role, RoleName, Situation};
 pub(crate) use via::{Route, Via, upgrade_variables};
 
 record! {
-struct Definition {
-    /// Default: the name of its first package.
-    name: String,
-    /// A package from which the agent's units, configuration, logs and sibling packages are read.
-    package: Option<String>,
-    /// The folder of scripts that `packages: source` builds with.
-    recipe: Option<Location>,
-    /// The recipe for `packages: debian`, if downloading the named packages is not enough.
-    debian: Option<Location>,
-    /// The vendor's repositories, for `packages: official`.
-    official: Option<Official>,
-    /// Files that every node gets, in the folder where the definition's commands start.
-    files: Vec<Location>,
-    timeouts: Timeouts,
-    agent: Role,
-    /// Left out for an agent that has none, with `channel`.
-    controller: Option<Role>,
-    channel: Option<Channel>,
-    /// How a tree of states is applied.
-    apply: Option<Located<Applier>>,
-    /// The command that starts the agent's own Python, for which `serve.wheels` are chosen.
-    python: Option<String>,
-    /// The ways to send an upgrade. The first is the default.
-    via: Vec<Via>,
+    struct Definition {
+        /// The agent's name in reports. Default: the name of its first package.
+        name: String,
+        /// A package from which the agent's units, configuration, logs and sibling packages are read.
+        package: Option<String>,
+        /// The folder of scripts that `packages: source` builds with.
+        recipe: Option<Location>,
+        /// The recipe for `packages: debian`, if downloading the named packages is not enough.
+        debian: Option<Location>,
+        /// The vendor's repositories, for `packages: official`.
+        official: Option<Official>,
+        /// Files that every node gets, in the folder where the definition's commands start.
+        files: Vec<Location>,
+        /// Deadlines and watching times. The defaults are 5m for `upgrade`, 1m for `answer`, 3s for `settle`, 2s for
+        /// `rest` and 2m for `soak`.
+        timeouts: Timeouts,
+        /// What runs on the managed nodes.
+        agent: Role,
+        /// What runs on the controller. Leave it and `channel` out for an agent that has none.
+        controller: Option<Role>,
+        /// The way from the controller to an agent.
+        channel: Option<Channel>,
+        /// How a tree of states is applied.
+        apply: Option<Located<Applier>>,
+        /// The command that starts the agent's own Python, for which `serve.wheels` are chosen.
+        python: Option<String>,
+        /// The ways to send an upgrade. The first is the default.
+        via: Vec<Via>,
         /// The name of the via for a new release of the operating system. Default: shell.
         os_via: Option<Located<String>>,
-    /// A line of a log or the journal that matches is a crash.
-    crashes: Option<Regex>,
-    loader: Option<Loader>,
-    /// As in a scenario, whose own options go on top.
-    checks: Option<Node>,
-    diagnoses: Vec<Rule>,
-    /// As in a scenario, for races that can strike in any. Each is `intermittent` and has `observed`.
-    known_failures: Vec<Node>,
-    /// As in a scenario: more trials, or others in place of built-in ones.
-    trials: Option<Node>,
-    /// What differs for an agent on Windows. It is laid over the rest, as with `extends`.
-    windows: Option<Variant>,
-    /// The same for macOS.
-    macos: Option<Variant>, } }
+        /// A regular expression. A line of a log or the journal that matches it is a crash.
+        crashes: Option<Regex>,
+        /// How to list what the agent loads, for the check `loader`.
+        loader: Option<Loader>,
+        /// Options for the checks, as in a scenario. A scenario's own options take precedence.
+        checks: Option<Node>,
+        /// Rules that name the cause of a failure.
+        diagnoses: Vec<Rule>,
+        /// Races that can strike in any scenario, written as in one. Each needs `intermittent` and `observed`.
+        known_failures: Vec<Node>,
+        /// As in a scenario: more trials, or others in place of built-in ones.
+        trials: Option<Node>,
+        /// What differs for an agent on Windows. It is laid over the rest, as with `extends`.
+        windows: Option<Variant>,
+        /// The same for macOS.
+        macos: Option<Variant>,
+    }
+}
 
 /// A whole definition, once [`load()`] has laid it over its own.
 #[derive(Debug, Clone)]
@@ -92,11 +100,11 @@ impl Decode for Variant {
 record! {
     #[derive(Copy)]
     struct Timeouts {
-        /// For an upgrade's installer to end and its job to return.
+        /// The deadline for an upgrade's installer to end and its job to return.
         upgrade: Duration,
-        /// For the agent to answer.
+        /// The deadline for the agent to answer.
         answer: Duration,
-        /// How long the service must stay as it is.
+        /// How long the service must keep one state before it is checked.
         settle: Duration,
         /// How long the node is watched at rest, before a hop and after it.
         rest: Duration,
@@ -111,9 +119,9 @@ record! {
         says: String,
         /// Checks that must all have failed.
         failed: Vec<Located<String>>,
-        /// Each must match a line, which is then quoted.
+        /// Clues that must each match a line, which the report then quotes.
         evidence: Vec<Clue>,
-        /// None may match.
+        /// Clues of which none may match.
         unless: Vec<Clue>,
     }
 }
@@ -122,6 +130,7 @@ record! {
     struct Clue {
         /// journal, agent-log, installer-output, package-log, unit, job, or a check's id for what it observed.
         r#in: Located<String>,
+        /// A regular expression for a line there.
         matches: Regex,
     }
 }

@@ -15,9 +15,9 @@ record! {
     struct Role {
         /// The name of a node of this role, where the scenario gives none.
         node: String,
-        /// One or a list, with the main one first. On Linux the default is what its packages run.
+        /// One service, or a list with the main one first. Default on Linux: those that its packages run.
         service: Vec<String>,
-        /// On Windows, the service runs a wrapper such as NSSM, which starts the agent and restarts it.
+        /// Says that on Windows the service runs a wrapper such as NSSM, which starts the agent and restarts it.
         wrapped: bool,
         /// Package names: a list, or one for each package format. The first has the agent's version.
         packages: PackageNames,
@@ -25,19 +25,20 @@ record! {
         install: Option<String>,
         /// A script that prints the version that is running, where there is no controller to ask through.
         version: Option<String>,
-        /// For a controller whose versions are not the agent's. Its default is then its newest.
+        /// Says that a controller is not numbered as its agents are. Its default version is then its newest.
         own_versions: bool,
-        /// For a controller that keeps agents apart by their ids, so that cells can share it.
+        /// Says that a controller keeps agents apart by their ids, so that cells can share it.
         shared: bool,
         /// A controller's TCP ports. With them it can stay in a container while its agents are on machines.
         ports: Vec<u16>,
+        /// The drop-in file that gives it its controller, its id and a node's `config`.
         settings: Option<Settings>,
         /// On Windows and macOS, what its installer needs.
         installer: Option<Installer>,
-        /// Runs after the first install, before the service is started.
+        /// A script that runs after the first install, before the service is started.
         configure: Option<String>,
-        /// Gives a copy of an installed node keys of its own. It runs before systemd does, and so does `configure`
-        /// again. Without it there are no snapshots.
+        /// A script that gives a copy of an installed node keys of its own. It runs before systemd does, and
+        /// `configure` runs again after it. Without it there are no snapshots.
         renew: Option<String>,
         /// The YAML file that a node's `grains` are written to.
         grains: Option<String>,
@@ -47,6 +48,7 @@ record! {
         rewrites: Vec<String>,
         /// Files that `identity` compares.
         identity: Vec<String>,
+        /// Log files that `logs` reads, beside the journal.
         logs: Vec<String>,
         /// Folders that a container may keep in memory, for speed.
         in_memory: Vec<String>,
@@ -57,21 +59,22 @@ record! {
     struct Installer {
         /// Arguments for each kind of file, by its extension. May use `node.id` and `controller.address`.
         args: Option<Template<IndexMap<String, Vec<String>>>>,
-        /// In place of `args`, for an upgrade.
+        /// Arguments for an upgrade, in place of `args`.
         upgrade_args: Option<Template<IndexMap<String, Vec<String>>>>,
-        /// Default: 0.
+        /// The exit codes that mean success. Default: 0.
         success_codes: Option<Vec<Code>>,
-        /// Success, with a reboot due. Default on Windows: 3010 and 1641.
+        /// The exit codes that mean success with a reboot due. Default on Windows: 3010 and 1641.
         reboot_codes: Option<Vec<Code>>,
-        /// For a product that registers another version than its release's.
+        /// How to find the release, for a product that registers another version number.
         version: Option<Renumbering>,
     }
 }
 
 record! {
     struct Renumbering {
+        /// A regular expression for the registered version.
         matches: Regex,
-        /// With `$1` and so on for the groups.
+        /// The release, with `$1` and so on for its groups.
         release: String,
     }
 }
@@ -80,7 +83,8 @@ record! {
     struct Settings {
         /// The drop-in file that the harness writes, as YAML.
         path: String,
-        /// May use `node.id`, `node.architecture` and `controller.address`. A node's `config` goes on top.
+        /// Its settings, which may use `node.id`, `node.architecture` and `controller.address`. A node's `config` takes
+        /// precedence.
         values: Template<IndexMap<String, Value>>,
         /// Keys that are left out of a `config` file, since they would lead a node away from its cell.
         reserved: Vec<String>,

@@ -15,22 +15,34 @@ use crate::yaml::{self, InputError, Located, Node, record};
 const SHELL: &str = "shell";
 
 record! {
-struct Via | name {
-    name: Located<String>,
-    /// A function to call through the agent's channel.
-    call: Option<String>,
-    args: Option<Template<Vec<Value>>>,
-    kwargs: Option<Template<IndexMap<String, Value>>>,
-    /// A state file to apply through the channel: its path, or its text on several lines.
-    sls: Option<Template<String>>,
-    /// A program and its arguments, run on the node over the harness's channel.
-    run: Option<Template<Vec<String>>>,
-    /// Another node, on which `run` runs once for all the nodes that are upgraded together.
+    struct Via | name {
+        /// The via's name, in cell ids and reports.
+        name: Located<String>,
+        /// A function to call through the agent's channel.
+        call: Option<String>,
+        /// The call's positional arguments.
+        args: Option<Template<Vec<Value>>>,
+        /// The call's named arguments.
+        kwargs: Option<Template<IndexMap<String, Value>>>,
+        /// A state file to apply through the channel: its path, or its text on several lines.
+        sls: Option<Template<String>>,
+        /// A program and its arguments, run on the node over the harness's channel.
+        run: Option<Template<Vec<String>>>,
+        /// Another node, on which `run` runs once for all the nodes that are upgraded together.
         node: Option<Located<String>>,
-        /// Written first: for a `call` on the controller, and for a `run` where that runs.
-    files: Option<Template<Vec<File>>>, } }
+        /// Files that are written first: on the controller for a `call`, and for a `run` on the node where that runs.
+        files: Option<Template<Vec<File>>>,
+    }
+}
 
-record! { struct File { path: String, content: String, } }
+record! {
+    struct File {
+        /// The file's full path.
+        path: String,
+        /// The file's text.
+        content: String,
+    }
+}
 
 #[derive(Debug, Clone)]
 pub(crate) enum Route {

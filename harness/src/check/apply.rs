@@ -6,6 +6,7 @@ use super::shorten;
 use crate::agent::apply::{Report, TreeError};
 use crate::results::{Catalog, StateResult, Verdict};
 use crate::scenario::Expect;
+use crate::words::counted;
 use crate::yaml::Located;
 
 /// How many of a report's warnings are quoted as evidence.
@@ -105,7 +106,7 @@ pub(crate) fn unexpected_changes(report: &Report, wanted: &Located<Vec<String>>)
 pub(crate) fn summary(report: &Report) -> String {
     let changed = report.states.iter().filter(|state| state.changed).count();
     let catalog = report.catalog.map(|catalog| format!(", from {catalog}")).unwrap_or_default();
-    format!("{} states, {changed} changed{catalog}", report.states.len())
+    format!("{}, {changed} changed{catalog}", counted(report.states.len(), "state"))
 }
 
 fn ids(states: Vec<&StateResult>) -> String {

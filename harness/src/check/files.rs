@@ -9,6 +9,7 @@ use super::{NO_BASELINE, Observation, diff};
 use crate::agent::{Definition, RoleName};
 use crate::platform::facts::{FileState, Probe};
 use crate::results::{Problem, Verdict};
+use crate::words::counted;
 
 /// Where a package manager puts a new default that it did not install, or the file that it replaced.
 const SET_ASIDE: [&str; 6] = [".rpmnew", ".rpmsave", ".dpkg-dist", ".dpkg-old", ".ucf-dist", ".ucf-old"];
@@ -45,7 +46,7 @@ pub(super) fn identity(seen: &Observation, agent: &Definition) -> Probe<Verdict>
         _ => {}
     }
     let expected = "the id and keys keep their content, owner and mode, and are still accepted";
-    Ok(changes.verdict(expected, format!("{} files unchanged", old.len()), Vec::new()))
+    Ok(changes.verdict(expected, format!("{} unchanged", counted(old.len(), "file")), Vec::new()))
 }
 
 pub(super) fn config_kept(seen: &Observation) -> Probe<Verdict> {
@@ -79,7 +80,11 @@ pub(super) fn config_kept(seen: &Observation) -> Probe<Verdict> {
     for copy in now.iter().filter(|file| is_copy(file) && !old.contains(file)) {
         changes.notice("files that the package manager set aside", &copy.path, "");
     }
-    Ok(changes.verdict("configuration keeps its content, owner and mode", format!("{} files kept", old.len()), diffs))
+    Ok(changes.verdict(
+        "configuration keeps its content, owner and mode",
+        format!("{} kept", counted(old.len(), "file")),
+        diffs,
+    ))
 }
 
 fn content_change(old: &FileState, now: &[FileState]) -> Option<Problem> {

@@ -48,8 +48,8 @@ pub(crate) struct Audit {
 #[derive(Debug, Default)]
 struct Losses {
     unexplained: Inventory,
-    /// A line for each loss that the scenario allows or the agent's makers intended.
-    excused: Vec<String>,
+    /// The losses that the scenario allows or the agent's makers intended, by their kind and that reason.
+    excused: IndexMap<String, Vec<String>>,
     /// The names that the makers removed, with those that went with their parent.
     announced: IndexMap<String, Vec<String>>,
 }
@@ -93,10 +93,13 @@ fn losses(seen: &Observation, loader: &Loader, options: &LoaderOptions) -> Losse
         let change = announcement(parent.unwrap_or([kind, name]));
         match (change, parent) {
             (_, None) if options.allow.iter().any(|pattern| pattern.matches(kind, name)) => {
-                losses.excused.push(format!("{kind}: {name} is gone, which the scenario allows"));
+                losses.excused.entry(format!("{kind} gone, which the scenario allows")).or_default().push(name.into());
                 continue;
             }
-            (Some(change), None) => losses.excused.push(format!("{kind}: {name} is gone by intent: {}", change.reason)),
+            (Some(change), None) => {
+                let why = format!("{kind} gone by intent ({})", change.reason.trim().trim_end_matches('.'));
+                losses.excused.entry(why).or_default().push(name.into());
+            }
             (None, None) => drop(losses.unexplained.entry(kind.into()).or_default().insert(name.into())),
             (_, Some(_)) => {}
         }
@@ -145,6 +148,7 @@ fn compare(seen: &Observation, loader: &Loader, options: &LoaderOptions) -> Prob
     }
 
     let Losses { unexplained, excused, mut announced } = losses(seen, loader, options);
+    let excused = excused.into_iter().map(|(why, names)| format!("{why}: {}", names.join(", ")));
     // What the tree uses comes first.
     let tree = seen.before.as_ref().and_then(|before| before.tree.as_ref()?.as_ref().ok());
     let is_unused = |name: &String| !tree.is_some_and(|tree| tree.inspection.uses(name));

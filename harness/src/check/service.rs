@@ -12,6 +12,7 @@ use crate::observe::Settling;
 use crate::platform::facts::{Probe, Process};
 use crate::platform::machine::Unit;
 use crate::results::{Problem, Verdict};
+use crate::words::counted;
 
 static STOP_TIMED_OUT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"systemd\[1\]: .*(State '\S+' timed out|[Ss]topping timed out)").expect("a valid pattern")
@@ -38,7 +39,7 @@ pub(super) fn state(seen: &Observation) -> Probe<Verdict> {
         let expected = "the units of its packages stay as they were";
         return Ok(match others {
             0 => Verdict::not_applicable("its packages have no service"),
-            count => changes.verdict(expected, format!("{count} unit(s) as before"), Vec::new()),
+            count => changes.verdict(expected, format!("{} as before", counted(count, "unit")), Vec::new()),
         });
     }
     let mut problems = Vec::new();

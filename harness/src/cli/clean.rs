@@ -6,6 +6,7 @@ use crate::backend::docker::images;
 use crate::cache::Cache;
 use crate::image;
 use crate::session::sweep::sweep_dead_runs;
+use crate::words::counted;
 
 #[derive(clap::Args, Debug)]
 pub(super) struct Arguments {
@@ -19,10 +20,12 @@ pub(super) async fn run(arguments: &Arguments) -> Result<Exit, Failure> {
     let backends = connect(&state).await?;
     let (removed, live) = sweep_dead_runs(&backends, &state).await?;
     let kept = state.kept()?.len();
-    super::print(&format!("Removed what dead runs left: {removed} group(s) of nodes."))?;
+    super::print(&format!("Removed what dead runs left: {} of nodes.", counted(removed, "group")))?;
     if live + kept > 0 {
         super::print(&format!(
-            "Left alone: {live} live run(s), and {kept} kept cell(s), which `harness destroy` removes."
+            "Left alone: {} and {}. `harness destroy` removes kept cells.",
+            counted(live, "live run"),
+            counted(kept, "kept cell")
         ))?;
     }
     if arguments.cache {
@@ -32,7 +35,11 @@ pub(super) async fn run(arguments: &Arguments) -> Result<Exit, Failure> {
         }
         let images = images::remove_images(&backends.docker, &image::repository(&cache)).await?;
         cache.clear()?;
-        super::print(&format!("Removed {images} image(s), and the packages in {}.", cache.root().display()))?;
+        super::print(&format!(
+            "Removed {}, and the packages in {}.",
+            counted(images, "image"),
+            cache.root().display()
+        ))?;
     }
     Ok(Exit::SUCCESS)
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::exit::Failure;
 use crate::plan::Filters;
+use crate::report::summary::Detail;
 use crate::report::{github, summary};
 use crate::results::{Outcome, Results};
 use crate::yaml::InputError;
@@ -17,6 +18,9 @@ pub(super) struct Conclusion {
     /// For GitHub Actions: print annotations, and add to the file that GITHUB_STEP_SUMMARY names
     #[arg(long)]
     github: bool,
+    /// Print every failure, known failure and notice in full
+    #[arg(long, short)]
+    verbose: bool,
 }
 
 impl Conclusion {
@@ -39,7 +43,7 @@ impl Conclusion {
     }
 
     pub(super) fn show(&self, results: &Results, output: &Path) -> Result<(), Failure> {
-        super::print(&summary::render(results, output))?;
+        super::print(&summary::render(results, output, if self.verbose { Detail::Full } else { Detail::Brief }))?;
         if !self.github {
             return Ok(());
         }

@@ -29,6 +29,7 @@ pub(super) struct Arguments {
     overrides: Overrides,
     #[command(flatten)]
     subset: Subset,
+    /// How to print the cells. json adds their nodes and steps, and github is a matrix of jobs for GitHub Actions
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
     /// For `--format github`: over how many runners the containers are spread

@@ -100,7 +100,7 @@ pub(super) async fn execute(
     let results = session
         .execute(&selection.scenario, &[task], options, crate::results::Results::default(), |_| Vec::new())
         .await?;
-    super::print(&summary::render(&results, output))?;
+    super::print(&summary::render(&results, output, summary::Detail::Full))?;
     let is_skipped = results.cells[0].outcome == crate::results::Outcome::Skipped
         && !cell.skip.as_ref().is_some_and(|skip| skip.is_pointless);
     Ok(Exit::of_run(&results.cells, session.interrupt.is_cancelled(), is_skipped))

@@ -19,6 +19,8 @@ mod package_pair;
 mod plan;
 mod prove;
 mod provision;
+#[cfg(test)]
+mod reference_tests;
 mod report;
 mod run;
 mod selection;
@@ -127,7 +129,10 @@ enum Verb {
     Clean(clean::Arguments),
     /// Print a script that completes these commands in a shell
     #[command(after_help = "Example:\n  source <(harness completions bash)")]
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell that the script is for
+        shell: clap_complete::Shell,
+    },
     #[command(name = relay::VERB, hide = true)]
     Relay,
 }

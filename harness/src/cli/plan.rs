@@ -8,11 +8,13 @@ use super::selection::Target;
 use crate::plan::{PlanFile, Releases};
 use crate::session::resolve;
 use crate::state::write_atomically;
+use crate::words::counted;
 
 #[derive(clap::Args, Debug)]
 pub(super) struct Arguments {
     #[command(flatten)]
     target: Target,
+    /// The file to write
     #[arg(long, short, value_name = "FILE", default_value = "harness-plan.json")]
     output: PathBuf,
     /// Plan the cells' trials, for `harness explore`
@@ -38,7 +40,8 @@ pub(super) async fn run(Arguments { target, output, explore }: &Arguments) -> Re
             .map_err(Failure::testbed)?;
         let write = || write_atomically(&std::path::absolute(output)?, &text);
         write().map_err(|cause| Failure::testbed(format!("cannot write {}: {cause}", output.display())))?;
-        super::print(&format!("Wrote {} cells to {}", plan.cells.len(), output.display())).map(|()| Exit::SUCCESS)
+        super::print(&format!("Wrote {} to {}", counted(plan.cells.len(), "cell"), output.display()))
+            .map(|()| Exit::SUCCESS)
     })
     .await
 }

@@ -49,7 +49,8 @@ pub(super) async fn run(Arguments { target, checkout, judging, output }: Argumen
                 (Exit::ERROR, format!("Nothing is proven, since one of the two cannot be tested: {why}"))
             }
         };
-        super::print(&format!("{}\n{}", summary::render(&results, &output), inert(&conclusion))).map(|()| exit)
+        super::print(&format!("{}\n{}", summary::render(&results, &output, summary::Detail::Full), inert(&conclusion)))
+            .map(|()| exit)
     })
     .await
 }

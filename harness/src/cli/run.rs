@@ -20,6 +20,7 @@ use crate::results::{Outcome, Results};
 use crate::scenario::Scenario;
 use crate::schedule::{Keep, OUT_OF_TIME, Options, Task};
 use crate::session::resolve;
+use crate::words::counted;
 use crate::yaml::InputError;
 
 const MAX_TASKS: usize = 100_000;
@@ -38,7 +39,7 @@ pub(super) struct Arguments {
 pub(super) struct Flags {
     #[command(flatten)]
     pub(super) subset: Subset,
-    /// How many cells may run at once [default: four a core, as memory allows]
+    /// How many cells may run at once [default: four per CPU core, or fewer if memory is short]
     #[arg(long, short, value_parser = clap::value_parser!(u16).range(1..=10_000))]
     jobs: Option<u16>,
     /// The folder for results, reports and logs
@@ -201,7 +202,8 @@ fn untested(scenario: &Scenario, plan: &Plan, results: &Results) -> Vec<String> 
     }
     let gap = |(platform, count)| {
         format!(
-            "{count} cell(s) on {platform} did not run; to allow that, list the platform under `optional`, or add --allow-skipped"
+            "{} on {platform} did not run; to allow that, list the platform under `optional`, or add --allow-skipped",
+            counted(count, "cell")
         )
     };
     let names: IndexSet<_> = untried.iter().filter_map(|cell| cell.axes.get("trial")).map(String::as_str).collect();

@@ -8,6 +8,7 @@ use crate::yaml::InputError;
 
 #[derive(clap::Args, Debug)]
 pub(super) struct Arguments {
+    /// What to do
     #[arg(value_enum)]
     verb: SnapshotVerb,
     /// Letters, digits and dashes

@@ -6,6 +6,7 @@ use super::connection::Connection;
 use crate::outcome::Abort;
 use crate::platform::facts::{Probe, Subject};
 use crate::platform::machine::{self, Activity, Digests, Extent, Machine, Question};
+use crate::platform::service_events::{self, ServiceEvent};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Surveyor<'a>(pub(super) &'a Connection);
@@ -21,6 +22,12 @@ impl Surveyor<'_> {
 
     pub(crate) async fn digests(self, wanted: &[(String, Extent)]) -> Result<Probe<Digests>, Abort> {
         if wanted.is_empty() { Ok(Ok(Digests::new())) } else { self.ask(machine::digests(wanted)).await }
+    }
+
+    /// Since the logs were marked. `None` if the journal cannot say.
+    pub(crate) async fn service_events(self, unit: &str) -> Option<Vec<ServiceEvent>> {
+        let output = self.0.probe(&service_events::ask(unit)).await.ok().filter(|output| output.succeeded())?;
+        service_events::parse(&output.stdout)
     }
 
     /// The transcript gets the command alone, since the answer is large and holds the text of configuration files.

@@ -9,7 +9,7 @@ use super::ShelfLife;
 use super::{BuildContext, BuildError, Image, bootstrap, can_bootstrap};
 use crate::backend::docker::images;
 use crate::cache;
-use crate::cores::Cores;
+use crate::cores::Rank;
 use crate::location::Location;
 use crate::platform::Platform;
 
@@ -59,7 +59,7 @@ pub(super) async fn base_image(builds: &BuildContext, platform: &Platform) -> Re
 
 async fn pulled(builds: &BuildContext, name: &str) -> Result<Result<Image, Refusal>, BuildError> {
     builds.require_network(&format!("pull {name}"))?;
-    builds.announce(format!("pull {name}"));
+    let _work = builds.begin(format!("pull {name}"));
     let mut pauses = RETRY_AFTER.into_iter();
     while let Err(words) = images::pull(&builds.docker, name).await? {
         let refusal = Refusal { kind: cause_of(&words), words };
@@ -117,8 +117,8 @@ async fn built_from(builds: &BuildContext, dockerfile: &Location) -> Result<Imag
     let (context, digest) = context(&dockerfile.beside(".")).map_err(|cause| failed(&cause))?;
     let build = async |name: &str| {
         builds.require_network(&work)?;
-        let _core = builds.cores.acquire(Cores::BUILD).await;
-        builds.announce(work.clone());
+        let _core = builds.cores.acquire(Rank::Build).await;
+        let _work = builds.begin(&work);
         images::build(&builds.docker, name, &dockerfile.name(), context.into()).await?.map_err(|cause| failed(&cause))
     };
     builds

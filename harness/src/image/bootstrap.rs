@@ -10,7 +10,7 @@ use super::{BuildContext, BuildError};
 use crate::backend::docker::images;
 use crate::cache;
 use crate::command::tail;
-use crate::cores::Cores;
+use crate::cores::Rank;
 
 /// `minbase` is what Debian's own container images hold; packages take those tools for granted.
 const OPTIONS: [&str; 3] =
@@ -26,8 +26,8 @@ pub(crate) async fn can_bootstrap() -> bool {
 
 pub(super) async fn bootstrap(builds: &BuildContext, suite: &str, image: &str) -> Result<(), BuildError> {
     builds.require_network(&format!("bootstrap Debian {suite}"))?;
-    let _core = builds.cores.acquire(Cores::BUILD).await;
-    builds.announce(format!("bootstrap Debian {suite} with mmdebstrap"));
+    let _core = builds.cores.acquire(Rank::Build).await;
+    let _work = builds.begin(format!("bootstrap Debian {suite} with mmdebstrap"));
     let archive = root_filesystem(suite)
         .await
         .map_err(|cause| BuildError::Failed(format!("cannot bootstrap Debian {suite}: {cause}")))?;

@@ -8,7 +8,8 @@ use crate::backend::Backend;
 use crate::backend::docker::containers;
 use crate::cache;
 use crate::command::{Command, Exit, Os, Output, tail};
-use crate::cores::{Core, Cores};
+use crate::cores::{Core, Rank};
+use crate::event::Waiting;
 use crate::platform::{Manager, system};
 use crate::transport::{Content, Transport, Upload};
 
@@ -45,6 +46,7 @@ pub(crate) struct Builder<'a> {
     transport: Arc<dyn Transport>,
     env: Vec<(String, String)>,
     _core: Core,
+    _progress: Waiting,
 }
 
 impl<'a> Builder<'a> {
@@ -89,8 +91,8 @@ impl<'a> Builder<'a> {
         manager: Manager,
         work: String,
     ) -> Result<(Self, Vec<Upload>), BuildError> {
-        let core = builds.cores.acquire(Cores::BUILD).await;
-        builds.announce(work.clone());
+        let core = builds.cores.acquire(Rank::Build).await;
+        let progress = builds.begin(&work);
         let group = builds.new_group();
         let handle = containers::create_builder(&builds.docker, &group, &image.id).await?;
         let transport = builds.docker.transport(&handle, Os::Linux);
@@ -116,7 +118,7 @@ impl<'a> Builder<'a> {
             files.push(Upload::host_file(PIP_CONFIG, config));
             env.push(("PIP_CONFIG_FILE".into(), PIP_CONFIG.into()));
         }
-        Ok((Self { builds, manager, work, group, handle, transport, env, _core: core }, files))
+        Ok((Self { builds, manager, work, group, handle, transport, env, _core: core, _progress: progress }, files))
     }
 
     pub(super) fn handle(&self) -> &str {

@@ -16,7 +16,7 @@ use crate::backend::docker::{Docker, EngineInfo};
 use crate::cache::{self, Cache, CacheError, Condition, Once};
 use crate::command::Command;
 use crate::cores::Cores;
-use crate::event::{Event, Events};
+use crate::event::{Event, Events, Waiting};
 use crate::location::Location;
 use crate::platform::{Manager, Platform, linux, system};
 use crate::transport::{Content, TransportError, Upload};
@@ -83,7 +83,8 @@ pub(crate) fn repository(cache: &Cache) -> String {
 
 impl BuildContext {
     pub(crate) fn new(docker: Docker, cache: Cache, events: Events, run: &str, engine: EngineInfo) -> Self {
-        let cores = Cores::new(engine.cores);
+        // Even heavy work waits for a part of its time, as for a service to stop, so there are three turns for two cores.
+        let cores = Cores::new(engine.cores + engine.cores / 2);
         Self {
             docker,
             engine,
@@ -103,7 +104,12 @@ impl BuildContext {
     }
 
     pub(crate) fn announce(&self, work: String) {
-        self.events.send(Event::Preparing(work));
+        self.events.send(Event::Note(work));
+    }
+
+    /// Announces work that is under way until the result is dropped.
+    pub(crate) fn begin(&self, work: impl Into<String>) -> Waiting {
+        self.events.waiting(None, work)
     }
 
     /// Call before anything that reaches a network. `work` completes "cannot …".

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use crate::agent::apply::Report;
 use crate::agent::layout::Layout;
+use crate::check::Answer;
 use crate::check::expect::Earlier;
 use crate::check::{Baseline, Expected};
 use crate::packages::{Offer, Release, Unpacked};
@@ -29,6 +30,8 @@ pub(crate) struct History {
     pub(crate) is_meant_to_be_stopped: bool,
     /// The machine before the agent was installed, where a later step removes the agent.
     pub(crate) pristine: Option<Machine>,
+    /// What it answered at its enrolment, with that step's position. A baseline in the very next step need not ask again.
+    pub(crate) first_answer: Option<(usize, Answer)>,
     pub(crate) baseline: Option<Baseline>,
     pub(crate) upgraded_since_baseline: bool,
     pub(crate) booted_since_baseline: bool,

@@ -60,6 +60,13 @@ impl Settle {
         };
         Some(Settled { outcome, main_pid, is_active })
     }
+
+    /// How long the next look can wait without missing anything. Where restarts are counted, a service that is not
+    /// changing needs none until its time is up: a restart shows in the count, and an end or a new start in the state.
+    pub(crate) fn can_wait(&self, now: Duration) -> Option<Duration> {
+        let is_steady = self.last.as_ref().is_some_and(|last| !last.is_changing && last.restarts.is_some());
+        is_steady.then(|| (self.changed_at + self.quiet).saturating_sub(now))
+    }
 }
 
 #[cfg(test)]
@@ -83,6 +90,19 @@ mod tests {
         assert_eq!(outcome(&[(5, Some(7))]), (Settling::Settled, 2));
         assert_eq!(outcome(&[(5, Some(0)), (0, Some(1)), (6, Some(1))]), (Settling::Settled, 4));
         assert_eq!(outcome(&[(5, None), (0, None), (6, None)]), (Settling::Settled, 4));
+    }
+
+    #[test]
+    fn only_a_steady_service_whose_restarts_are_counted_is_left_alone_until_its_time_is_up() {
+        let wait = |is_changing, restarts| {
+            let mut settle = Settle::new(Duration::from_secs(6), Duration::from_secs(5));
+            settle.saw(
+                Duration::ZERO,
+                Sample { state: String::new(), main_pid: 5, is_active: true, is_changing, restarts },
+            );
+            settle.can_wait(Duration::from_secs(1)).map(|time| time.as_secs())
+        };
+        assert_eq!([wait(false, Some(0)), wait(true, Some(0)), wait(false, None)], [Some(5), None, None]);
     }
 
     #[test]

@@ -58,11 +58,11 @@ impl Watch {
     }
 
     /// For how many seconds the next look may wait for the installer's state to change.
-    pub(crate) fn look_for(&self, job: JobState) -> u32 {
+    pub(crate) fn look_for(&self) -> u32 {
         match self.installer {
             InstallerState::Running => 3,
-            InstallerState::Ended if job != JobState::Pending => 0,
-            _ => 1,
+            InstallerState::Waiting => 1,
+            InstallerState::Ended => 0,
         }
     }
 

@@ -68,7 +68,7 @@ async fn page(store: &Store, url: &str) -> Result<String, BuildError> {
 async fn curl(store: &Store, url: &str, to: Option<&Path>) -> Result<String, BuildError> {
     let work = format!("download {}", without_login(url));
     store.builds.require_network(&work)?;
-    store.builds.announce(work.clone());
+    let _work = store.builds.begin(&work);
     let mut curl = Command::new("curl");
     curl.args(["--fail", "--silent", "--show-error", "--location", "--globoff", "--retry", "3"]);
     // The address may hold a login, and any user of the host can read a command line.

@@ -77,7 +77,7 @@ pub(super) async fn offer(store: &Store, source: &Source, version: &Version) -> 
 
 async fn build(store: &Store, recipe: &Recipe, version: &Version) -> Result<Vec<(String, PathBuf)>, BuildError> {
     let name = format!("built-{version}-files-{}-{}", store.builds.engine.architecture, recipe.key()?);
-    let work = format!("build the files of {version} with {}", recipe.folder);
+    let work = format!("build the files of {version} from {recipe}");
     let fill = async |builder: &Builder<'_>, folder: &Path| {
         builder.build(recipe.command("build.sh", &[version.as_str(), "files"])).await?;
         let names = builder.run(Command::argv(["find", OUT, "-type", "f", "-printf", "%P\\n"])).await?;

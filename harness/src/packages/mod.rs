@@ -71,7 +71,7 @@ impl Source {
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Recipe(recipe) => write!(f, "the recipe {}", recipe.folder),
+            Self::Recipe(recipe) => recipe.fmt(f),
             Self::Folder { path: file, is_file: true } => write!(f, "the file {}", file.display()),
             Self::Folder { path: folder, .. } => write!(f, "the folder {}", folder.display()),
             Self::Repository(repository) => repository.fmt(f),

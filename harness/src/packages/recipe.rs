@@ -1,6 +1,7 @@
 //! Packages built from a release's source by a recipe's scripts, in a builder.
 
 use std::ffi::OsString;
+use std::fmt;
 use std::time::Duration;
 
 use super::{PackageSet, Recipe, Store};
@@ -17,6 +18,18 @@ const BUILD_DEADLINE: Duration = Duration::from_secs(3600);
 const RECENT: Duration = Duration::from_secs(3600);
 /// In a recipe's environment, the platform of its builder where that is not the usual one.
 const BUILT_ON: &str = "HARNESS_BUILDER";
+
+/// The built-in ones are named by what they give, since their folders mean nothing to a user.
+impl fmt::Display for Recipe {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Location::Builtin(path) = &self.folder else { return write!(f, "the recipe {}", self.folder) };
+        match Vec::from_iter(path.split('/'))[..] {
+            [.., "debian"] => f.write_str("the distribution's archive"),
+            ["agents", agent, ..] => write!(f, "the source code of {agent}"),
+            _ => write!(f, "the built-in example {path}"),
+        }
+    }
+}
 
 impl Recipe {
     pub(crate) const SCRIPTS: [&str; 3] = ["setup.sh", "versions.sh", "build.sh"];
@@ -93,8 +106,7 @@ pub(super) async fn recipe_releases(
         exact.map_or(age < RECENT, |wanted| wanted.iter().all(|version| parse_releases(text).contains(version)))
     };
     let fetch = async {
-        let builder =
-            recipe_builder(store, recipe, Manager::Apt, format!("list the releases of {}", recipe.folder)).await?;
+        let builder = recipe_builder(store, recipe, Manager::Apt, format!("list the releases in {recipe}")).await?;
         builder.finish(builder.run(recipe.command("versions.sh", &[])).await).await
     };
     Ok(parse_releases(&store.cached_text(&recipe.list_name()?, serves, fetch).await?))
@@ -108,8 +120,7 @@ pub(super) async fn build(
 ) -> Result<PackageSet, BuildError> {
     let format = manager.format().to_string();
     let name = format!("built-{version}-{format}-{}-{}", store.builds.engine.architecture, recipe.key()?);
-    let start =
-        recipe_builder(store, recipe, manager, format!("build {format} packages of {version} with {}", recipe.folder));
+    let start = recipe_builder(store, recipe, manager, format!("build {format} packages of {version} from {recipe}"));
     store
         .cached_set(&name, ShelfLife::Unlimited, start, async |builder| {
             builder.build(recipe.command("build.sh", &[version.as_str(), &format])).await

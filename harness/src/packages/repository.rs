@@ -18,6 +18,7 @@ use crate::location::Location;
 use crate::platform::{Manager, Platform, linux};
 use crate::transport::Upload;
 use crate::version::{Fit, Version};
+use crate::words::counted;
 
 const DEADLINE: Duration = Duration::from_secs(1800);
 
@@ -220,7 +221,8 @@ async fn fetch_all(
 ) -> Result<PackageSet, BuildError> {
     let (shared, done) = (OnceCell::new(), AtomicUsize::new(0));
     let start = async || {
-        let builder = fetcher(store, access, format!("download {missing} package(s) from {}", access.url)).await?;
+        let builder =
+            fetcher(store, access, format!("download {} from {}", counted(missing, "package"), access.url)).await?;
         builder.run(access.command.clone().arguments(["prepare"])).await.map(|_| builder)
     };
     let get = async |package: [&str; 3]| {

@@ -63,7 +63,7 @@ fn steps(body: &str) -> Vec<String> {
         |step: &Step| step.nodes.iter().map(|node| cell.nodes[*node].name.as_str()).collect::<Vec<_>>().join("+");
     cell.steps
         .iter()
-        .filter(|step| !["enrol", "restart"].contains(&step.name.as_str()))
+        .filter(|step| !["enrol", "start", "restart"].contains(&step.name.as_str()))
         .map(|step| format!("{}: {}", names(step), step.name))
         .collect()
 }
@@ -150,7 +150,7 @@ fn installs_overlap_and_an_agent_that_comes_before_its_controller_is_enrolled_af
         rounds("steps: [{run: a}, {install: 3006.28, node: master}]"),
         "install minion, restart minion, run minion, install master, enrol master, enrol minion"
     );
-    assert_eq!(rounds("controller: none"), "install minion, enrol minion, check minion");
+    assert_eq!(rounds("controller: none"), "install minion, start minion, check minion");
 }
 
 #[test]

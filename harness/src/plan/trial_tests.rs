@@ -8,7 +8,7 @@ fn cell(trial: &str, more: &str) -> Cell {
 
 /// Those after the enrolment.
 fn steps(cell: &Cell) -> String {
-    let first = cell.steps.iter().rposition(|step| step.name == "enrol").unwrap() + 1;
+    let first = cell.steps.iter().rposition(|step| matches!(step.action, super::Action::Enrol)).unwrap() + 1;
     let name = |step: &super::Step| format!("{}: {}", cell.nodes[step.nodes[0]].name, step.name);
     cell.steps[first..].iter().map(name).collect::<Vec<_>>().join("; ")
 }

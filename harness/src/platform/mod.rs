@@ -14,6 +14,7 @@ pub(crate) mod listener;
 pub(crate) mod machine;
 mod macos;
 mod sections;
+pub(crate) mod service_events;
 mod survey;
 pub(crate) mod system;
 mod windows;

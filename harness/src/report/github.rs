@@ -1,6 +1,7 @@
 //! For GitHub Actions: `summary.md`, and annotations as workflow commands.
 
-use super::{compare, inert, summary};
+use super::failure::{gist, steps_not_run};
+use super::{compare, digest, inert, verdict};
 use crate::results::{CellResult, Finding, Outcome, Results, Status};
 
 /// A step's summary may have 1 MiB.
@@ -12,28 +13,6 @@ fn text(raw: &str) -> String {
         if c.is_ascii_punctuation() && !",/=;".contains(c) { format!("&#{};", c as u32) } else { c.to_string() }
     };
     inert(&raw.replace('\n', " ")).chars().take(600).map(plain).collect()
-}
-
-/// What went wrong, in a line.
-fn gist(cell: &CellResult) -> String {
-    let checks = cell
-        .checks
-        .iter()
-        .filter(|check| matches!(check.verdict.status, Status::Failed | Status::Error) && check.known.is_none());
-    let lines = checks.map(|check| {
-        format!(
-            "{}: {}",
-            check.id,
-            check.verdict.observed.as_ref().or(check.verdict.reason.as_ref()).map_or("", String::as_str)
-        )
-    });
-    cell.diagnoses
-        .iter()
-        .map(|found| found.says.clone())
-        .chain(cell.reason.clone())
-        .chain(lines)
-        .collect::<Vec<_>>()
-        .join("; ")
 }
 
 fn list(heading: &str, lines: Vec<String>) -> String {
@@ -53,10 +32,11 @@ pub(crate) fn summary(results: &Results) -> String {
         format!("**{kind}**: {}<br>{}<br><code>{}</code>", text(&cell.title()), text(&gist(cell)), text(&cell.rerun))
     };
     let mut page = format!(
-        "## {}: {}\n\n{}\n",
+        "## {}: {}\n\n{}\n\n{}\n",
         text(&results.scenario),
-        summary::headline(results),
-        summary::count(results.cells.iter())
+        verdict::headline(results),
+        digest::count(results.cells.iter()),
+        verdict::answer(results)
     );
     let finding = |it: &Finding| {
         let doubt = if it.confirmed { "" } else { ", not confirmed" };
@@ -69,16 +49,16 @@ pub(crate) fn summary(results: &Results) -> String {
         page += &list(&format!("Since the last run: {change}"), ids.into_iter().map(text).collect());
     }
     let trees =
-        summary::trees(results).into_iter().map(|(line, cells)| format!("{}<br>in {}", text(&line), text(&cells)));
+        digest::trees(results).into_iter().map(|(line, cells)| format!("{}<br>in {}", text(&line), text(&cells)));
     page += &list("The tree", trees.collect());
     let notices =
-        summary::notices(results).into_iter().map(|(line, cells)| format!("{}<br>in {}", text(&line), text(&cells)));
+        digest::notices(results).into_iter().map(|(line, cells)| format!("{}<br>in {}", text(&line), text(&cells)));
     page += &list("Notices", notices.collect());
     let cut_short =
         results.cells.iter().filter(|cell| cell.outcome == Outcome::KnownFailure && !cell.not_run.is_empty());
     page += &list(
         "Not run after a known failure",
-        cut_short.map(|cell| text(&format!("{}, {}", cell.title(), summary::steps_not_run(cell)))).collect(),
+        cut_short.map(|cell| text(&format!("{}, {}", cell.title(), steps_not_run(cell)))).collect(),
     );
     let reboots = results
         .cells
@@ -87,11 +67,11 @@ pub(crate) fn summary(results: &Results) -> String {
     page += &list("A reboot is due", reboots.collect());
     page += &list(
         "Skipped",
-        summary::skip_reasons(results).into_iter().map(|(reason, cells)| text(&format!("{cells}: {reason}"))).collect(),
+        digest::skip_reasons(results).into_iter().map(|(reason, cells)| text(&format!("{cells}: {reason}"))).collect(),
     );
     page + &list(
         "What this does not prove",
-        summary::caveats(results).into_iter().map(|(label, value)| text(&format!("{label}: {value}"))).collect(),
+        digest::caveats(results).into_iter().map(|(label, value)| text(&format!("{label}: {value}"))).collect(),
     )
 }
 

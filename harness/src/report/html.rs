@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde_json::{Map, Value, json};
 
-use super::{compare, log_files, summary};
+use super::{compare, digest, log_files, verdict};
 use crate::results::{Outcome, Results};
 
 const LOG_END: u64 = 24 << 10;
@@ -37,7 +37,16 @@ fn logs(results: &Results, folder: &Path) -> Value {
 }
 
 pub(super) fn render(results: &Results, folder: &Path) -> String {
-    let data = json!({"results": results, "headline": summary::headline(results), "notices": summary::notices(results), "caveats": summary::caveats(results), "logs": logs(results, folder)});
+    let data = json!({
+        "results": results,
+        "answer": verdict::answer(results),
+        "headline": verdict::headline(results),
+        "known": digest::known_failures(results),
+        "trees": digest::trees(results),
+        "notices": digest::notices(results),
+        "caveats": digest::caveats(results),
+        "logs": logs(results, folder),
+    });
     let parts = [
         ("/* style */", include_str!("page/style.css").into()),
         ("/* script */", include_str!("page/script.js").into()),

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use quick_junit::{NonSuccessKind, Report, SerializeError, TestCase, TestCaseStatus, TestSuite};
 
-use super::{inert, summary};
+use super::{failure, inert};
 use crate::results::{CellResult, Outcome, Results, Status};
 
 pub(super) fn render(results: &Results) -> Result<String, SerializeError> {
@@ -37,12 +37,12 @@ fn case(scenario: &str, cell: &CellResult) -> TestCase {
     let failed: Vec<_> = cell.with_status(Status::Failed).map(|check| check.id.as_str()).collect();
     let why = cell.reason.clone().filter(|_| cell.outcome != Outcome::Failed).unwrap_or_else(|| failed.join(", "));
     status.set_message(inert(&format!("{}: {}", cell.outcome, why.replace('\n', " "))).trim_end_matches([':', ' ']));
-    status.set_description(format!("{}  rerun:     {}\n", summary::findings(cell), inert(&cell.rerun)));
+    status.set_description(format!("{}  rerun:     {}\n", failure::describe(cell), inert(&cell.rerun)));
     let mut case = TestCase::new(inert(&cell.title()), status);
     let mut said: String =
         cell.trees.iter().map(|(node, line)| inert(&format!("the tree on {node}: {line}")) + "\n").collect();
     if cell.outcome == Outcome::Passed && !cell.reboot_due.is_empty() {
-        said += &summary::findings(cell);
+        said += &failure::describe(cell);
     }
     if !said.is_empty() {
         case.set_system_out(said);

@@ -6,6 +6,7 @@ use std::{fs, io};
 
 use super::{OutputFolder, ReportError, findings, log_files};
 use crate::results::{CellResult, Results, Stamp};
+use crate::words::counted;
 
 /// The plan that the parts must add up to, and its cells' ids.
 pub(crate) type Planned<'a> = (Stamp, Vec<&'a str>);
@@ -22,7 +23,12 @@ pub(crate) fn merge(parts: &[(PathBuf, Results)], planned: Option<Planned<'_>>) 
         }
         let (new, doubled): (Vec<_>, Vec<_>) = part.cells.iter().partition(|cell| seen.insert(cell.title()));
         gaps.extend(doubled.first().map(|cell| {
-            format!("{} has {} cell(s) that another part has too, such as {}", folder.display(), doubled.len(), cell.id)
+            format!(
+                "{} has {} that another part has too, such as {}",
+                folder.display(),
+                counted(doubled.len(), "cell"),
+                cell.id
+            )
         }));
         // Of two results for one cell, a red one must not be the one that is dropped.
         cells.extend(new.into_iter().chain(doubled.into_iter().filter(|cell| cell.outcome.is_red())).cloned());
@@ -37,7 +43,7 @@ pub(crate) fn merge(parts: &[(PathBuf, Results)], planned: Option<Planned<'_>>) 
     }
     let ids: HashSet<_> = cells.iter().map(|cell| cell.id.clone()).collect();
     if let Some(plan) = plan.as_ref().filter(|plan| plan.cells != ids.len()) {
-        gaps.push(format!("the plan has {} cells, and there are results for {}", plan.cells, ids.len()));
+        gaps.push(format!("the plan has {}, and there are results for {}", counted(plan.cells, "cell"), ids.len()));
     }
     let absent = planned.iter().flat_map(|(_, ids)| ids).filter(|id| !ids.contains(**id));
     cells.extend(absent.map(|id| CellResult {

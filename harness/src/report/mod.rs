@@ -1,11 +1,16 @@
 //! Turns a run's events into progress, a closing summary and the files of the output folder.
 
+mod activity;
 pub(crate) mod compare;
+mod digest;
+pub(crate) mod failure;
 mod findings;
 mod folder;
 pub(crate) mod github;
+mod grid;
 mod html;
 mod junit;
+mod layout;
 pub(crate) mod merge;
 mod present;
 mod progress;
@@ -13,6 +18,7 @@ pub(crate) mod summary;
 #[cfg(test)]
 mod tests;
 mod trees;
+mod verdict;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -45,7 +51,17 @@ struct Recording {
 
 impl Reporter {
     pub(crate) fn new() -> Self {
-        Self(Arc::new(Mutex::new(Inner { progress: Progress::new(), recording: None })))
+        let reporter = Self(Arc::new(Mutex::new(Inner { progress: Progress::new(), recording: None })));
+        let weak = Arc::downgrade(&reporter.0);
+        // A thread of its own, so that it speaks whatever holds the run up.
+        std::thread::spawn(move || {
+            while let Some(reporter) = weak.upgrade().map(Self) {
+                reporter.inner().progress.break_silence(Instant::now());
+                drop(reporter);
+                std::thread::sleep(Duration::from_secs(1));
+            }
+        });
+        reporter
     }
 
     fn inner(&self) -> MutexGuard<'_, Inner> {

@@ -6,17 +6,23 @@ use std::time::{Duration, Instant};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use super::{inert, summary};
+use super::activity::Activity;
+use super::layout::paint;
+use super::{failure, inert};
 use crate::event::{Event, Phase, Stage};
 use crate::results::Outcome;
 use crate::secrets::mask;
 
+/// After this much silence, a status is printed.
+const SILENCE: Duration = Duration::from_secs(25);
+
 pub(super) struct Progress {
     started: Instant,
+    /// `None` while a shell has the terminal.
+    last_line: Option<Instant>,
     live: Option<MultiProgress>,
     bars: HashMap<String, ProgressBar>,
-    finished: usize,
-    total: usize,
+    activity: Activity,
 }
 
 impl Progress {
@@ -26,62 +32,76 @@ impl Progress {
             && std::env::var("TERM").is_ok_and(|term| term != "dumb");
         Self {
             started: Instant::now(),
+            last_line: Some(Instant::now()),
             live: is_live.then(MultiProgress::new),
             bars: HashMap::new(),
-            finished: 0,
-            total: 0,
+            activity: Activity::default(),
         }
     }
 
     pub(super) fn begin(&mut self, total: usize) {
-        (self.finished, self.total) = (0, total);
+        (self.activity.finished, self.activity.total) = (0, total);
     }
 
     pub(super) fn finish(&mut self) {
         self.bars.drain().for_each(|(_, bar)| bar.finish_and_clear());
     }
 
-    pub(super) fn show(&mut self, at: Instant, event: &Event) {
-        match event {
-            Event::Preparing(work) => self.line(at, &inert(&mask(work))),
-            Event::Phase { cell, nodes, phase } => match &self.live {
-                Some(live) => self
-                    .bars
-                    .entry(cell.clone())
-                    .or_insert_with(|| live.add(spinner(cell)))
-                    .set_message(inert(&mask(&format!("{phase} ({})", nodes.join(", "))))),
-                // A log of plain lines leaves out the phases that only pass by.
-                None if matches!(phase, Phase::SaveLogs | Phase::Step(_, Some(Stage::Baseline | Stage::Installer))) => {
-                }
-                None => self.line(at, &format!("{cell}: {}", inert(&mask(&phase.to_string())))),
-            },
-            Event::Finished { result, .. } => {
-                self.finished += 1;
-                if let Some((bar, live)) = self.bars.remove(&result.title()).zip(self.live.as_ref()) {
-                    bar.finish_and_clear();
-                    live.remove(&bar);
-                }
-                let outcome = summary::paint(result.outcome, &result.outcome.to_string()).for_stderr();
-                let time = if result.logs.is_some() { format!(" in {:.0} s", result.seconds) } else { String::new() };
-                if result.outcome != Outcome::Cancelled || result.logs.is_some() {
-                    self.line(at, &format!("{}/{} {}: {outcome}{time}", self.finished, self.total, result.title()));
-                }
-            }
-            Event::ShellOpens { node, so_far } => {
-                if let Some(live) = &self.live {
-                    live.clear().ok();
-                    live.set_draw_target(ProgressDrawTarget::hidden());
-                }
-                write_line(&format!(
-                    "\n{}\nThis is a shell on {node}, at the moment of failure. Leave it to go on.",
-                    summary::findings(so_far)
-                ));
-            }
-            Event::ShellClosed => self.live.iter().for_each(|live| live.set_draw_target(ProgressDrawTarget::stderr())),
+    /// Call every second or so. The live lines of a terminal move by themselves.
+    pub(super) fn break_silence(&mut self, now: Instant) {
+        if self.bars.is_empty() && self.last_line.is_some_and(|last| now.saturating_duration_since(last) >= SILENCE) {
+            self.activity.status(now).iter().for_each(|line| self.line(now, &inert(&mask(line))));
         }
     }
 
-    fn line(&self, at: Instant, text: &str) {
+    pub(super) fn show(&mut self, at: Instant, event: &Event) {
+        self.activity.follow(at, event);
+        let doing = |cell: &str| self.activity.of_cell(cell).map(|text| inert(&mask(&text)));
+        match (event, &self.live) {
+            (Event::Note(work) | Event::Waiting { cell: None, what: work, is_over: false }, _) => {
+                self.line(at, &inert(&mask(work)));
+            }
+            (Event::Phase { cell, .. } | Event::Waiting { cell: Some(cell), .. }, Some(live)) => {
+                if let Some(text) = doing(cell) {
+                    self.bars.entry(cell.clone()).or_insert_with(|| live.add(spinner(cell))).set_message(text);
+                }
+            }
+            // A log of plain lines leaves out what only passes by.
+            (Event::Waiting { .. } | Event::Phase { phase: Phase::SaveLogs, .. }, _)
+            | (Event::Phase { phase: Phase::Step(_, Some(Stage::Baseline)), .. }, _) => {}
+            (Event::Phase { cell, .. }, None) => self.line(at, &format!("{cell}: {}", doing(cell).unwrap_or_default())),
+            (Event::Finished { result, .. }, live) => {
+                if let Some((bar, live)) = self.bars.remove(&result.title()).zip(live.as_ref()) {
+                    bar.finish_and_clear();
+                    live.remove(&bar);
+                }
+                let outcome = paint(result.outcome, &result.outcome.to_string()).for_stderr();
+                let time = if result.logs.is_some() { format!(" in {:.0} s", result.seconds) } else { String::new() };
+                if result.outcome != Outcome::Cancelled || result.logs.is_some() {
+                    let Activity { finished, total, .. } = self.activity;
+                    self.line(at, &format!("{finished}/{total} {}: {outcome}{time}", result.title()));
+                }
+            }
+            (Event::ShellOpens { node, so_far }, live) => {
+                if let Some(live) = live {
+                    live.clear().ok();
+                    live.set_draw_target(ProgressDrawTarget::hidden());
+                }
+                self.last_line = None;
+                write_line(&format!(
+                    "\n{}\nThis is a shell on {node}, at the moment of failure. Leave it to go on.",
+                    failure::describe(so_far)
+                ));
+            }
+            (Event::ShellClosed, live) => {
+                live.iter().for_each(|live| live.set_draw_target(ProgressDrawTarget::stderr()));
+                self.last_line = Some(at);
+            }
+        }
+    }
+
+    fn line(&mut self, at: Instant, text: &str) {
+        self.last_line = self.last_line.map(|_| at);
         let seconds = (at - self.started).as_secs();
         let line = format!("[{:02}:{:02}] {text}", seconds / 60, seconds % 60);
         match &self.live {

@@ -37,7 +37,30 @@ fn results() -> Results {
 
 #[test]
 fn the_summary_shows_each_finding_and_a_grid_and_keeps_node_text_inert() {
-    insta::assert_snapshot!(console::strip_ansi_codes(&summary::render(&results(), Path::new("out"))));
+    let render = |detail| summary::render(&results(), Path::new("out"), detail);
+    let both = [summary::Detail::Brief, summary::Detail::Full].map(render).join("\n---- with --verbose ----\n");
+    insta::assert_snapshot!(console::strip_ansi_codes(&both));
+}
+
+#[test]
+fn the_summary_of_a_large_run_fits_a_screen_and_hides_no_kind_of_result() {
+    let mut results = results();
+    let copy = |number: usize| {
+        let mut cell = results.cells[number % 5].clone();
+        cell.id += &number.to_string();
+        cell.axes.insert("path".into(), number.to_string());
+        let notice = format!("new ports ({number}): {number}/tcp");
+        cell.checks.iter_mut().for_each(|check| check.verdict.notices.push(notice.clone()));
+        cell
+    };
+    results.cells = (0..500).map(copy).collect();
+    let render = |detail| console::strip_ansi_codes(&summary::render(&results, Path::new("out"), detail)).into_owned();
+    let brief = render(summary::Detail::Brief);
+    assert!(brief.lines().count() <= 62, "{brief}");
+    for part in ["Not safe: 100 cells failed", "and 192 more, which --verbose", "a2 and 99 more", "(in 200 cells)"] {
+        assert!(brief.contains(part), "no {part} in {brief}");
+    }
+    assert_eq!(render(summary::Detail::Full).matches("rerun:").count(), 300);
 }
 
 #[test]

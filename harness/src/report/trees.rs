@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 
 use crate::results::{Applied, CellResult, CheckResult, Status};
 use crate::scenario::CheckId;
+use crate::words::counted;
 
 /// As in "passed on 1.0 (69 states), fails on 2.0".
 pub(super) fn by_node(cell: &CellResult) -> IndexMap<String, String> {
@@ -32,12 +33,13 @@ fn describe(cell: &CellResult, applications: &[&Applied]) -> Option<String> {
     let statuses: Vec<_> = verdicts.map(|check| check.verdict.status).collect();
     let failing = last.states.iter().filter(|state| !state.ok).count();
     let how = if last.dry_run { ", a dry run" } else { "" };
+    let states = counted(count, "state");
     Some(match () {
         () if statuses.contains(&Status::Failed) => format!("fails on {version}"),
         () if statuses.contains(&Status::Error) || !statuses.contains(&Status::Passed) => {
             format!("not judged on {version}")
         }
-        () if failing > 0 || count == 0 => format!("no worse on {version} ({count} states, {failing} failing{how})"),
-        () => format!("passed on {version} ({count} states{how})"),
+        () if failing > 0 || count == 0 => format!("no worse on {version} ({states}, {failing} failing{how})"),
+        () => format!("passed on {version} ({states}{how})"),
     })
 }

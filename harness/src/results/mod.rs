@@ -1,6 +1,7 @@
 //! What a run found. These types are `results.json`: add fields freely, rename none.
 
 mod problem;
+mod timeline;
 mod trial;
 mod verdict;
 
@@ -10,6 +11,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use problem::{Problem, join, join_with_spans};
+pub(crate) use timeline::{HopTimeline, Lane, Span};
 pub(crate) use trial::{Finding, Trial};
 pub(crate) use verdict::{Status, Verdict};
 
@@ -198,6 +200,8 @@ pub(crate) struct CellResult {
     pub(crate) seconds: f64,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) phases: Vec<Phase>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) timelines: Vec<HopTimeline>,
     pub(crate) axes: IndexMap<String, String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) trial: Option<Trial>,
@@ -280,6 +284,7 @@ impl CellResult {
         for text in of_checks
             .chain(of_diagnoses)
             .chain(of_states)
+            .chain(self.timelines.iter_mut().map(|timeline| &mut timeline.step))
             .chain(self.phases.iter_mut().map(|phase| &mut phase.name))
             .chain(
                 self.differences.iter_mut().flat_map(|it| [&mut it.step, &mut it.what, &mut it.before, &mut it.after]),
@@ -339,7 +344,7 @@ pub(crate) struct Applied {
     pub(crate) step: String,
     /// 2 for the one that tests idempotence.
     pub(crate) round: u32,
-    /// Of the agent that ran it. Results of `provision` and of the first release lack it.
+    /// Of the agent that ran it. Results of the first release lack it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) version: Option<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -398,7 +403,7 @@ pub(crate) struct Hop {
     pub(crate) via: String,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Known {
     pub(crate) reason: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -9,32 +9,35 @@ use crate::yaml::{self, Decode, InputError, Located, Node, decode_variants, reco
 
 record! {
     struct Apply | tree {
-        /// A folder, or several: the first to have a file wins. One file, or its text, is applied to every node.
+        /// A folder, or several, of which the first to have a file wins. A single file, or its text, is applied to
+        /// every node.
         tree: Vec<Located<Root>>,
-        /// The tree's data: the same, or one file, or `data`.
+        /// The tree's data, in the same forms.
         pillar: Vec<Located<Root>>,
         /// A git revision to take them from. Default: the files as they are now.
         rev: Option<String>,
-        /// What to apply. Default: all that the tree gives the node.
+        /// The states to apply. Default: all that the tree gives the node.
         states: Vec<String>,
-        /// Applies it on the node itself, without the controller.
+        /// Applies the tree on the node itself, without the controller.
         masterless: bool,
-        /// Applies it again, and fails on each state that still changes something.
+        /// Applies the tree again, and fails on each state that still changes something.
         idempotent: bool,
         /// What to apply first: a git revision, or its own `tree`, `pillar` and `rev`.
         previous: Option<Previous>,
-        /// scratch leaves `previous` out, so that a matrix axis can try both.
+        /// `scratch` leaves `previous` out and `previous` does not, so that a matrix axis can try both.
         start: Option<Located<Start>>,
         /// Where the files go, if the agent is configured to look elsewhere.
         to: Option<Destinations>,
-        /// Passed on to the agent's own command.
+        /// Options that are passed on to the agent's own command.
         options: IndexMap<String, Value>,
     }
 }
 
 record! {
     struct WrittenRoot | folder {
+        /// A folder, relative to the scenario.
         folder: Option<String>,
+        /// A single file, relative to the scenario.
         file: Option<String>,
         /// The content of a file, as it was pasted.
         text: Option<String>,
@@ -80,15 +83,20 @@ impl Decode for Root {
 
 record! {
     struct Previous | rev {
+        /// The git revision to take the files from.
         rev: Option<String>,
+        /// Another tree, in place of the step's.
         tree: Vec<Located<Root>>,
+        /// Other data, in place of the step's.
         pillar: Vec<Located<Root>>,
     }
 }
 
 record! {
     struct Destinations | tree {
+        /// The folder on the node for the tree.
         tree: Option<GuestPath>,
+        /// The folder on the node for its data.
         pillar: Option<GuestPath>,
     }
 }

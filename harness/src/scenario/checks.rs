@@ -180,21 +180,27 @@ impl Decode for Checks {
             properties[id.name()] = json!({"anyOf": [bool::schema(), Allowance::schema()]});
         }
         properties["loader"] = json!({"anyOf": [bool::schema(), LoaderOptions::schema()]});
+        for (id, schema) in &mut properties {
+            let options = if schema.get("anyOf").is_some() { ", and a mapping gives its options" } else { "" };
+            schema["description"] = format!("`false` switches the check `{id}` off{options}.").into();
+        }
         json!({"type": "object", "properties": properties, "additionalProperties": false})
     }
 }
 
 record! {
     struct KnownFailure {
-        /// Any axis, or from, to, node, step or backend: values, globs or ranges.
+        /// Where it applies: any axis, or `from`, `to`, `node`, `step` or `backend`, each with values, globs or ranges.
         when: IndexMap<String, Located<Vec<Pattern>>>,
         /// The checks that fail. A step is `step:NAME`.
         checks: Vec<Located<String>>,
         /// A regular expression for the problems that it excuses.
         observed: Observed,
+        /// Why it fails, for the reports.
         reason: String,
+        /// A link to the bug report.
         reference: Option<String>,
-        /// It does not always happen.
+        /// Says that it is a race, which does not always happen.
         intermittent: bool,
         /// The last day on which it excuses anything, such as 2030-12-31.
         until: Option<jiff::civil::Date>,

@@ -11,22 +11,28 @@ use crate::yaml::{Decode, InputError, Kind, Located, Node, record};
 record! {
     #[derive(Default)]
     struct Expect {
-        /// The exit codes that a script, or an agent that applies a catalog, may have, or a test. Default: success.
+        /// The exit codes that are allowed for a script or for an agent that applies a catalog, or a test of the code.
+        /// Default: success.
         exit: Option<Located<Matcher>>,
+        /// A test of a script's standard output.
         stdout: Option<Located<Matcher>>,
+        /// A test of a script's standard error.
         stderr: Option<Located<Matcher>>,
         /// Whether a call must succeed. Default: true.
         success: Option<Located<bool>>,
         /// The part of the result that the next eight keys look at, such as `pkg.0.name`.
         path: Option<String>,
+        /// The result is this value.
         equals: Option<Located<Value>>,
+        /// The result has this part of a text, item of a list, or key or entries of a mapping.
         contains: Vec<Located<Value>>,
+        /// The result has a match for this regular expression.
         matches: Option<Located<Regex>>,
-        /// What must not be there; `true` says that the path itself must not be.
+        /// The result does not contain this. `true` says that `path` leads nowhere.
         absent: Vec<Located<Value>>,
-        /// A number that it must be less than.
+        /// The result is a number less than this.
         below: Option<Located<f64>>,
-        /// A number that it must be greater than.
+        /// The result is a number greater than this.
         above: Option<Located<f64>>,
         /// The step also runs before the hop, and the two results must be equal.
         as_before: Option<Located<bool>>,
@@ -42,8 +48,11 @@ record! {
         reboot_due: Option<Located<bool>>,
         /// What the node's agent has logged since the hop began.
         log: Option<Located<Matcher>>,
+        /// Files that must exist on the node, or must not.
         file: Vec<Located<FileExpect>>,
+        /// Services that must be in some state.
         service: Vec<Located<ServiceExpect>>,
+        /// Packages that must be installed, or must not be.
         package: Vec<Located<PackageExpect>>,
     }
 }
@@ -51,15 +60,17 @@ record! {
 record! {
     #[derive(Default)]
     struct Matcher | equals {
+        /// The value is this.
         equals: Option<Located<Value>>,
-        /// Part of a text, an item of a list, or a key or some entries of a mapping.
+        /// The value has this part of a text, item of a list, or key or entries of a mapping.
         contains: Vec<Located<Value>>,
+        /// The value has a match for this regular expression.
         matches: Option<Located<Regex>>,
-        /// What must not be there; `true` says that the path itself must not be.
+        /// The value does not contain this. `true` says that the path leads nowhere.
         absent: Vec<Located<Value>>,
-        /// A number that it must be less than.
+        /// The value is a number less than this.
         below: Option<Located<f64>>,
-        /// A number that it must be greater than.
+        /// The value is a number greater than this.
         above: Option<Located<f64>>,
         /// The step also runs before the hop, and the two results must be equal.
         as_before: Option<Located<bool>>,
@@ -70,30 +81,37 @@ record! {
 
 record! {
     struct FileExpect | path {
+        /// The file's full path on the node.
         path: GuestPath,
-        /// Default: true.
+        /// Whether it must exist. Default: true.
         exists: Option<bool>,
+        /// A test of its text.
         content: Option<Located<Matcher>>,
-        /// USER or USER:GROUP.
+        /// Its owner, as USER or USER:GROUP.
         owner: Option<String>,
+        /// Its mode, in octal.
         mode: Option<Mode>,
     }
 }
 
 record! {
     struct ServiceExpect | name {
+        /// The service's name.
         name: String,
-        /// Default: true, unless `enabled` is given.
+        /// Whether it must be running. Default: true, unless `enabled` is given.
         active: Option<bool>,
+        /// Whether it must start at boot.
         enabled: Option<bool>,
     }
 }
 
 record! {
     struct PackageExpect | name {
+        /// The package's name.
         name: String,
-        /// Default: true.
+        /// Whether it must be installed. Default: true.
         installed: Option<bool>,
+        /// The version that it must have.
         version: Option<String>,
     }
 }

@@ -60,24 +60,24 @@ decode_variants!(Phase, "phase");
 
 record! {
     struct Written {
-        /// package-manager
+        /// `package-manager`: sends SIGKILL to it and its children.
         kill: Option<Located<String>>,
-        /// package-lock
+        /// `package-lock`: another process takes the package manager's lock.
         hold: Option<Located<String>>,
         /// A folder on the node, which is moved to a filesystem in memory that has no room left. `packages` stands
         /// for that of the agent's largest file.
         fill: Option<Node>,
         /// The room that `fill` leaves, such as 512K.
         free: Option<Located<String>>,
-        /// link, power or download
+        /// `link`, `power` or `download`: what is cut.
         cut: Option<Located<String>>,
-        /// A service.
+        /// A service to stop.
         stop: Option<String>,
-        /// The end of a file's path: the controller denies its content to every agent.
+        /// The end of a file's path. The controller denies that file to every agent.
         refuse: Option<String>,
-        /// link, package-lock, disk or files
+        /// `link`, `package-lock`, `disk` or `files`: lifts the fault of that kind.
         restore: Option<Located<String>>,
-        /// download, unpack or configure: arms the fault for that phase of the node's next upgrade.
+        /// `download`, `unpack` or `configure`: the phase of the node's next upgrade in which the fault strikes.
         at: Option<Phase>,
         /// Lifts the fault after this long.
         r#for: Option<Duration>,

@@ -8,13 +8,13 @@ use crate::yaml::{decode_from_str, record};
 
 record! {
     struct Host | address {
-        /// [USER@]HOST[:PORT]. The user is root, or may use sudo without a password.
+        /// `[USER@]HOST[:PORT]`. The user is root, or may use sudo without a password.
         address: Destination,
         /// A private key. Default: those that ssh tries.
         identity: Option<Location>,
         /// The machine's public key, as `ssh-ed25519 AAAA…`. Default: the one in your known_hosts.
         host_key: Option<String>,
-        /// In place of the scenario's own `reset`.
+        /// A script in place of the scenario's own `reset`.
         reset: Option<String>,
     }
 }

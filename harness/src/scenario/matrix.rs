@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{Controller, Pick, SourceSpec, UpgradePath};
 use crate::agent::Via;
 use crate::version::Range;
-use crate::yaml::{Decode, InputError, Located, Node, record};
+use crate::yaml::{Decode, InputError, Located, Node, record, record_schema};
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Matrix {
@@ -44,24 +44,28 @@ impl Decode for Matrix {
 
     fn schema() -> Value {
         let entries = Vec::<IndexMap<String, Node>>::schema();
-        json!({
-            "type": "object",
-            "properties": {
-                "platform": Vec::<String>::schema(),
-                "path": Vec::<UpgradePath>::schema(),
-                "from": Vec::<Versions>::schema(),
-                "to": Vec::<Versions>::schema(),
-                "downgrades": bool::schema(),
-                "via": Vec::<Via>::schema(),
-                "packages": Vec::<SourceSpec>::schema(),
-                "controller": Vec::<Controller>::schema(),
-                "backend": Vec::<String>::schema(),
-                "trial": Vec::<String>::schema(),
-                "include": entries,
-                "exclude": entries,
-            },
-            "additionalProperties": Vec::<String>::schema(),
-        })
+        let (names, versions) = (Vec::<String>::schema, Vec::<Versions>::schema);
+        let keys = [
+            (
+                "platform",
+                "The platforms, such as debian-12, or `debian-12 -> debian-13` to upgrade the system.",
+                names(),
+            ),
+            ("path", "The upgrade paths, each a list of versions joined by `->`.", Vec::<UpgradePath>::schema()),
+            ("from", "In place of `path`: the versions or ranges to start from.", versions()),
+            ("to", "In place of `path`: the versions or ranges to upgrade to.", versions()),
+            ("downgrades", "Keeps the pairs of `from` and `to` that are downgrades.", bool::schema()),
+            ("via", "The ways to send the upgrade. Default: the agent's first.", Vec::<Via>::schema()),
+            ("packages", "Package sources, in place of the scenario's.", Vec::<SourceSpec>::schema()),
+            ("controller", "Controllers, in place of the scenario's.", Vec::<Controller>::schema()),
+            ("backend", "Backends, in place of the scenario's.", names()),
+            ("trial", "Trials to run as `explore` would, but without a second run or a control.", names()),
+            ("include", "Values to add to some cells, or more cells, as in GitHub Actions.", entries.clone()),
+            ("exclude", "Combinations to leave out. Each value may be a glob or a range.", entries),
+        ];
+        let mut schema = record_schema(&keys.map(|(key, description, schema)| (key, description, schema, false)), &[]);
+        schema["additionalProperties"] = names();
+        schema
     }
 }
 
@@ -78,9 +82,9 @@ pub(crate) enum Versions {
 
 record! {
     struct Line {
-        /// Such as 3006. Default: all releases.
+        /// A line of releases, such as 3006. Default: all releases.
         line: Option<String>,
-        /// How many of its newest releases.
+        /// How many of its newest releases to take.
         last: Option<u32>,
     }
 }

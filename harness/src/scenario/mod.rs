@@ -48,45 +48,55 @@ pub(crate) use trial::Trials;
 
 record! {
     struct File {
+        /// One sentence about the scenario, which `harness list` shows.
         description: Option<String>,
-        /// A built-in agent, the path of a definition, or a definition such as `{package: NAME}`.
+        /// The agent to test: `salt`, `puppet`, `openvox`, the path of a definition, or a definition such as `{package:
+        /// NAME}`.
         agent: agent::Reference,
-        /// Where packages come from.
+        /// Where packages come from. Default: `official`.
         packages: Option<Template<SourceSpec>>,
-        /// More sources by name, for `VERSION@NAME` and `packages: NAME`.
+        /// More package sources, by name. A path uses one as `VERSION@NAME`, and `packages` as `NAME`.
         sources: Option<Template<IndexMap<String, SourceSpec>>>,
-        /// The project's own platforms.
+        /// Platforms of your own, by name.
         platforms: IndexMap<String, Located<Entry>>,
-        /// Its version and settings, or `none`.
+        /// The controller's version and settings, or `none` for a cell without one.
         controller: Option<Template<Controller>>,
         /// What the agents run on: docker (default), qemu, vagrant, ssh or local.
         backend: Option<Template<Kind>>,
-        /// For the backend ssh: a machine for a node's name, for a platform, or as the `default`.
+        /// For the backend `ssh`: the machine to use for a node's name, for a platform, or as the `default`.
         hosts: Option<Template<IndexMap<String, Host>>>,
-        /// A script that takes the agent off a borrowed machine that has it.
+        /// A script that removes the agent from a borrowed machine that already has it.
         reset: Option<Template<String>>,
-        /// sealed (default), or open for nodes that may reach what the host can.
+        /// `sealed` (default), or `open` for nodes that may reach whatever the host can.
         network: Option<Template<Network>>,
-        /// More for sealed nodes to install.
+        /// More packages and wheels for sealed nodes to install.
         serve: Option<Template<Serve>>,
-        /// Lets the nodes reach one another as root, and writes an inventory. Default: true if a node is a helper.
+        /// Lets root log in from each node to every other, and writes an inventory. Default: true if a node is a
+        /// helper.
         ssh: Option<bool>,
+        /// The axes. Each combination of their values is a cell.
         matrix: Option<Matrix>,
         /// Platforms, or globs, whose cells may be skipped on a host that cannot provide them.
         optional: Vec<Located<Pattern>>,
+        /// The nodes of each cell, by name. Default: one agent and its controller.
         nodes: Option<Template<IndexMap<String, Located<NodeSpec>>>>,
         /// Steps after the first install, before the baseline is taken.
         setup: Option<Template<Vec<Located<Step>>>>,
-        /// What `apply` takes. It is applied after `setup`, and the check `tree` applies it again after each hop.
+        /// Your states or manifests, in the form that `apply` takes. They are applied after `setup`, and the check
+        /// `tree` tries them again after each hop.
         tree: Option<Template<Located<Apply>>>,
         /// Replaces the default flow of installing the path's first version and upgrading along the rest.
         steps: Option<Template<Vec<Located<Step>>>>,
-        /// Steps after each hop's checks.
+        /// Steps after each hop's checks, or at the end of a cell that has no hop.
         verify: Option<Template<Vec<Located<Step>>>>,
+        /// Options for the health checks, by their ids. `ID: false` switches one off.
         checks: Option<Template<Checks>>,
+        /// Failures that are expected, each with its reason.
         known_failures: Vec<Located<KnownFailure>>,
+        /// Deadlines and watching times, such as `90s`, in place of those of the agent's definition.
         timeouts: Option<Template<TimeoutOverrides>>,
-        /// More trials for `harness explore`, or others in place of built-in ones. `NAME: false` leaves one out.
+        /// More trials for `harness explore`, by name. One with a built-in name replaces that trial, and `NAME: false`
+        /// leaves it out.
         trials: Trials,
     }
 }
@@ -94,11 +104,11 @@ record! {
 record! {
     #[derive(Default)]
     struct TimeoutOverrides {
-        /// For an upgrade's installer to end and its job to return.
+        /// The deadline for an upgrade's installer to end and its job to return.
         upgrade: Option<Duration>,
-        /// For the agent to answer.
+        /// The deadline for the agent to answer.
         answer: Option<Duration>,
-        /// How long the service must stay as it is.
+        /// How long the service must keep one state before it is checked.
         settle: Option<Duration>,
         /// How long the node is watched at rest, before a hop and after it.
         rest: Option<Duration>,
@@ -216,13 +226,16 @@ pub(crate) fn validate_agent(name: &Located<String>) -> Result<String, InputErro
     checks::options_of(&agent).and(checks::races_of(&agent)).and(Trials::of(&agent)).map(|_| agent.name)
 }
 
+const EXTENDS: &str = "Another scenario to start from, by name or path. Mappings are merged with its own, \
+    and `matrix`, `packages` and all other values replace its own.";
+
 /// The JSON Schema of a scenario file, or of an agent definition.
 pub(crate) fn schema(of_agent: bool) -> Value {
     let (title, mut schema) = if of_agent {
         ("harness agent definition", agent::file_schema())
     } else {
         let mut schema = File::schema();
-        schema["properties"][yaml::EXTENDS] = json!({"type": "string", "description": "A scenario's name or path."});
+        schema["properties"][yaml::EXTENDS] = json!({"type": "string", "description": EXTENDS});
         schema["required"] = json!([]);
         schema["anyOf"] = json!([{"required": ["agent"]}, {"required": [yaml::EXTENDS]}]);
         ("harness scenario", schema)

@@ -11,11 +11,14 @@ use crate::yaml::{self, Decode, InputError, Located, Node, decode_from_str, deco
 record! {
     #[derive(Default)]
     struct Controller | version {
-        /// Default: the newest version that the cell installs on an agent.
+        /// Its version. Default: the newest version that the cell installs on an agent.
         version: Option<Located<Pick>>,
+        /// Its platform. Default: that of the agents.
         platform: Option<Located<String>>,
-        /// Default: docker, if the agent's definition names the controller's ports; else the agents'.
+        /// What it runs on. Default: docker if the agent's definition names the controller's ports, and otherwise the
+        /// agents' backend.
         backend: Option<Kind>,
+        /// Settings for its drop-in file, or a YAML file with them.
         config: Config,
     }
 }
@@ -23,29 +26,31 @@ record! {
 record! {
     #[derive(Default)]
     struct NodeSpec {
-        /// agent (default), controller, both, or helper for a node without the agent.
+        /// `agent` (default), `controller`, a list of both, or `helper` for a node without the agent.
         role: Vec<RoleName>,
-        /// Default: the matrix's platform.
+        /// Its platform. Default: the matrix's.
         platform: Option<Located<String>>,
-        /// Default: the scenario's.
+        /// What it runs on. Default: the scenario's backend.
         backend: Option<Kind>,
-        /// Installed before the first step.
+        /// The version that is installed before the first step.
         version: Option<Located<Pick>>,
-        /// The agent's id. Default: the node's name.
+        /// The agent's id. Default: the node's name, with a suffix if the controller is shared.
         id: Option<String>,
-        /// Makes NAME-1, NAME-2 and so on.
+        /// Makes this many nodes, NAME-1, NAME-2 and so on. A step's `node: NAME` means them all.
         count: Option<u32>,
-        /// More packages to install. Those that the agent's source has are installed and upgraded with the agent.
+        /// More packages. Those that the agent's source has are installed and upgraded with the agent. The others come
+        /// from the distribution, before the agent.
         packages: PackageNames,
-        /// Settings for the drop-in file, or a YAML file with them. On a node with both roles, they are the agent's.
+        /// Settings for the harness's drop-in file, or a YAML file with them. On a node with both roles, they are the
+        /// agent's.
         config: Config,
-        /// Default: the node's name, by which the others still reach it.
+        /// Its host name. Default: the node's name, by which the other nodes reach it in any case.
         hostname: Option<Located<String>>,
         /// The controllers that it connects to. Default: for an agent the first, and for a controller none.
         controller: Vec<Located<String>>,
         /// Facts about the node that a tree can read.
         grains: IndexMap<String, Value>,
-        /// A limit, such as 512M or 2G.
+        /// A memory limit, such as 512M or 2G.
         memory: Option<Memory>,
         /// HOST:NODE pairs of TCP ports, published on the host's loopback. Needs `network: open`.
         ports: Vec<Located<Port>>,
@@ -97,7 +102,7 @@ record! {
         packages: Option<PackageNames>,
         /// pip requirements, or `.whl` files.
         wheels: Vec<Wheel>,
-        /// Python versions to get wheels for, beside the agent's own.
+        /// More Python versions to get wheels for, beside the agent's own.
         python: Vec<PythonVersion>,
     }
 }

@@ -16,7 +16,7 @@ use crate::yaml::{InputError, Located, Node, Place, record};
 
 record! {
     struct SourceSpec | name {
-        /// official, source, debian, or the name of an entry of `sources`.
+        /// `official`, `source`, `debian`, or the name of an entry of `sources`.
         name: Option<Located<String>>,
         /// A folder of package files, or one such file.
         dir: Option<Located<Location>>,
@@ -32,9 +32,9 @@ record! {
         repo: Option<Located<ByFormat>>,
         /// The repository's signing key: a file or a URL.
         key: Option<Located<String>>,
-        /// Of an apt repository. Default: stable. A flat one has `./`.
+        /// The suite of an apt repository. Default: stable. A flat repository has `./`.
         suite: Option<String>,
-        /// Of an apt repository. Default: main.
+        /// The component of an apt repository. Default: main.
         component: Option<String>,
     }
 }
@@ -168,6 +168,7 @@ fn official(official: &Official, place: &Place) -> Result<Repository, InputError
 fn host_folder(folder: &Located<Location>) -> Result<PathBuf, InputError> {
     match &folder.value {
         Location::Disk(path) if path.is_dir() => Ok(path.clone()),
+        file if file.is_file() => Err(folder.place.error(format!("{file} is a file, and a folder is needed here"))),
         other => Err(folder.place.error(format!("{other} is not a folder on this host"))),
     }
 }

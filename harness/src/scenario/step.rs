@@ -11,70 +11,80 @@ use crate::yaml::{self, Decode, InputError, Located, Node, decode_from_str, deco
 
 record! {
     struct Step {
-        /// What reports call it. If it fails, it is the check `step:NAME`.
+        /// What reports call the step. If it fails, it is the check `step:NAME`.
         name: Option<String>,
-        /// Names, or `all`. Default: every agent node.
+        /// The nodes that it runs on, or `all` for every node but the helpers. Default: every agent node.
         node: Vec<Located<String>>,
+        /// The step's deadline, such as `2m`.
         timeout: Option<Duration>,
-        /// Installs a version of the agent and enrols it, or with `package`, other software.
+        /// Installs a version of the agent, starts it and has the controller accept it. With `package`, it installs
+        /// other software.
         install: Option<Install>,
         /// Upgrades the agent and runs the health checks.
         upgrade: Option<Upgrade>,
         /// Applies a tree of states.
         apply: Option<Located<Apply>>,
-        /// A shell script, over the harness's channel.
+        /// Runs a shell script on the node, over the harness's channel. It must exit 0 unless `expect` says otherwise.
         run: Option<String>,
-        /// The `run` changes only files, and always in the same way, so a snapshot may stand in for it.
+        /// Says that `run` changes only files, and always in the same way, so that a snapshot may stand in for it.
         cache: bool,
-        /// powershell, for `run` and `wait`. Default: sh, or on Windows, cmd.
+        /// `powershell`, for `run` and `wait`. Default: sh, or cmd on Windows.
         shell: Option<Located<Shell>>,
         /// Kills `run` at one point after another, and checks an invariant each time.
         kill: Option<Located<Kill>>,
-        /// A script for the machine that the harness runs on, with each node's connection in its environment.
+        /// Runs a script on the machine that the harness runs on, with each node's address in its environment.
         on_host: Option<String>,
-        /// A call over the agent's channel.
+        /// Calls the agent through its controller. The call must succeed unless `expect` says otherwise.
         remote: Option<Call>,
+        /// Writes a file on the node.
         write: Option<Write>,
+        /// Copies a file or folder to the node.
         copy: Option<CopyFiles>,
-        /// Health checks to run now, or `all`.
+        /// Runs these health checks, or `all`, against the last baseline.
         check: Option<CheckList>,
         /// Repeats a script or a call until it succeeds and `expect` holds.
         wait: Option<Located<Wait>>,
+        /// Causes a fault, now or during the node's next upgrade.
         fault: Option<Fault>,
-        /// always, or if-required. Waits for the next boot, and runs the health checks.
+        /// `always` or `if-required`. Reboots the machine and runs the health checks.
         reboot: Option<Reboot>,
-        /// service or node. The service must come back and stay up, and the health checks run.
+        /// `service` or `node`. The service must come back and stay up, and the health checks run.
         restart: Option<Restart>,
-        /// stopped, disabled, masked or running: the state in which the agent's services are to be from now on.
+        /// `stopped`, `disabled`, `masked` or `running`: the state in which the agent's services are to be from now on.
         service: Option<ServiceState>,
-        /// reinstall, roll-back, recover, remove or purge: what the package manager does to the agent's packages.
+        /// `reinstall`, `roll-back`, `recover`, `remove` or `purge`: what the package manager does to the agent's
+        /// packages.
         packages: Option<PackageChange>,
-        /// Watches the service for late crashes and growth: a time, or true for `timeouts.soak`.
+        /// Watches the service for late crashes and growth, for this long. `true` stands for `timeouts.soak`.
         soak: Option<Soak>,
-        /// A node with a fresh install, from which this one must not differ.
+        /// Compares the node with this other node, which has a fresh install.
         compare: Option<Located<String>>,
+        /// What must be true of the step's result, or of the node afterwards.
         expect: Option<Located<Expect>>,
     }
 }
 
 record! {
-struct Install | version {
-    /// Default: the node's own, or the path's first.
-    version: Option<Located<Pick>>,
-    /// A script that installs it, in place of the package manager.
-    script: Option<ScriptFile>,
-    /// For the script, or on Windows and macOS for the installer of `package`.
-    args: Vec<String>,
-    /// Software other than the agent, from `version` or `file`. The keys below go with this one.
-    package: Option<String>,
-    /// A package or installer, relative to the scenario.
-    file: Option<PackageFile>,
-    /// Default: shell.
-    via: Option<Via>,
-    /// Default: 0.
-    success_codes: Option<Vec<Code>>,
-    /// Success, with a reboot due. Default on Windows: 3010 and 1641.
-    reboot_codes: Option<Vec<Code>>, } }
+    struct Install | version {
+        /// The version to install. Default: the node's own, or the path's first.
+        version: Option<Located<Pick>>,
+        /// A script that installs it, in place of the package manager.
+        script: Option<ScriptFile>,
+        /// Arguments for the script, or on Windows and macOS for the installer of `package`.
+        args: Vec<String>,
+        /// The name of software other than the agent, to install from `version` or `file`. The keys below go with this
+        /// one.
+        package: Option<String>,
+        /// Its package or installer, relative to the scenario.
+        file: Option<PackageFile>,
+        /// How its install is sent. Default: `shell`.
+        via: Option<Via>,
+        /// The exit codes that mean success. Default: 0.
+        success_codes: Option<Vec<Code>>,
+        /// The exit codes that mean success with a reboot due. Default on Windows: 3010 and 1641.
+        reboot_codes: Option<Vec<Code>>,
+    }
+}
 
 impl Step {
     pub(crate) fn install_of_agent(&self) -> Option<&Install> {
@@ -100,8 +110,9 @@ record! {
     struct Upgrade | to {
         /// A version, or `next` (default) for the path's next hop.
         to: Option<Node>,
+        /// How the upgrade is sent. Default: the matrix's `via`.
         via: Option<Via>,
-        /// How many agents at a time, such as 2 or 25%. Default: all.
+        /// How many agents are upgraded at a time, such as 2 or 25%. Default: all.
         batch: Option<Batch>,
         /// Checks, or `all`, that may fail at this point. A later step must run them, such as `packages: recover`.
         defer: Option<CheckList>,
@@ -110,24 +121,26 @@ record! {
 
 record! {
     struct Kill {
-        /// The points are the script's changes here: each entry that it adds, renames or removes, whose path starts so.
+        /// The start of a path. The script is killed after each time that it adds, renames or removes something there.
         r#in: GuestPath,
-        /// Which changes, counted from 1. Default: each.
+        /// The changes to kill it at, counted from 1. Default: all.
         at: Vec<u32>,
         /// A script that brings back the state to start from, before each try.
         reset: String,
         /// A script for the next start, after each kill.
         then: Option<String>,
-        /// A script that must succeed after that.
+        /// A script that must succeed after that next start.
         invariant: String,
     }
 }
 
 record! {
     struct Write {
+        /// The file's full path on the node.
         path: GuestPath,
+        /// The file's text.
         content: String,
-        /// In octal. Default: 644.
+        /// The file's mode, in octal. Default: 644.
         mode: Option<Mode>,
     }
 }
@@ -136,15 +149,18 @@ record! {
     struct CopyFiles {
         /// A file or folder, relative to the scenario.
         from: LocalFiles,
+        /// The full path that it gets on the node.
         to: GuestPath,
-        /// In octal. Default: 755 for a file that is executable or starts with `#!`, else 644.
+        /// The mode, in octal. Default: 755 for a file that is executable or starts with `#!`, and otherwise 644.
         mode: Option<Mode>,
     }
 }
 
 record! {
     struct Wait | run {
+        /// A script to repeat.
         run: Option<String>,
+        /// A call to repeat.
         remote: Option<Call>,
     }
 }

@@ -13,27 +13,28 @@ record! {
     struct Trial {
         /// The circumstance, as reports describe it.
         description: Option<String>,
-        /// agent or controller. Default: it is tried on each.
+        /// `agent` or `controller`. Default: it is tried on each.
         role: Option<RoleName>,
-        /// true if it is only for an agent with packages, and false if only for one that installs itself.
+        /// `true` if it is only for an agent with packages, and `false` if it is only for one that installs itself.
         packaged: Option<bool>,
         /// Steps that bring the circumstance about, on the old version. If one fails, the trial is skipped.
         before: Option<Template<Vec<Located<Step>>>>,
         /// Faults for the hop.
         during: Option<Template<Vec<Located<Step>>>>,
-        /// In place of the scenario's, where the agent could not upgrade itself.
+        /// The via to use in place of the scenario's, for a circumstance in which the agent could not upgrade itself.
         via: Option<Template<Via>>,
-        /// As in the step `upgrade`.
+        /// Checks that the hop leaves to a later step, as in the step `upgrade`.
         defer: Option<CheckList>,
         /// Steps after the hop.
         after: Option<Template<Vec<Located<Step>>>>,
         /// Packages of the distribution that its steps install.
         serve: Option<PackageNames>,
-        /// The cell gets one more node, `fresh`, on which the target is the first install.
+        /// Gives the cell one more node, `fresh`, on which the target is the first install.
         fresh_node: bool,
-        /// It has only `after` steps, and they leave the node as they found it, so other trials may use the same node.
+        /// Says that it has only `after` steps, which leave the node as they found it, so other trials may use the same
+        /// node.
         shared: bool,
-        /// Its steps make no sense without the hop, so a failure is not compared with the old version alone.
+        /// Says that its steps make no sense without the hop, so a failure is not compared with the old version alone.
         no_control: bool,
     }
 }

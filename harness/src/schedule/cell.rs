@@ -2,6 +2,7 @@
 
 use std::cell::Cell as Flag;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::future::join_all;
 use tokio_util::sync::CancellationToken;
@@ -25,6 +26,8 @@ pub(super) struct Turn<'a> {
     pub(super) runner: &'a Runner<'a>,
     pub(super) task: &'a Task<'a>,
     pub(super) position: usize,
+    /// See [`Allocation::expected`].
+    pub(super) expected: Option<Duration>,
     pub(super) slots: &'a Slots,
     pub(super) controllers: &'a Controllers,
     pub(super) cancel: &'a CancellationToken,
@@ -96,7 +99,7 @@ async fn prepare<'a>(
 }
 
 async fn attempt(turn: Turn<'_>, findings: &Findings, result: &mut CellResult) -> Ending {
-    let Turn { runner, task, position, cancel, .. } = turn;
+    let Turn { runner, task, position, expected, cancel, .. } = turn;
     let ready = async {
         let prepared = prepare(turn, result).await?;
         Ok((turn.controllers.lease(runner, &prepared.cell, &prepared.artifacts).await?, prepared))
@@ -110,6 +113,7 @@ async fn attempt(turn: Turn<'_>, findings: &Findings, result: &mut CellResult) -
         artifacts: &artifacts,
         group: task.kept.map_or_else(|| runner.resources.store.builds.new_group(), |kept| kept.group.clone()),
         position,
+        expected,
         shared: lease.as_ref().map(|lease| lease.controller.clone()),
         is_long_lived: runner.options.long_lived.is_some(),
     };
@@ -132,7 +136,7 @@ async fn attempt(turn: Turn<'_>, findings: &Findings, result: &mut CellResult) -
         keep::record(runner, &testbed, task.kept, findings, result)
     } else {
         slot.make_way();
-        testbed.timeline.enter(Phase::RemoveNodes, names(&testbed));
+        testbed.timeline.enter(Phase::RemoveNodes, names(&testbed), None);
         runner.resources.backends.destroy_group(&testbed.given.group).await.map_err(Abort::from)
     };
     result.phases = testbed.timeline.phases();
@@ -151,7 +155,7 @@ async fn carry_out(
     result: &mut CellResult,
 ) -> Result<(), Abort> {
     let is_new = turn.task.kept.is_none();
-    testbed.timeline.enter(Phase::Boot, names(testbed));
+    testbed.timeline.enter(Phase::Boot, names(testbed), None);
     let claims =
         if is_new && turn.runner.options.snapshots { snapshot::find(testbed).await? } else { Default::default() };
     boot::boot(testbed, is_new).await?;
@@ -165,7 +169,7 @@ async fn carry_out(
     let due = testbed.nodes.iter().map(|node| (node.plan.name.clone(), node.history().why_reboot().join("; ")));
     result.reboot_due.extend(due.filter(|(_, why)| !why.is_empty()));
 
-    testbed.timeline.enter(Phase::SaveLogs, names(testbed));
+    testbed.timeline.enter(Phase::SaveLogs, names(testbed), None);
     let saved = join_all(
         testbed.nodes.iter().map(async |node| node.guest.save_logs(&node.subject(), testbed.owns(node)).await),
     );

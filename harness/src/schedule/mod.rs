@@ -133,8 +133,11 @@ pub(crate) async fn run(runner: &Runner<'_>, scenario: &str, tasks: &[Task<'_>],
         durations.borrow_mut().record(&result);
         runner.events.send(Event::Finished { index, result: Box::new(result) });
     };
-    let turn =
-        |position, index: usize| cell::Turn { runner, task: &tasks[index], position, slots, controllers, cancel };
+    let turn = |position: usize, index: usize| {
+        let (task, is_among_last) = (&tasks[index], options.jobs > 1 && tasks.len() <= position + options.jobs);
+        let expected = is_among_last.then(|| durations.borrow().expected(task));
+        cell::Turn { runner, task, position, expected, slots, controllers, cancel }
+    };
     if tasks.iter().any(|task| task.trial.is_some()) {
         let turns: Vec<_> =
             order.into_iter().enumerate().map(|(position, index)| (index, turn(position + 1, index))).collect();

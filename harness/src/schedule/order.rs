@@ -25,11 +25,16 @@ impl Durations {
         }
     }
 
-    /// Indices of the tasks. One that has never run may be the longest.
+    /// A task that has never run may be the longest.
+    pub(super) fn expected(&self, task: &Task<'_>) -> Duration {
+        let known = self.seconds.get(&task.cell.id).and_then(|seconds| Duration::try_from_secs_f64(*seconds).ok());
+        known.unwrap_or(Duration::MAX)
+    }
+
+    /// Indices of the tasks.
     pub(super) fn order(&self, tasks: &[Task<'_>]) -> Vec<usize> {
-        let seconds = |index: &usize| self.seconds.get(&tasks[*index].cell.id).copied().unwrap_or(f64::MAX);
         let mut order = Vec::from_iter(0..tasks.len());
-        order.sort_by(|a, b| seconds(b).total_cmp(&seconds(a)));
+        order.sort_by_key(|index| std::cmp::Reverse(self.expected(&tasks[*index])));
         order
     }
 

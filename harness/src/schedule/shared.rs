@@ -10,7 +10,6 @@ use tokio::sync::OnceCell;
 
 use super::{Keep, Runner};
 use crate::backend::Backend;
-use crate::event::Event;
 use crate::guest::Transcript;
 use crate::outcome::Abort;
 use crate::plan::Cell;
@@ -88,10 +87,10 @@ async fn set_up(
     Lease { cell, group, controller, .. }: &Lease,
     lessee: &Testbed<'_>,
 ) -> Result<(), Abort> {
-    runner.events.send(Event::Preparing(format!("start the shared controller {}", controller.handle)));
+    let _work = runner.events.waiting(None, format!("start the shared controller {}", controller.handle));
     let transcript =
         Arc::new(Transcript::create(runner.options.output.join(format!("logs/shared+{}", controller.handle)))?);
-    let given = Allocation { group: group.clone(), shared: None, ..lessee.given };
+    let given = Allocation { group: group.clone(), shared: None, position: 0, expected: None, ..lessee.given };
     let testbed =
         Testbed::new(runner.resources, cell, given, Timeline::start(None, runner.events.clone()), &transcript);
     let claims = if runner.options.snapshots { snapshot::find(&testbed).await? } else { Default::default() };

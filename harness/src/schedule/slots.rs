@@ -8,7 +8,6 @@ use tokio::sync::{Mutex, Semaphore, SemaphorePermit};
 
 use super::Runner;
 use super::order::Line;
-use crate::event::Event;
 use crate::host::{self, Load};
 use crate::outcome::Abort;
 use crate::plan::Cell;
@@ -70,9 +69,8 @@ impl Slots {
         let mut borrowed = Vec::new();
         for machine in cell.nodes.iter().filter_map(|node| node.borrowed()).collect::<BTreeSet<_>>() {
             let mut lock = runner.state.lock_machine(&machine)?;
-            if lock.is_none() {
-                runner.events.send(Event::Preparing(format!("wait until another cell is done with {machine}")));
-            }
+            let announce = || runner.events.waiting(None, format!("wait until another cell is done with {machine}"));
+            let _waiting = lock.is_none().then(announce);
             while lock.is_none() {
                 tokio::time::sleep(POLL).await;
                 lock = runner.state.lock_machine(&machine)?;

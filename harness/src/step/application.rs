@@ -11,6 +11,7 @@ use crate::agent::apply::{Applier, Report};
 use crate::command::{Command, Exit};
 use crate::outcome::Abort;
 use crate::plan::{Action, Application};
+use crate::platform::facts::Scope;
 use crate::platform::linux;
 use crate::results::Applied;
 use crate::transport::Upload;
@@ -95,17 +96,21 @@ pub(super) enum Round {
     Dry,
 }
 
-/// `None` under `provision`, whose nodes were installed by an earlier run.
-pub(super) fn version(cx: Context<'_>) -> Option<String> {
-    cx.node.history().installed.as_ref().map(|installed| installed.expected.version.to_string())
+/// Under `provision` an earlier run installed the node, so its package says which version it has.
+pub(super) async fn version(cx: Context<'_>) -> Result<Option<String>, Abort> {
+    if let Some(installed) = &cx.node.history().installed {
+        return Ok(Some(installed.expected.version.to_string()));
+    }
+    let (subject, packages) = (cx.node.subject(), cx.node.survey(Scope::Packages).await?.packages.unwrap_or_default());
+    Ok(packages.into_iter().find(|it| subject.packages.first() == Some(&it.name)).map(|it| it.version.to_string()))
 }
 
-pub(super) fn note_application(cx: Context<'_>, report: &Report, round: Round) {
+pub(super) fn note_application(cx: Context<'_>, version: Option<&str>, report: &Report, round: Round) {
     let applied = Applied {
         node: cx.node.plan.name.clone(),
         step: cx.step.name.clone(),
         round: if round == Round::Second { 2 } else { 1 },
-        version: version(cx),
+        version: version.map(Into::into),
         dry_run: round == Round::Dry,
         catalog: report.catalog,
         exit: report.exit.map(|exit| exit.code),

@@ -28,8 +28,8 @@ pub(super) async fn deliver(cx: Context<'_>, application: &Application) -> Resul
 
 pub(super) async fn apply(cx: Context<'_>, application: &Application) -> Result<(), Abort> {
     let (report, expect) = (apply_once(cx, application, false).await?, cx.step.expect.clone().unwrap_or_default());
-    let (version, mut is_sound) = (version(cx), true);
-    note_application(cx, &report, Round::First);
+    let (version, mut is_sound) = (version(cx).await?, true);
+    note_application(cx, version.as_deref(), &report, Round::First);
     cx.node.history().note_tree(application, &report);
     let dated = |joint: &str, text: String| match &version {
         Some(version) => format!("on {version}{joint} {text}"),
@@ -54,7 +54,7 @@ pub(super) async fn apply(cx: Context<'_>, application: &Application) -> Result<
         record(tally.misses);
         if application.idempotent {
             let second = apply_once(cx, application, true).await?;
-            note_application(cx, &second, Round::Second);
+            note_application(cx, version.as_deref(), &second, Round::Second);
             record(check::apply::not_idempotent(&second));
         }
     } else if !application.is_under_test || report.timed_out {

@@ -13,7 +13,7 @@ use crate::platform::facts::Probe;
 use crate::scenario::CheckId;
 use crate::template::as_text;
 
-/// How long one question waits before the harness looks whether an answer can still come.
+/// How long the first question waits, and how often the harness looks whether an answer can still come.
 const PATIENCE: Duration = Duration::from_secs(10);
 const WHILE_STOPPED: Duration = Duration::from_secs(3);
 /// How many more deadlines a silent agent is given for one of them to pass on a host that is not starved.
@@ -67,6 +67,7 @@ async fn version_by_script(cx: Context<'_>) -> Result<Answer, Abort> {
 }
 
 pub(super) async fn version(cx: Context<'_>) -> Result<Answer, Abort> {
+    let _waiting = cx.waiting("an answer from the agent");
     if version_script(cx).is_some() {
         return version_by_script(cx).await;
     }
@@ -94,19 +95,20 @@ pub(super) async fn version(cx: Context<'_>) -> Result<Answer, Abort> {
 async fn await_answer(Context { testbed, cell, node, .. }: Context<'_>) -> Result<Option<Answer>, Abort> {
     let (controller, limit, started) = (testbed.channel(), cell.timeouts.answer, Instant::now());
     let is_stopped = |state| Answer::Silent(format!("no answer: its service is {state}"));
+    let first = (PATIENCE * node.answer_slowdown()).min(limit);
+    // An answer to an earlier question is not heard. So each waits as long as all before it, or on a busy host, none
+    // might ever be answered in time.
     loop {
-        let asked = controller.call(
-            node,
-            &controller.channel.version,
-            (PATIENCE * node.answer_slowdown()).min(limit),
-            Delivery::UntilAnswered,
-        );
+        let wait = started.elapsed().min(limit.saturating_sub(started.elapsed())).max(first);
+        let asked = controller.call(node, &controller.channel.version, wait, Delivery::UntilAnswered);
         // A stopped service is still asked for a while: the verdict rests on the channel, not on systemd.
         let stopped = async {
             tokio::time::sleep(WHILE_STOPPED * node.slowdown()).await;
-            match node.stopped_for_good().await? {
-                Some(state) => Ok::<_, Abort>(state),
-                None => std::future::pending().await,
+            loop {
+                if let Some(state) = node.stopped_for_good().await? {
+                    return Ok::<_, Abort>(state);
+                }
+                tokio::time::sleep(first).await;
             }
         };
         tokio::select! {

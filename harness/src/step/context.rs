@@ -8,7 +8,7 @@ use super::findings::Findings;
 use super::sending::Sending;
 use crate::check;
 use crate::cores::Core;
-use crate::event::{Phase, Stage};
+use crate::event::{Phase, Stage, Waiting};
 use crate::node::Node;
 use crate::outcome::{Abort, Aftermath};
 use crate::plan::{Action, Cell, Part, Step};
@@ -64,9 +64,13 @@ impl<'a> Context<'a> {
     }
 
     pub(super) fn enter(self, stage: Stage) {
-        self.testbed
-            .timeline
-            .enter(Phase::Step(self.step.name.clone(), Some(stage)), vec![self.node.plan.name.clone()]);
+        let (phase, nodes) = (Phase::Step(self.step.name.clone(), Some(stage)), vec![self.node.plan.name.clone()]);
+        self.testbed.timeline.enter(phase, nodes, Some((self.progress.index + 1, self.cell.steps.len())));
+    }
+
+    /// Tells the user what this node waits for, until the result is dropped.
+    pub(super) fn waiting(self, what: &str) -> Option<Waiting> {
+        self.testbed.timeline.waiting(format!("{what} on {}", self.node.plan.name))
     }
 
     /// One core for all the step's nodes, for work in which one node may wait for another.

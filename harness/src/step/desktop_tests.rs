@@ -188,8 +188,14 @@ async fn everything_sent_to(platform: &str) -> String {
         )
     });
     let (artifacts, trees) = (Artifacts::of(1, offers), Default::default());
-    let given =
-        Allocation { artifacts: &artifacts, group: "run-1".into(), position: 0, shared: None, is_long_lived: false };
+    let given = Allocation {
+        artifacts: &artifacts,
+        group: "run-1".into(),
+        position: 0,
+        expected: None,
+        shared: None,
+        is_long_lived: false,
+    };
     let transcript = Arc::new(Transcript::create(folder.path().join("logs")).unwrap());
     let (resources, timeline) =
         (Resources { store: &store, backends: &backends, trees: &trees }, Timeline::start(None, Events::new(drop)));

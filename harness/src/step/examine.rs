@@ -24,7 +24,12 @@ pub(super) async fn take_baseline(cx: Context<'_>) -> Result<(), Abort> {
     survey::recall_layout(cx).await?;
     let (node, expected) = (cx.node, cx.node.installed()?.expected);
     let unusable = |cause: &str| node.broken("take the baseline", cause);
-    if let Some(verdict) = baseline::of_answer(&expected, &ask::version(cx).await?) {
+    let just_given = node.history().first_answer.take().filter(|(step, _)| step + 1 == cx.progress.index);
+    let answer = match just_given {
+        Some((_, answer)) => answer,
+        None => ask::version(cx).await?,
+    };
+    if let Some(verdict) = baseline::of_answer(&expected, &answer) {
         return Err(verdict.into());
     }
     // Ahead of the surveys, which would take what it leaves behind for the upgrade's work.
@@ -68,7 +73,8 @@ pub(super) async fn keep_baseline(cx: Context<'_>, restarts: bool) -> Result<(),
 }
 
 /// Waits until the service has kept one state for the settling time.
-pub(super) async fn settle(Context { cell, node, .. }: Context<'_>) -> Result<Probe<Settled>, Abort> {
+pub(super) async fn settle(cx: Context<'_>) -> Result<Probe<Settled>, Abort> {
+    let (Context { cell, node, .. }, _waiting) = (cx, cx.waiting("the service to settle"));
     let (mut settle, started, mut last) =
         (Settle::new(cell.timeouts.settle, cell.timeouts.answer), Instant::now(), None);
     loop {
@@ -85,7 +91,8 @@ pub(super) async fn settle(Context { cell, node, .. }: Context<'_>) -> Result<Pr
             }
             return Ok(Ok(settled));
         }
-        tokio::time::sleep((BETWEEN_SAMPLES * node.slowdown()).min(cell.timeouts.settle)).await;
+        let poll = (BETWEEN_SAMPLES * node.slowdown()).min(cell.timeouts.settle);
+        tokio::time::sleep(settle.can_wait(started.elapsed()).unwrap_or(poll)).await;
     }
 }
 

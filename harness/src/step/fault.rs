@@ -11,6 +11,7 @@ use crate::node::Node;
 use crate::outcome::Abort;
 use crate::platform::linux;
 use crate::scenario::{Effect, Fault, Phase};
+use crate::testbed::Controller;
 
 /// For a command that waits for nothing.
 const QUICK: Duration = Duration::from_secs(60);
@@ -132,7 +133,10 @@ async fn apply(
             let command =
                 agent::command(script.expect("planning refuses this fault otherwise").trim_end(), &node.plan.id);
             let file = if let Effect::Refuse(file) = effect { Some(file.as_str()) } else { None };
-            return node.must(&effect.to_string(), &command.arguments(file)).await.map(drop);
+            return node
+                .must(&effect.to_string(), &command.arguments(file).timeout(Controller::TO_START))
+                .await
+                .map(drop);
         }
         Effect::KillPackageManager => vec!["kill_installer"],
         Effect::HoldLock => vec!["hold_lock"],

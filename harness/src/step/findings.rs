@@ -4,7 +4,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::outcome::{self, Abort, Ending, StepRecord, StepState};
 use crate::plan::Cell;
-use crate::results::{Applied, CellResult, CheckResult, Diagnosis, Difference, Outcome, Status};
+use crate::results::{Applied, CellResult, CheckResult, Diagnosis, Difference, HopTimeline, Outcome, Status};
 
 pub(crate) struct Findings(Mutex<Found>);
 
@@ -15,6 +15,7 @@ pub(crate) struct Found {
     pub(super) diagnoses: Vec<Diagnosis>,
     pub(super) differences: Vec<Difference>,
     pub(super) applied: Vec<Applied>,
+    pub(super) timelines: Vec<HopTimeline>,
 }
 
 impl Findings {
@@ -29,6 +30,7 @@ impl Findings {
         let is_own = |name: &String| cell.steps.iter().any(|step| step.name == *name);
         found.diagnoses.retain(|it| is_own(&it.step));
         found.differences.retain(|it| is_own(&it.step));
+        found.timelines.retain(|it| is_own(&it.step));
         found.applied.retain(|it| is_own(&it.step));
         Self(Mutex::new(found))
     }
@@ -60,9 +62,10 @@ impl Findings {
 
     /// Writes all that was found into the result, with the outcome that it comes to.
     pub(crate) fn conclude(&self, cell: &Cell, ending: &Ending, result: &mut CellResult) {
-        let Found { mut steps, diagnoses, differences, applied } = self.lock().clone();
+        let Found { mut steps, diagnoses, differences, applied, timelines } = self.lock().clone();
         (result.outcome, result.reason) = outcome::decide(cell, &mut steps, ending);
         (result.diagnoses, result.differences, result.applied) = (diagnoses, differences, applied);
+        result.timelines = timelines;
         if let Some(trial) = &mut result.trial {
             trial.done = steps.iter().flat_map(|step| step.said.clone()).collect();
             trial.does_not_apply =

@@ -101,6 +101,7 @@ pub(super) async fn enrol(cx: Context<'_>) -> Result<(), Abort> {
 async fn start_and_trust(cx: Context<'_>) -> Result<(), Abort> {
     let Context { testbed, node, .. } = cx;
     if let Some(shared) = &testbed.given.shared {
+        let _waiting = testbed.timeline.waiting("the shared controller to serve");
         shared.serves.wait().await.clone()?;
     }
     start_services(cx).await?;
@@ -115,6 +116,7 @@ async fn start_and_trust(cx: Context<'_>) -> Result<(), Abort> {
         }
     }
     for controller in testbed.upstream(node) {
+        let _waiting = cx.waiting("the controller to accept the key of the agent");
         let expected = "the agent presents its key and the controller accepts it";
         if let Err(abort) = set_up(node, controller.node, expected, &command(&controller.channel.enrol)).await {
             return rule_out_broken_network(cx, controller.node).await.and(Err(abort));
@@ -135,7 +137,10 @@ async fn share_with_first(Context { node, .. }: Context<'_>, first: Controller<'
 async fn await_first_answer(cx: Context<'_>) -> Result<(), Abort> {
     match ask::version(cx).await? {
         Answer::Silent(why) => Err(Verdict::failed("no-answer", "the agent answers once it is installed", why).into()),
-        _ => Ok(()),
+        answer => {
+            cx.node.history().first_answer = Some((cx.progress.index, answer));
+            Ok(())
+        }
     }
 }
 
@@ -143,7 +148,9 @@ async fn start_services(cx: Context<'_>) -> Result<(), Abort> {
     let node = cx.node;
     let start = async |services: &[String]| {
         let _core = cx.testbed.core().await;
-        set_up(node, node, "the service starts", &system::start_services(node.os(), services).probe()).await
+        let start = system::start_services(node.os(), services).probe();
+        let start = if node.is_agent() { start } else { start.timeout(Controller::TO_START) };
+        set_up(node, node, "the service starts", &start).await
     };
     if !node.role().service.is_empty() {
         start(&node.role().service).await?;

@@ -4,7 +4,10 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use tokio::sync::SetOnce;
+
 use super::context::Context;
+use super::hop_timeline::Recorder;
 use super::{fault, reboot, self_update};
 use crate::agent::Route;
 use crate::agent::channel::Delivery;
@@ -51,19 +54,22 @@ pub(super) async fn trigger(
     route: &Route,
     installation: &Installation,
     set_up: Option<&Codes>,
-) -> Result<Trigger, Abort> {
+) -> Result<(Trigger, Recorder), Abort> {
     let (node, limit) = (cx.node, deadline(cx, route));
     let core = match route {
         Route::Elsewhere { .. } => cx.shared_core().await,
         _ => Arc::new(cx.testbed.core().await),
     };
-    let (job, faulted) = (OnceCell::new(), OnceCell::new());
+    let (job, faulted) = (SetOnce::new(), OnceCell::new());
     let armed = if set_up.is_none() { std::mem::take(&mut node.history().armed) } else { Vec::new() };
     fault::arm(cx, &armed).await?;
+    let recorder = Recorder::start(cx);
     let by_channel = matches!(route, Route::Channel { .. });
     // These two end early only with an error or a power cut; otherwise the watch decides when the hop is over.
     let send = async {
-        drop(job.set(send(cx, route, installation, set_up, limit + OUTLIVE).await?));
+        let end = send(cx, route, installation, set_up, limit + OUTLIVE).await?;
+        recorder.job_ended(&end);
+        job.set(end).ok();
         std::future::pending().await
     };
     let faults = async {
@@ -86,7 +92,7 @@ pub(super) async fn trigger(
             slowdown: node.slowdown(),
             can_be_lost: by_channel,
         };
-        let trigger = watch(cx, &job, limits, core).await?;
+        let trigger = watch(cx, &job, limits, core, &recorder).await?;
         // A kill ends the installer a moment before the fault's own command returns.
         let ended = Instant::now();
         while faulted.get().is_none() && ended.elapsed() < IN_FLIGHT * node.slowdown() {
@@ -107,7 +113,7 @@ pub(super) async fn trigger(
         reboot::cycle_power(cx).await?;
         fault::disarm(cx, &armed).await?;
     }
-    end
+    end.inspect(|trigger| recorder.job_ended(&trigger.job)).map(|trigger| (trigger, recorder))
 }
 
 async fn send(
@@ -136,10 +142,20 @@ async fn send(
     Ok(Job::Local(Some(node.run(&command.timeout(wait)).await?)))
 }
 
-async fn watch(cx: Context<'_>, job: &OnceCell<Job>, limits: Limits, core: Arc<Core>) -> Result<Trigger, Abort> {
+async fn watch(
+    cx: Context<'_>,
+    job: &SetOnce<Job>,
+    limits: Limits,
+    core: Arc<Core>,
+    recorder: &Recorder,
+) -> Result<Trigger, Abort> {
     let (node, started, mut watch, mut core, mut lost) =
         (cx.node, Instant::now(), Watch::new(limits), Some(core), None);
     let overran = loop {
+        // Once the installer has ended, the next thing to happen is the job's return.
+        if watch.installer == InstallerState::Ended && lost.is_none() {
+            tokio::time::timeout(Duration::from_secs(1) * node.slowdown(), job.wait()).await.ok();
+        }
         let state = match job.get().or(lost.as_ref()) {
             None => JobState::Pending,
             Some(Job::Returned(reply)) if reply.success => JobState::Succeeded,
@@ -147,7 +163,9 @@ async fn watch(cx: Context<'_>, job: &OnceCell<Job>, limits: Limits, core: Arc<C
             Some(Job::Elsewhere { succeeded: true }) => JobState::Succeeded,
             Some(_) => JobState::Over,
         };
-        let look = look_at_installer(cx, watch.installer, watch.look_for(state)).await?;
+        let since = Instant::now();
+        let look = look_at_installer(cx, watch.installer, watch.look_for()).await?;
+        recorder.saw(since, look);
         let next = watch.saw(started.elapsed(), state, look);
         tracing::debug!(at = ?started.elapsed(), job = ?state, ?look, ?next, "looked at the installer");
         drop(core.take_if(|_| !watch.needs_core));

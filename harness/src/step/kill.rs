@@ -8,6 +8,7 @@ use crate::outcome::Abort;
 use crate::platform::linux::{self, Killing};
 use crate::results::Verdict;
 use crate::scenario::Kill;
+use crate::words::counted;
 
 /// Without `at`, a script that makes more changes than this is refused.
 const MAX_POINTS: u32 = 200;
@@ -61,7 +62,7 @@ pub(super) async fn kill_at_each_point(cx: Context<'_>, script: &str, kill: &Kil
             }
         }
     }
-    cx.record(has_held.then(|| Verdict::passed(format!("the invariant held after each of {landed} kills"))));
+    cx.record(has_held.then(|| Verdict::passed(format!("the invariant held after {}", counted(landed, "kill")))));
     Ok(())
 }
 

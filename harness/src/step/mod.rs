@@ -11,6 +11,7 @@ mod equip;
 mod examine;
 mod fault;
 mod findings;
+mod hop_timeline;
 mod install;
 mod installer;
 mod kill;
@@ -54,9 +55,8 @@ pub(crate) async fn run(steps: &Steps<'_>, index: usize) -> Result<bool, Abort> 
     let contexts = nodes.map(|node| Context { testbed, cell, step, node, steps, progress });
     let contexts: Vec<_> = contexts.filter(|cx| !restart::recall_from_snapshot(*cx)).collect();
     if !contexts.is_empty() {
-        testbed
-            .timeline
-            .enter(Phase::Step(step.name.clone(), None), contexts.iter().map(|cx| cx.node.plan.name.clone()).collect());
+        let names = contexts.iter().map(|cx| cx.node.plan.name.clone()).collect();
+        testbed.timeline.enter(Phase::Step(step.name.clone(), None), names, Some((index + 1, cell.steps.len())));
     }
     testbed.nodes[0].note(&format!("== {}", step.name))?;
 

@@ -40,7 +40,7 @@ pub(super) async fn remove(cx: Context<'_>, purges: bool) -> Result<(), Abort> {
         own: None,
     };
     testbed.mark_logs(node, &subject).await?;
-    let (trigger, codes) = (installer::trigger(cx, &Route::Shell, &installation, None).await?, node.codes());
+    let (trigger, codes) = (installer::trigger(cx, &Route::Shell, &installation, None).await?.0, node.codes());
     let facts = node.survey(Scope::All).await?;
     let of_installer = [
         (CheckId::ExitCode, exit_code::of_software(&trigger, &facts, &codes)),

@@ -27,7 +27,7 @@ pub(super) async fn install(cx: Context<'_>, software: &Software) -> Result<(), 
         .plan
         .agent
         .route(via, &upgrade_variables(&node.plan.id, &cx.names(), ["", release.version.as_str()], &installation))?;
-    let trigger = installer::trigger(cx, &route, &installation, Some(codes)).await?;
+    let (trigger, _) = installer::trigger(cx, &route, &installation, Some(codes)).await?;
     let facts = node.guest.survey(&subject, Scope::All).await?;
     node.history().note_survey(&facts, Some(codes));
     let database = check::database(&facts);

@@ -35,12 +35,13 @@ pub(super) async fn after(cx: Context<'_>, seen: &Observation, is_hop: bool) -> 
         Ok(inspection) => inspection,
         Err(cause) => return Ok(Some(Err(cause))),
     };
+    let version = Some(seen.expected.version.as_str());
     if !(is_hop && application.is_under_test) {
-        note_application(cx, &inspection.dry_run, Round::Dry);
+        note_application(cx, version, &inspection.dry_run, Round::Dry);
         return Ok(Some(Ok(Arc::new(TreeView { inspection, applied: None }))));
     }
     let report = apply_once(cx, &application, false).await?;
-    note_application(cx, &report, Round::First);
+    note_application(cx, version, &report, Round::First);
     cx.node.history().tree = Some((application, report.clone()));
     Ok(Some(Ok(Arc::new(TreeView { inspection, applied: Some(report) }))))
 }

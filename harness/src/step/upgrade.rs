@@ -87,7 +87,7 @@ async fn carry_out(cx: Context<'_>, change: &Change<'_>) -> Result<(), Abort> {
     if node.plan.installs_itself() {
         serve::release(cx, offer).await?;
     }
-    let trigger = installer::trigger(cx, &change.route, &change.installation, None).await?;
+    let (trigger, recorder) = installer::trigger(cx, &change.route, &change.installation, None).await?;
     if node.plan.installs_itself() {
         self_update::note_install(node).await?;
     }
@@ -107,7 +107,9 @@ async fn carry_out(cx: Context<'_>, change: &Change<'_>) -> Result<(), Abort> {
     // These are quick, and say what became of the hop. The other deferred checks would only wait for a broken agent.
     let of_installer = [CheckId::JobReturned, CheckId::ExitCode, CheckId::PackageDb, CheckId::InstalledVersion];
     let ids: Vec<_> = CheckId::all().filter(|id| of_installer.contains(id) || !cx.deferred().contains(id)).collect();
-    match examine::after_change(cx, &ids, Some(trigger), Some(hop)).await? {
+    let aftermath = examine::after_change(cx, &ids, Some(trigger), Some(hop)).await;
+    recorder.finish(cx).await;
+    match aftermath? {
         _ if !cx.deferred().is_empty() => Ok(()),
         Aftermath::NodeUnfit => Ok(()),
         _ => serve::wheels(cx).await,

@@ -30,6 +30,10 @@ pub(crate) struct Controller<'a> {
 }
 
 impl<'a> Controller<'a> {
+    /// The deadline for starting or reloading a controller as set-up. No verdict rests on it, and a server that needs a
+    /// minute of processor time must get that on a busy host too.
+    pub(crate) const TO_START: Duration = Duration::from_secs(1800);
+
     /// Another controller of the same cell.
     pub(crate) fn at(self, node: &'a Arc<Node>) -> Self {
         Self { node, ..self }

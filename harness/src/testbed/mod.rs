@@ -8,14 +8,15 @@ pub(crate) mod settings;
 pub(crate) mod snapshot;
 mod timeline;
 
+use std::cmp::Reverse;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use tokio::sync::OnceCell;
 
 use crate::agent::RoleName;
 use crate::backend::{Backends, Kind};
-use crate::cores::{Core, Cores};
+use crate::cores::{Core, Rank};
 use crate::guest::Transcript;
 use crate::node::Node;
 use crate::outcome::Abort;
@@ -42,6 +43,8 @@ pub(crate) struct Allocation<'a> {
     pub(crate) group: String,
     /// Its place in the order of the run. Earlier cells get a core first.
     pub(crate) position: usize,
+    /// For one of the last cells of the run: how long it is expected to take, without its waits for a core.
+    pub(crate) expected: Option<Duration>,
     pub(crate) shared: Option<Arc<SharedController>>,
     /// Its nodes must survive a restart of the host, so nothing of theirs is kept in memory.
     pub(crate) is_long_lived: bool,
@@ -126,8 +129,11 @@ impl<'a> Testbed<'a> {
 
     /// Hold it during work that keeps a processor busy.
     pub(crate) async fn core(&self) -> Core {
-        let asked = Instant::now();
-        let core = self.resources.store.builds.cores.acquire(Cores::BUILD + 1 + self.given.position).await;
+        let (asked, _waiting) = (Instant::now(), self.timeline.waiting("a free CPU core"));
+        let rank = self.given.expected.map_or(Rank::InOrder(self.given.position), |expected| {
+            Rank::WorkLeft(Reverse(expected.saturating_sub(self.timeline.worked())))
+        });
+        let core = self.resources.store.builds.cores.acquire(rank).await;
         self.timeline.note_wait(asked.elapsed());
         core
     }
@@ -156,6 +162,7 @@ impl<'a> Testbed<'a> {
     pub(crate) async fn join_controller(&self) -> Result<(), Abort> {
         let Some(shared) = &self.given.shared else { return Ok(()) };
         let join = || async {
+            let _waiting = self.timeline.waiting("the shared controller to boot");
             shared.exists.wait().await.clone()?;
             if self.machines().any(|node| node.plan.backend == Kind::Docker) {
                 self.resources

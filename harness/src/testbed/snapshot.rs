@@ -88,6 +88,7 @@ pub(crate) async fn find(testbed: &Testbed<'_>) -> Result<Claims, Abort> {
     for node in testbed.machines() {
         machines.push((node, keys(testbed, node).await?));
     }
+    let mut waiting = None;
     'again: loop {
         let mut claims = HashMap::new();
         for (node, keys) in &machines {
@@ -97,6 +98,7 @@ pub(crate) async fn find(testbed: &Testbed<'_>) -> Result<Claims, Abort> {
                 if image.is_none() && !claims.contains_key(key) {
                     let Some(claim) = claim_snapshot(builds, key)? else {
                         drop(claims);
+                        waiting.get_or_insert_with(|| testbed.timeline.waiting("another cell to make its snapshot"));
                         tokio::time::sleep(Duration::from_millis(250)).await;
                         continue 'again;
                     };

@@ -3,7 +3,7 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use crate::event::{Event, Events, Phase, Stage};
+use crate::event::{Event, Events, Phase, Stage, Waiting};
 use crate::results::{self, tenths};
 
 pub(crate) struct Timeline {
@@ -31,9 +31,9 @@ impl Timeline {
     }
 
     /// The nodes of a step each enter its stages, and the time counts from the first to do so.
-    pub(crate) fn enter(&self, phase: Phase, nodes: Vec<String>) {
+    pub(crate) fn enter(&self, phase: Phase, nodes: Vec<String>, step: Option<(usize, usize)>) {
         if let Some(cell) = self.title.clone() {
-            self.events.send(Event::Phase { cell, nodes, phase: phase.clone() });
+            self.events.send(Event::Phase { cell, nodes, phase: phase.clone(), step });
         }
         let mut entries = self.entries();
         // An upgrade begins with its baseline, and so has no time of its own before that.
@@ -45,8 +45,18 @@ impl Timeline {
         }
     }
 
+    /// `what` completes "waiting for …".
+    pub(crate) fn waiting(&self, what: impl Into<String>) -> Option<Waiting> {
+        self.title.is_some().then(|| self.events.waiting(self.title.clone(), what))
+    }
+
     pub(super) fn note_wait(&self, time: Duration) {
         self.entries().last_mut().into_iter().for_each(|entry| entry.waited += time);
+    }
+
+    /// The cell's time so far, without its waits for a core.
+    pub(super) fn worked(&self) -> Duration {
+        self.started.elapsed().saturating_sub(self.entries().iter().map(|entry| entry.waited).sum())
     }
 
     pub(crate) fn phases(&self) -> Vec<results::Phase> {

@@ -3,6 +3,17 @@ use std::process::Stdio;
 use crate::project::{Project, repository, wait_until};
 
 #[test]
+fn an_agent_that_needs_longer_for_each_answer_than_the_first_question_waits_is_still_heard() {
+    let project = Project::tiny("matrix: {platform: debian-12, path: 3.0}\ntimeouts: {answer: 2m}");
+    let slow = r"sed -i 's/^    version) /&sleep 13; /' /usr/bin/tiny-agent && systemctl restart tiny-agent";
+    let steps = format!("\nsteps: [{{run: \"{slow}\"}}, {{check: agent-answers}}]");
+    project.write("scenarios/t.yaml", project.read("scenarios/t.yaml") + &steps);
+    project.sh("harness run t", 0);
+    assert!(project.cell("t").with_status("passed").contains(&"agent-answers"));
+    assert!(project.cell("t").0["seconds"].as_f64().unwrap() > 13.0, "the agent was not slowed down");
+}
+
+#[test]
 fn a_daemon_from_debians_archive_is_upgraded_by_its_definition_alone() {
     let project = Project::empty();
     project.sh("harness run own-agent", 0);

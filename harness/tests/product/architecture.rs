@@ -26,7 +26,7 @@ const LAYERS: &[&[&str]] = &[
     &["host"],
     &["command"],
     &["shell"],
-    &["version"],
+    &["version", "words"],
 ];
 
 /// Each source file below `src`, without its tests.

@@ -20,6 +20,16 @@ fn twenty_runs_of_every_release_on_a_loaded_host_have_the_same_verdicts() {
 
 #[test]
 #[ignore = "slow: `scripts/test-slow flakes` runs it"]
+fn a_cell_has_the_same_verdict_a_hundred_times_running_while_every_core_is_busy() {
+    let project = Project::tiny("matrix: {platform: debian-12, path: 3.0 -> 3.1}");
+    project.sh(&under_load(1, 0, "harness run t --repeat 100"), 0).says("100 passed");
+    let mut verdicts = verdicts(&project.results());
+    verdicts.dedup();
+    assert_eq!(verdicts.len(), 1, "{verdicts:#?}");
+}
+
+#[test]
+#[ignore = "slow: `scripts/test-slow flakes` runs it"]
 fn silence_on_a_starved_host_is_an_error_unless_it_outlasts_the_load() {
     let silent = |answer: &str| {
         Project::tiny(&format!(

@@ -91,15 +91,18 @@ fn what_a_node_prints_stays_text_in_every_report() {
     assert_eq!(project.read("harness-results/report.html").matches("</script>").count(), 2);
 }
 
+/// The document, once the page's script has run.
+fn browse(project: &Project, page: &str) -> String {
+    let quiet = "--no-sandbox --user-data-dir=profile --disable-background-networking";
+    let sealed = "'--host-resolver-rules=MAP * ~NOTFOUND'";
+    project.sh(&format!("chromium --headless {quiet} {sealed} --dump-dom \"file://$PWD/{page}\""), 0).stdout
+}
+
 #[test]
 #[ignore = "slow: `scripts/test-slow browser` runs it"]
 fn in_a_browser_the_page_shows_a_nodes_markup_as_text_and_draws_a_thousand_cells() {
     let project = hostile_run();
-    let browse = |page: &str| {
-        let quiet = "--no-sandbox --user-data-dir=profile --disable-background-networking '--host-resolver-rules=MAP * ~NOTFOUND'";
-        project.sh(&format!("chromium --headless {quiet} --dump-dom \"file://$PWD/{page}\""), 0).stdout
-    };
-    let page = browse("harness-results/report.html#t%2Fdebian-12%2F3.0");
+    let page = browse(&project, "harness-results/report.html#t%2Fdebian-12%2F3.0");
     assert!(
         page.contains("<title>t: 1 red</title>")
             && page.contains("<dialog aria-label=\"One cell\" open")
@@ -120,7 +123,7 @@ fn in_a_browser_the_page_shows_a_nodes_markup_as_text_and_draws_a_thousand_cells
     project.write("large/results.json", results.to_string());
     project.sh("harness report large -o large", 1);
     assert_eq!(
-        browse("large/report.html")
+        browse(&project, "large/report.html")
             .split("<tbody>")
             .nth(1)
             .unwrap()
@@ -131,6 +134,36 @@ fn in_a_browser_the_page_shows_a_nodes_markup_as_text_and_draws_a_thousand_cells
             .count(),
         1000
     );
+}
+
+#[test]
+#[ignore = "slow: `scripts/test-slow browser` runs it"]
+fn in_a_browser_the_page_shows_a_finding_a_trees_problems_by_file_a_diff_and_the_timeline_of_a_hop() {
+    let project = Project::tiny("matrix: {platform: debian-12, path: 3.0 -> 3.12}");
+    project.sh("harness explore t --only clean", 1);
+    let mut results = project.results();
+    let problem = |place: &str| json!({"kind": "gone", "place": place, "text": format!("{place}: x.y is gone")});
+    let problems = ["b.sls:9", "a.sls:1", "b.sls:2"].map(problem);
+    let tree = json!({"id": "tree", "node": "agent", "step": "upgrade", "status": "failed", "problems": problems});
+    results["cells"][0]["checks"].as_array_mut().unwrap().push(tree);
+    project.write("shown/results.json", results.to_string());
+    project.sh("harness report shown -o shown", 1);
+
+    let id = project.cell("clean").text("id").replace('/', "%2F").replace('=', "%3D");
+    let page = browse(&project, &format!("shown/report.html#{id}"));
+    let drawn = page.split("<script type").next().unwrap();
+    for part in [
+        "Not safe: 1 cell failed.",
+        "<h2>Findings</h2>",
+        "<code>b.sls</code><span class=\"faint\"> 2 problems",
+        "<span class=\"added\">+telemetry: on",
+        "<b>job: </b>running from 0 s",
+        "<b>installer: </b>working from",
+        "data-state=\"stopping\"",
+    ] {
+        assert!(drawn.contains(part), "no {part} in {drawn}");
+    }
+    assert!(drawn.find("line 2").unwrap() < drawn.find("line 9").unwrap());
 }
 
 #[test]

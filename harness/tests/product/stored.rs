@@ -27,7 +27,7 @@ fn released_results_are_reported_and_written_again_with_nothing_lost() {
     project.write("old/results.json", stored("results.json"));
     let ran = project.sh("harness report old", 1);
     ran.says("1 passed, 1 known-failure, 2 failed, 1 skipped").says("harness.yaml changed its content");
-    ran.says("packages:  the recipe tiny/recipe");
+    ran.says("packages:  from the recipe tiny/recipe");
     assert!(keeps(&project.results(), &serde_json::from_str(&stored("results.json")).unwrap()));
 }
 

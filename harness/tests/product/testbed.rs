@@ -72,7 +72,8 @@ fn after_a_kill_in_any_phase_nothing_is_left_and_finished_cells_are_still_report
         "job: restart",
         "job: enrol",
         "upgrade to 3.1",
-        "checks",
+        "waiting for the installer",
+        "running the checks",
         "remove the nodes",
         "1/2 ",
     ] {

@@ -59,11 +59,11 @@ fn a_known_failure_hides_no_new_problem_and_a_race_closes_no_gate() {
 
     let fleet = "controller: none\nmatrix: {platform: debian-12, path: 3.0 -> 3.14, via: shell}\nnodes: {web: {count: 2}}\nsteps: {upgrade: {batch: 1}}\nverify: {run: 'true'}";
     let project = Project::tiny(&format!("{fleet}\n{known}"));
-    project.sh("harness run t", 0).says("green, 1 of 1 cells ran");
+    project.sh("harness run t", 0).says("green, 1 of 1 cell ran");
     project
         .sh("sed -i 's/intermittent: true, //' scenarios/t.yaml && harness run t", 0)
         .says("not run:   2 steps: ")
-        .says("green, but 2 step(s) not run");
+        .says("green, but 2 steps not run");
 }
 
 #[test]

@@ -6,6 +6,7 @@ use super::{Changes, Whole};
 use crate::platform::machine::{Accounts, Entry, Kind, Machine};
 use crate::results::Verdict;
 use crate::scenario::Allowed;
+use crate::words::counted;
 
 /// By their numbers in the kernel.
 const CAPABILITIES: &str = "chown dac_override dac_read_search fowner fsetid kill setgid setuid setpcap linux_immutable \
@@ -29,8 +30,8 @@ pub(in crate::check) fn judge(before: &Whole, after: &Whole, allowed: &Allowed) 
     }
     compare_accounts(&mut changes, &before.machine.accounts, &after.machine.accounts);
     let observed = format!(
-        "{} processes of the service, {} files and {} users are as before",
-        after.rest.tasks().count(),
+        "{} of the service, {} files and {} users are as before",
+        counted(after.rest.tasks().count(), "process"),
         before.machine.files.entries.len(),
         before.machine.accounts.users.len()
     );

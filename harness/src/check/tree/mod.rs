@@ -16,6 +16,7 @@ use crate::agent::inspection::Inspection;
 use crate::platform::facts::Probe;
 use crate::results::{Status, Verdict};
 use crate::scenario::{Allowed, CheckId};
+use crate::words::counted;
 
 /// A tree as one version of the agent sees it.
 #[derive(Debug, Clone, Default)]
@@ -73,7 +74,8 @@ pub(super) fn judge(seen: &Observation, agent: &Definition, allowed: &Allowed) -
     let (excused, misses): (Vec<_>, Vec<_>) = misses.into_iter().partition(is_allowed);
 
     let Inspection { files, uses, dry_run, .. } = &new.inspection;
-    let seen_on = format!("on {to}: {files} files, {} uses, {} states", uses.len(), dry_run.states.len());
+    let counts = [counted(*files as usize, "file"), counted(uses.len(), "use"), counted(dry_run.states.len(), "state")];
+    let seen_on = format!("on {to}: {}", counts.join(", "));
     let problems = misses.iter().flat_map(|miss| miss.problems.clone()).collect();
     let mut verdict = Verdict::unless_any(problems, format!("on {to}, {EXPECTED}"), seen_on)
         .evidence(misses.into_iter().flat_map(|miss| miss.evidence))

@@ -10,6 +10,7 @@ use crate::check::apply::{of_run, of_state};
 use crate::platform::facts::Probe;
 use crate::results::{StateResult, Verdict};
 use crate::scenario::Expect;
+use crate::words::counted;
 
 /// One declaration can give several states of one id and kind, so they are also counted.
 fn by_key(report: &Report) -> IndexMap<(&str, &str, usize), &StateResult> {
@@ -25,7 +26,7 @@ fn by_key(report: &Report) -> IndexMap<(&str, &str, usize), &StateResult> {
 pub(super) fn regressions(old: &TreeView, new: &TreeView, lost: &HashSet<&str>) -> Probe<Vec<Verdict>> {
     let (before, now) = (&old.inspection.dry_run, &new.inspection.dry_run);
     if !before.states.is_empty() && now.states.is_empty() && now.errors.is_empty() {
-        let text = format!("it gave this node {} states, and now gives it none", before.states.len());
+        let text = format!("it gave this node {}, and now gives it none", counted(before.states.len(), "state"));
         return Ok(vec![Verdict::failed("no-states", "", text)]);
     }
     if before.states.is_empty() && before.errors.is_empty() {

@@ -11,7 +11,7 @@ use super::exit::{Exit, Failure};
 use super::run::DEFAULT_OUTPUT;
 use super::selection::Target;
 use super::variants::{self, Build, Judging, Variants};
-use crate::report::{inert, summary};
+use crate::report::{failure, inert};
 use crate::results::CellResult;
 
 #[derive(clap::Args, Debug)]
@@ -105,14 +105,14 @@ impl Search<'_> {
             (Ok(good), _) if good == is_good => Ok(()),
             (Ok(_), result) => Err(Failure::new(
                 Exit::FAILED,
-                format!("{flag} {given} {verb}, so there is nothing to search for\n{}", summary::findings(&result)),
+                format!("{flag} {given} {verb}, so there is nothing to search for\n{}", failure::describe(&result)),
             )),
             (Err(why), _) => Err(Failure::testbed(format!("{given} cannot be tested: {why}"))),
         }
     }
 
     async fn conclude(&self, conclusion: &str, answer: &Build, name: &str) -> Result<Exit, Failure> {
-        let findings = self.last_bad.as_ref().map(summary::findings).unwrap_or_default();
+        let findings = self.last_bad.as_ref().map(failure::describe).unwrap_or_default();
         let (conclusion, command) =
             (conclusion.lines().map(inert).collect::<Vec<_>>().join("\n"), self.variants.at(answer).await?.command);
         super::print(&format!("\n{findings}\n{conclusion}\nTo run {name}: {command}")).map(|()| Exit::SUCCESS)

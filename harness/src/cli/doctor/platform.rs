@@ -44,7 +44,7 @@ pub(super) async fn run(name: &str, arguments: &Arguments) -> Result<Exit, Failu
         let results = session.execute(&selection.scenario, &tasks, options, Results::default(), |_| Vec::new()).await?;
         print(&checklist(&results))?;
         why_no_upgrade.iter().try_for_each(|why| print(&format!("LIMIT   no upgrade was tried: {why}")))?;
-        print(&summary::render(&results, &arguments.output))?;
+        print(&summary::render(&results, &arguments.output, summary::Detail::Full))?;
         Ok(match results.cells.iter().all(|cell| cell.outcome == Outcome::Passed) {
             _ if session.interrupt.is_cancelled() => Exit::INTERRUPTED,
             true => Exit::SUCCESS,

@@ -56,10 +56,11 @@ pub(super) fn add_enrolments(flow: &mut Flow<'_>) -> Result<(), InputError> {
             serves = true;
         }
         if serves {
+            let name = if controller.is_some() { "enrol" } else { "start" };
             waiting.sort_unstable();
             let (controllers, agents): (Vec<_>, Vec<_>) = waiting.drain(..).partition(|node| flow.is_controller(*node));
             for nodes in [controllers, agents].into_iter().filter(|nodes| !nodes.is_empty()) {
-                flow.push(("enrol".into(), Action::Enrol), nodes, place);
+                flow.push((name.into(), Action::Enrol), nodes, place);
             }
         }
     }

@@ -1,5 +1,5 @@
 "use strict";
-const { results, headline, notices, caveats, logs } = JSON.parse(document.getElementById("data").textContent);
+const { results, answer, headline, known, trees, notices, caveats, logs } = JSON.parse(document.getElementById("data").textContent);
 const cells = results.cells;
 const MARKS = {
   passed: "✓ passed", "known-failure": "≈ known", failed: "✗ FAILED", "unexpected-pass": "! UNEXPECTED PASS",
@@ -25,6 +25,7 @@ const tag = (kind, text) => make("span", { class: `tag ${kind}` }, text);
 const mark = (status) => make("span", { class: `mark ${status}` }, MARKS[status]);
 const table = (heads, rows) => make("table", {}, heads && make("thead", {}, tr(heads.map((head) => th(head)))), make("tbody", {}, rows));
 const section = (title, items, draw) => items?.length > 0 && [h2(title), draw(items)];
+const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 const spaced = (word) => word.replace("-", " ");
 
 const title = (cell) => (cell.attempt ? `${cell.id} #${cell.attempt}` : cell.id);
@@ -39,13 +40,33 @@ function command(text) {
   return text && make("div", { class: "command" }, make("code", {}, text), make("button", { onclick: copy }, "Copy"));
 }
 
+// Lines of a diff get a colour by their first character.
+const CHANGED = { "+": "added", "-": "removed", "~": "altered" };
+const evidence = (lines) => pre(lines.map((line) => make("span", { class: /^ *--- /.test(line) ? "file" : CHANGED[line.trimStart()[0]] ?? "" }, `${line}\n`)));
+
+// The problems of a tree, under the file that each is in.
+function byFile(problems) {
+  const files = new Map();
+  for (const { place, text } of problems) {
+    const [, file, line] = place?.match(/^(.*?)(?::(\d+))?$/s) ?? [null, "the whole tree"];
+    files.set(file, [...(files.get(file) ?? []), { line, text: text.replace(`${place}: `, "") }]);
+  }
+  const row = ({ line, text }) => tr(td(faint(line ? `line ${line}` : "")), td(text));
+  const entry = ([file, found]) => make("div", { class: "by-file" }, p(make("code", {}, file), faint(` ${counted(found.length, "problem")}`)),
+    table(null, found.sort((one, other) => (one.line ?? 0) - (other.line ?? 0)).map(row)));
+  return few([...files], entry);
+}
+const isOfTree = (check) => check.id === "tree" && check.problems?.length > 0;
+
 function card(cell) {
   const findings = cell.checks.filter((check) => isBad(check) && !check.known);
   return make("div", { class: "card" },
     p(changeTag(cell), mark(cell.outcome), " ", link(cell, b(title(cell))), standIns(cell)),
     cell.diagnoses.map((found) => p(b("Cause: "), found.says)),
     cell.reason && p(cell.reason.slice(0, 400)),
-    findings.slice(0, 3).map((check) => p(b(check.id), faint(` on ${check.node}: `), (check.observed ?? check.reason ?? "").slice(0, 300))),
+    findings.slice(0, 3).map((check) => [
+      p(b(check.id), faint(` on ${check.node}: `), !isOfTree(check) && (check.observed ?? check.reason ?? "").slice(0, 300)),
+      isOfTree(check) && byFile(check.problems)]),
     findings.length > 3 && p(faint(`and ${findings.slice(3).map((check) => check.id).join(", ")}`)),
     command(cell.rerun));
 }
@@ -58,7 +79,8 @@ function findingCard(finding) {
     trial?.description && p(faint("Circumstance: "), trial.description),
     p(faint("Result: "), finding.gist),
     ul(all.map((cell) => li(link(cell, title(cell))))),
-    trial?.scenario && make("details", {}, make("summary", {}, `findings/${finding.name}.yaml`), pre(trial.scenario)));
+    trial?.scenario && make("details", {}, make("summary", {}, `findings/${finding.name}.yaml`), pre(trial.scenario)),
+    command(all[0]?.rerun));
 }
 
 // The first few, and the rest once they are asked for.
@@ -110,10 +132,25 @@ function filteredGrid() {
 function checkRow(check) {
   const field = (label, text) => text && p(faint(`${label} `), text);
   return tr(td(b(check.id), p(faint(`${check.node}, ${check.step}`))), td(mark(check.known ? "known-failure" : check.status)),
-    td(field("expected", check.expected), field(check.expected ? "observed" : "", check.observed), field("", check.reason), isBad(check) && field("at", check.at),
+    td(field("expected", check.expected), isOfTree(check) ? byFile(check.problems) : field(check.expected ? "observed" : "", check.observed),
+      field("", check.reason), isBad(check) && field("at", check.at),
       (check.notices ?? []).map((line) => field("notice", line)),
       check.known && field("known", `${check.known.reason} ${check.known.reference ?? ""}`),
-      check.evidence && make("details", isBad(check) ? { open: "" } : {}, make("summary", {}, "evidence"), pre(check.evidence.join("\n")))));
+      check.evidence && make("details", isBad(check) ? { open: "" } : {}, make("summary", {}, "evidence"), evidence(check.evidence))));
+}
+
+// One row each for the job, the installer and the service, on one clock, so that a wait of one for another lines up.
+function hopTimeline({ node, step, spans }) {
+  const total = Math.max(0.1, ...spans.map((span) => span.end));
+  const percent = (seconds) => `${(100 * seconds) / total}%`;
+  const words = (span) => `${span.state} from ${span.start} s to ${span.end} s`;
+  const bar = (span) => make("span", { class: "span", "data-state": span.state, title: words(span),
+    style: `left:${percent(span.start)};width:${percent(span.end - span.start)}` }, span.state);
+  const lanes = ["job", "installer", "service"].map((name) => [name, spans.filter((span) => span.lane === name)]).filter(([, own]) => own.length);
+  const scale = make("div", { class: "scale" }, [0, 1, 2, 3, 4].map((quarter) => faint(`${((total * quarter) / 4).toFixed(total < 20 ? 1 : 0)} s`)));
+  return make("div", { class: "hop" }, p(faint(`${node}, ${step}, in seconds since it was sent`)),
+    table(null, [lanes.map(([name, own]) => tr(td(name), td(make("div", { class: "lane" }, own.map(bar))))), tr(td(), td(scale))]),
+    make("details", {}, make("summary", {}, "as text"), ul(lanes.map(([name, own]) => li(b(`${name}: `), own.map(words).join(", "))))));
 }
 
 function timeline(phases) {
@@ -139,13 +176,14 @@ function details(cell) {
     command(cell.rerun),
     cell.trial && section("Trial", [cell.trial.description, ...(cell.trial.done ?? [])].filter(Boolean), list),
     section("Diagnosis", cell.diagnoses, (all) => all.map((found) => [p(found.says), pre(found.evidence.join("\n"))])),
+    section("Timeline of the upgrade", cell.timelines, (all) => few(all, hopTimeline, 3)),
     section("Checks", cell.checks, (all) => table(null, [...all.filter(isBad), ...all.filter((check) => !isBad(check))].map(checkRow))),
     section("Not run", cell.not_run, list),
     section("Before and after", cell.differences, (all) =>
       table(["what", "before", "after"], all.map((it) => tr(td(it.what, p(faint(`${it.node}, ${it.step}`))), td(it.before), td(it.after))))),
-    section("Timeline", cell.phases, timeline),
+    section("Where the time went", cell.phases, timeline),
     section("Logs", Object.entries(logs[title(cell)] ?? {}), (all) => all.map((entry) => logEntry(cell, entry))),
-    section("Made of", [...cell.notes, ...inputs], list),
+    section("Images and packages", [...cell.notes, ...inputs], list),
   ];
 }
 
@@ -165,16 +203,21 @@ const gaps = [...(results.gaps ?? []).map((gap) => ["incomplete", gap]), ...(res
 const skips = new Map();
 for (const cell of cells.filter((other) => other.outcome === "skipped")) skips.set(cell.reason, (skips.get(cell.reason) ?? 0) + 1);
 
+const sharedLines = (all) => few(all, ([line, where]) => p(line, faint(` in ${where}`)));
+
 document.title = `${results.scenario}: ${headline}`;
 document.querySelector("main").append(make("div", {},
   make("h1", {}, `${results.scenario}: `, make("span", { class: headline.startsWith("green") ? "passed" : "failed" }, headline)),
-  p(faint(`${cells.length} cells · started ${results.started} · ${Math.round(results.seconds)} s · harness ${results.harness}`,
+  make("p", { class: "answer" }, answer),
+  p(faint(`${counted(cells.length, "cell")} · started ${results.started} · ${Math.round(results.seconds)} s · harness ${results.harness}`,
     results.baseline && ` · compared with ${results.baseline}`)),
   section("Findings", results.findings, (all) => few(all, findingCard)),
   section("To look at", red.filter((cell) => !results.findings?.some((it) => it.cells.includes(cell.id))), (all) => few(all, card)),
   section("Not covered", gaps, (all) => few(all, ([kind, text]) => p(tag("lost", kind), text))),
   h2("Platform by path"), filteredGrid(),
-  section("Notices", notices, (all) => few(all, ([line, where]) => p(line, faint(` in ${where}`)))),
+  section("Failures that the scenario declares", known, sharedLines),
+  section("The tree", trees, sharedLines),
+  section("Notices", notices, sharedLines),
   section("Skipped", [...skips], (all) => ul(all.map(([reason, count]) => li(b(`${count} × `), reason)))),
   section("What this does not prove", caveats, (all) => ul(all.map(([label, text]) => li(b(`${label}: `), text))))));
 followAddress();
