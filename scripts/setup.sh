@@ -16,9 +16,29 @@ as_root() { if ((EUID == 0)); then "$@"; else sudo "$@"; fi; }
 
 has() { command -v "$1" >/dev/null; }
 
+# quietly COMMAND...: shows its output only if it fails, and a sign of life every 25 s.
+quietly() {
+    local log ticker code=0
+    log=$(mktemp)
+    (
+        started=$SECONDS
+        exec 3<> <(:)
+        while ! read -rt 25 -u 3 && kill -0 $$ 2>/dev/null; do
+            say "still at work after $((SECONDS - started)) s: $(tail -n 1 "$log" | tr -s ' \r' ' ' | cut -c-80)"
+        done
+    ) >/dev/null &
+    ticker=$!
+    "$@" >"$log" 2>&1 || code=$?
+    kill "$ticker"
+    wait "$ticker" 2>/dev/null || true
+    ((code == 0)) || cat "$log" >&2
+    rm "$log"
+    return "$code"
+}
+
 # One broken third-party source must not stop an install, which reports what it really lacks.
 apt_update() {
-    [[ -n ${apt_updated:-} ]] || as_root apt-get update --quiet --quiet >&2 || true
+    [[ -n ${apt_updated:-} ]] || quietly as_root apt-get update --quiet || true
     apt_updated=yes
 }
 
@@ -26,7 +46,7 @@ apt_install() {
     has apt-get || die "this is not Debian or Ubuntu; please install what they call: $*"
     say "installing with apt: $*"
     apt_update
-    as_root env DEBIAN_FRONTEND=noninteractive apt-get install --yes --quiet --quiet --no-install-recommends "$@" >&2
+    quietly as_root env DEBIAN_FRONTEND=noninteractive apt-get install --yes --quiet --no-install-recommends "$@"
 }
 
 # need COMMAND PACKAGE...
@@ -41,10 +61,11 @@ need_rust() {
     say "installing Rust with rustup, into ~/.rustup and ~/.cargo"
     if ! has rustup; then
         need curl curl ca-certificates
-        curl --proto '=https' --fail --silent --show-error https://sh.rustup.rs | sh -s -- -y --no-modify-path --default-toolchain none >&2
+        curl --proto '=https' --fail --silent --show-error https://sh.rustup.rs |
+            quietly sh -s -- -y --no-modify-path --default-toolchain none
     fi
     export PATH="$HOME/.cargo/bin:$PATH" RUSTUP_TOOLCHAIN=stable
-    rustup toolchain install stable >&2
+    quietly rustup toolchain install stable
 }
 
 engine_answers() { "$@" docker version >/dev/null 2>&1; }
@@ -93,7 +114,8 @@ need_engine() {
 need_harness() {
     local folder=${1:-debug}
     need_rust
-    cargo build --locked --manifest-path "$repository/Cargo.toml" --target-dir "$repository/target" "$@"
+    [[ -e $repository/target/${folder#--}/harness ]] || say "building the harness with cargo, which takes a few minutes"
+    quietly cargo build --locked --manifest-path "$repository/Cargo.toml" --target-dir "$repository/target" "$@"
     export PATH="$repository/target/${folder#--}:$PATH"
 }
 
@@ -104,7 +126,7 @@ need_python_tool() {
     python3 -c 'import ensurepip' 2>/dev/null || apt_install python3-venv
     say "installing ${*:2} into $tools"
     python3 -m venv "$tools"
-    "$tools/bin/pip" install --quiet --disable-pip-version-check "${@:2}"
+    quietly "$tools/bin/pip" install --disable-pip-version-check "${@:2}"
     touch "$tools/installed"
 }
 
@@ -113,7 +135,7 @@ conda_install() {
     local tools
     need_python_tool rattler py-rattler==0.30.0
     say "installing $2 from conda-forge into $1"
-    "$tools/bin/python" "$repository/scripts/conda_tool.py" "$1" "$2"
+    quietly "$tools/bin/python" "$repository/scripts/conda_tool.py" "$1" "$2"
 }
 
 # need_from_conda COMMAND SPEC: for a program that Debian lacks.

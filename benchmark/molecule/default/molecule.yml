@@ -1,5 +1,5 @@
 # The cells of scenarios/benchmark.yaml for Molecule, as fast as it was found to go: one master for all,
-# every minion at once, pipelining, and an image that is ready. scripts/benchmark sets the variables.
+# every minion at once and at its own pace, pipelining, and an image that is ready. scripts/benchmark sets the variables.
 prerun: false
 dependency: {name: galaxy, enabled: false}
 driver: {name: docker}
@@ -16,7 +16,7 @@ platforms:
     capabilities: [SYS_ADMIN]
     security_opts: [apparmor=unconfined]
     cgroupns_mode: private
-    tmpfs: [/run, /run/lock]
+    tmpfs: [/run, /run/lock, "${IN_MEMORY}"]
     network_mode: ${BENCHMARK}
     volumes: ["${PACKAGES}:/packages:ro"]
   - {<<: *container, name: "${BENCHMARK}-1", groups: [agents]}
@@ -26,7 +26,7 @@ platforms:
 provisioner:
   name: ansible
   config_options:
-    defaults: {forks: 5, gathering: explicit, interpreter_python: /usr/bin/python3}
+    defaults: {forks: 5, strategy: free, gathering: explicit, interpreter_python: /usr/bin/python3}
     connection: {pipelining: true}
   inventory:
     group_vars:
