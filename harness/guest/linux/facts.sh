@@ -34,7 +34,7 @@ section_unit() { systemctl cat "$unit"; }
 # The message that is left out comes by the dozen and says nothing about the agent.
 section_journal() {
     journalctl --sync &&
-        journalctl --quiet --no-pager --no-hostname "${units[@]/#/--unit=}" --after-cursor="$(<"$marks/cursor")" |
+        journal_since_mark --no-hostname "${units[@]/#/--unit=}" |
         sed '/This usually indicates unclean termination/d'
 }
 

@@ -72,3 +72,13 @@ mark_rotated() {
     mark_of "$1"
     echo '0 0 rotated' >"$mark"
 }
+
+# journal_since_mark ARGUMENT...: the journal's new entries that these arguments of journalctl pick. Its --after-cursor
+# skips the first entry that is picked, even if that is not the marked one, so it is used only if the marked one is picked.
+journal_since_mark() {
+    local cursor first from=--cursor
+    cursor=$(<"$marks/cursor")
+    read -r first < <(journalctl --quiet "$@" --output=export --cursor="$cursor" 2>/dev/null) || true
+    [[ $first != "__CURSOR=$cursor" ]] || from=--after-cursor
+    journalctl --quiet --no-pager "$@" "$from=$cursor"
+}

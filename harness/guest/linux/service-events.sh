@@ -5,4 +5,4 @@ set -euo pipefail
 source "${0%/*}/marks.sh"
 
 date +%s.%N
-journalctl --quiet --no-pager --no-hostname --output=short-unix --after-cursor="$(<"$marks/cursor")" _PID=1 "UNIT=$1"
+journal_since_mark --no-hostname --output=short-unix _PID=1 "UNIT=$1"

@@ -88,7 +88,7 @@ section_sockets() {
     cat /proc/sys/net/ipv4/ip_local_port_range && grep -aH '' "${tables[@]}"
 }
 
-journal() { journalctl --quiet --no-pager --output=cat "${services[@]/#/--unit=}" --after-cursor="$(<"$marks/cursor")" "$@"; }
+journal() { journal_since_mark --output=cat "${services[@]/#/--unit=}" "$@"; }
 
 # The size of what the service has logged since the mark, and then each form of line that may report an error, with
 # its count and an example. Lines have one form if they differ only in words with a digit.

@@ -153,6 +153,9 @@ pub(crate) fn read_file(path: &str) -> Command {
     Command::argv(["cat", "--", path])
 }
 
+/// The unit in which `fault.sh` holds the package lock. It ends when the fault is lifted, which may be during a hop.
+pub(crate) const LOCK_HOLDER: &str = "harness-lock.service";
+
 pub(crate) fn fault<'a>(action: impl IntoIterator<Item = &'a str>) -> Command {
     script("fault", action)
 }

@@ -50,8 +50,7 @@ record! {
     struct File {
         /// One sentence about the scenario, which `harness list` shows.
         description: Option<String>,
-        /// The agent to test: `salt`, `puppet`, `openvox`, the path of a definition, or a definition such as `{package:
-        /// NAME}`.
+        /// The agent to test: a built-in one's name, the path of a definition, or one such as `{package: NAME}`.
         agent: agent::Reference,
         /// Where packages come from. Default: `official`.
         packages: Option<Template<SourceSpec>>,

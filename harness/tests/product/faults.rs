@@ -27,6 +27,15 @@ fn a_held_lock_fails_the_installer_and_leaves_the_database_sound() {
 }
 
 #[test]
+fn a_lock_that_is_released_during_the_hop_is_not_taken_for_a_service_that_the_upgrade_stopped() {
+    let via = "{name: late, run: [sh, -c, 'bash /var/lib/harness/bin/fault.sh release_lock; ${{ upgrade.command }}']}";
+    let steps = format!("steps: [{{fault: {{hold: package-lock}}}}, {{upgrade: {{via: {via}}}}}]");
+    let project = Project::tiny(&format!("matrix: {{platform: debian-12, path: 3.0 -> 3.1}}\n{steps}"));
+    project.sh("harness run t", 0);
+    assert!(project.cell("t").with_status("passed").contains(&"other-services"));
+}
+
+#[test]
 fn a_full_disk_fails_the_unpacking() {
     upgrade_after("- fault: {fill: /usr/share/tiny}", 1).cell("t").fails("job-returned", "No space left on device");
 }

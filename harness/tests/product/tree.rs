@@ -33,7 +33,7 @@ fn a_tree_that_fails_on_the_old_version_is_red_and_still_compared_and_an_apply_s
     let project =
         Project::tiny("controller: none\ntree: tree\nmatrix: {platform: debian-12, path: 3.0 -> 3.1, via: shell}");
     project.write("scenarios/tree/all/never.sh", "echo cannot");
-    project.sh("harness run t", 1).says("fails on 3.0, no worse on 3.1 (1 states, 1 failing)");
+    project.sh("harness run t", 1).says("fails on 3.0, no worse on 3.1 (1 state, 1 failing)");
 
     let project = Project::tiny(
         r#"matrix: {platform: debian-12, path: 3.0 -> 3.1}
@@ -45,7 +45,7 @@ verify:
 "#,
     );
     project.write("scenarios/count.sh", "echo >>/root/count");
-    project.sh("harness run t", 0).says("passed on 3.1 (1 states, a dry run)");
+    project.sh("harness run t", 0).says("passed on 3.1 (1 state, a dry run)");
 }
 
 #[test]

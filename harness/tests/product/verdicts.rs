@@ -36,6 +36,30 @@ fn a_log_that_was_rotated_is_followed_and_one_that_lost_lines_has_not_passed() {
 }
 
 #[test]
+fn the_first_line_that_a_service_writes_to_the_journal_in_a_hop_counts_and_its_last_line_before_does_not() {
+    let project = Project::tiny(
+        r#"controller: none
+matrix:
+  platform: debian-12
+  path: 3.0 -> 3.1
+  panics: [before, during]
+  via: {name: own, run: [sh, -c, '/root/say during && ${{ upgrade.command }}']}
+setup:
+  - write:
+      path: /root/say
+      mode: 755
+      content: |
+        #!/bin/sh
+        [ "$1" = ${{ matrix.panics }} ] || exec logger nothing to do with the agent
+        printf 'MESSAGE=PANIC %s\nOBJECT_SYSTEMD_UNIT=tiny-agent.service\n' "$1" | logger --journald
+  - run: sleep 1 && /root/say before"#,
+    );
+    project.sh("harness run t", 1);
+    assert_eq!(project.outcomes(), ["passed", "failed"]);
+    project.cell("during").fails("logs", "PANIC during");
+}
+
+#[test]
 fn a_log_that_never_exists_has_not_passed_and_a_script_with_crlf_is_named() {
     let project = Project::tiny("");
     project.write(
@@ -109,7 +133,7 @@ fn a_cell_without_a_controller_starts_at_most_six_commands_through_the_engine() 
 #[test]
 fn a_platform_that_was_not_tested_is_green_only_by_permission() {
     let project = Project::tiny("controller: none\nmatrix: {platform: [debian-12, windows-2022], path: 3.0}");
-    project.sh("harness run t", 3).says("1 cell(s) on windows-2022 did not run");
+    project.sh("harness run t", 3).says("1 cell on windows-2022 did not run");
     project.sh("harness report", 3).says("incomplete, 1 of 2 cells skipped");
     project.sh("echo '\noptional: windows-*' >>scenarios/t.yaml && harness run t windows --require windows", 3);
     let ran = project.sh("harness run t", 0);

@@ -3,6 +3,7 @@
 
 use super::Changes;
 use crate::platform::facts::Package;
+use crate::platform::linux::LOCK_HOLDER;
 use crate::platform::machine::{Entry, Kind, Machine, Unit};
 
 /// What became of a unit, as a kind of problem and the words for it.
@@ -41,7 +42,7 @@ pub(in crate::check) fn compare_units(
     has_booted: bool,
 ) {
     let added = after.units.keys().filter(|name| !before.units.contains_key(*name));
-    for name in before.units.keys().chain(added).filter(|name| !own.contains(name)) {
+    for name in before.units.keys().chain(added).filter(|name| !own.contains(name) && *name != LOCK_HOLDER) {
         let (old, new) = (before.units.get(name), after.units.get(name));
         if let Some((kind, what)) = harm(old, new, has_booted) {
             changes.problem(kind, name, what);
