@@ -6,7 +6,7 @@ nodes:
   minion: {config: {auth_timeout: 1, auth_tries: 1, request_channel_timeout: 1, request_channel_tries: 1, acceptance_wait_time_max: 1}}
 verify:
   - {service: stopped, node: master}
-  - run: systemctl restart salt-minion
+  - run: "systemctl stop salt-minion; : >/var/log/salt/minion; systemctl start salt-minion"
   - wait: {run: "grep -c 'Error while bringing up' /var/log/salt/minion"}
     expect: {above: 12}
   - name: count descriptors

@@ -74,7 +74,7 @@ pub(super) fn judge(seen: &Observation, agent: &Definition, allowed: &Allowed) -
     let (excused, misses): (Vec<_>, Vec<_>) = misses.into_iter().partition(is_allowed);
 
     let Inspection { files, uses, dry_run, .. } = &new.inspection;
-    let counts = [counted(*files as usize, "file"), counted(uses.len(), "use"), counted(dry_run.states.len(), "state")];
+    let counts = [counted(*files, "file"), counted(uses.len(), "use"), counted(dry_run.states.len(), "state")];
     let seen_on = format!("on {to}: {}", counts.join(", "));
     let problems = misses.iter().flat_map(|miss| miss.problems.clone()).collect();
     let mut verdict = Verdict::unless_any(problems, format!("on {to}, {EXPECTED}"), seen_on)
