@@ -2,10 +2,10 @@ description: A minion that cannot reach its master leaks file descriptors with e
 agent: salt
 packages: source
 matrix: {platform: debian-12, path: [[3006.23], [3006.24]]}
-nodes:
-  minion: {config: {auth_timeout: 1, auth_tries: 1, request_channel_timeout: 1, request_channel_tries: 1, acceptance_wait_time_max: 1}}
 verify:
   - {service: stopped, node: master}
+  - write: {path: /etc/salt/minion.d/hurry.conf, content: "{auth_timeout: 1, auth_tries: 1, request_channel_timeout: 1,
+      request_channel_tries: 1, acceptance_wait_time_max: 1}"}
   - run: "systemctl stop salt-minion; : >/var/log/salt/minion; systemctl start salt-minion"
   - wait: {run: "grep -c 'Error while bringing up' /var/log/salt/minion"}
     expect: {above: 12}

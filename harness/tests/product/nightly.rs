@@ -153,7 +153,7 @@ fn in_a_browser_the_page_shows_a_finding_a_trees_problems_by_file_a_diff_and_the
     let page = browse(&project, &format!("shown/report.html#{id}"));
     let drawn = page.split("<script type").next().unwrap();
     for part in [
-        "Not safe: 1 cell failed.",
+        "Not safe: 1 cell failed and 1 passed",
         "<h2>Findings</h2>",
         "<code>b.sls</code><span class=\"faint\"> 2 problems",
         "<span class=\"added\">+telemetry: on",
