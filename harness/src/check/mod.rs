@@ -121,6 +121,18 @@ pub(crate) enum Job {
     },
 }
 
+impl Job {
+    /// By its own report, which the checks do not take on trust.
+    pub(crate) fn has_succeeded(&self) -> bool {
+        match self {
+            Self::Returned(reply) => reply.success,
+            Self::Local(output) => output.as_ref().is_some_and(|output| output.succeeded()),
+            Self::Elsewhere { succeeded } => *succeeded,
+            _ => false,
+        }
+    }
+}
+
 #[derive(Debug, Clone)]
 pub(crate) enum Answer {
     /// The reply to the question for its version.

@@ -29,9 +29,7 @@ impl Recorder {
     pub(super) fn job_ended(&self, job: &Job) {
         let state = match job {
             Job::Lost(_) | Job::TimedOut(_) | Job::Local(None) => "lost",
-            Job::Returned(reply) if reply.success => "returned",
-            Job::Local(Some(output)) if output.succeeded() => "returned",
-            Job::Elsewhere { succeeded: true } => "returned",
+            _ if job.has_succeeded() => "returned",
             _ => "failed",
         };
         self.lanes.borrow_mut().note(Lane::Job, self.sent.elapsed(), state);

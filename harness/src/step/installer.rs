@@ -158,9 +158,7 @@ async fn watch(
         }
         let state = match job.get().or(lost.as_ref()) {
             None => JobState::Pending,
-            Some(Job::Returned(reply)) if reply.success => JobState::Succeeded,
-            Some(Job::Local(Some(output))) if output.succeeded() => JobState::Succeeded,
-            Some(Job::Elsewhere { succeeded: true }) => JobState::Succeeded,
+            Some(job) if job.has_succeeded() => JobState::Succeeded,
             Some(_) => JobState::Over,
         };
         let since = Instant::now();
