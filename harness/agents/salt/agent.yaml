@@ -76,12 +76,15 @@ controller:
 channel:
   command: ./python.sh channel.py
   ready: bash -c 'until (exec 3<>/dev/tcp/127.0.0.1/4506) 2>/dev/null; do sleep 0.2; done'
-  # The master accepts the key itself. salt-key moves it, and a worker that was about to read it never answers again.
+  # A worker of the master that finds a key's file gone in mid-request never answers again. So the master accepts the key
+  # itself, where salt-key would move it. It does so at the minion's next request after the key has become pending: earlier
+  # requests pile up while the workers start, and two workers would then both remove the file in minions_autosign.
   enrol: |
     cd /etc/salt/pki/master
     mkdir -p minions_autosign
     chown --reference=. minions_autosign
-    [ -e "minions/$NODE_ID" ] || touch "minions_autosign/$NODE_ID"
+    until [ -s "minions_pre/$NODE_ID" ] || [ -s "minions/$NODE_ID" ]; do sleep 0.2; done
+    [ -s "minions/$NODE_ID" ] || { sleep 0.5 && touch "minions_autosign/$NODE_ID"; }
     until [ -s "minions/$NODE_ID" ]; do sleep 0.2; done
   trusted_key: |
     key="/etc/salt/pki/master/minions/$NODE_ID"
