@@ -37,13 +37,15 @@ impl Recorder {
 
     /// A look ends at a change of state, and it is idle only if the node was so from its start, at `since`.
     pub(super) fn saw(&self, since: Instant, look: Look) {
-        let (at, state) = match look.state {
-            InstallerState::Waiting => return,
-            InstallerState::Running if look.is_idle => (since.saturating_duration_since(self.sent), "waiting"),
-            InstallerState::Running => (self.sent.elapsed(), "working"),
-            InstallerState::Ended => (self.sent.elapsed(), "ended"),
-        };
-        self.lanes.borrow_mut().note(Lane::Installer, at, state);
+        let mut lanes = self.lanes.borrow_mut();
+        match look.state {
+            InstallerState::Waiting => {}
+            InstallerState::Running if look.is_idle => {
+                lanes.note_installer_waits(since.saturating_duration_since(self.sent));
+            }
+            InstallerState::Running => lanes.note(Lane::Installer, self.sent.elapsed(), "working"),
+            InstallerState::Ended => lanes.note(Lane::Installer, self.sent.elapsed(), "ended"),
+        }
     }
 
     /// Call after the checks, when the service has had its time to settle.
