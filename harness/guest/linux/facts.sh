@@ -64,8 +64,7 @@ section_log_gaps() {
     done
     # After a reboot, a journal in memory has rightly lost its earlier entries.
     cursor=$(<"$marks/cursor")
-    [[ $cursor != *";b=$(tr -d - </proc/sys/kernel/random/boot_id);"* ]] ||
-        [[ $(journalctl --quiet --cursor="$cursor" --output=export | head -n 1) == "__CURSOR=$cursor" ]] ||
+    [[ $cursor != *";b=$(tr -d - </proc/sys/kernel/random/boot_id);"* ]] || is_marked_entry_first ||
         echo 'the journal was emptied, so some of its lines could not be read'
 }
 

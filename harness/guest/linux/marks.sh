@@ -73,12 +73,18 @@ mark_rotated() {
     echo '0 0 rotated' >"$mark"
 }
 
-# journal_since_mark ARGUMENT...: the journal's new entries that these arguments of journalctl pick. Its --after-cursor
-# skips the first entry that is picked, even if that is not the marked one, so it is used only if the marked one is picked.
-journal_since_mark() {
-    local cursor first from=--cursor
+# is_marked_entry_first ARGUMENT...: the journal still has the marked entry, and these arguments of journalctl pick it.
+is_marked_entry_first() {
+    local cursor first
     cursor=$(<"$marks/cursor")
     read -r first < <(journalctl --quiet "$@" --output=export --cursor="$cursor" 2>/dev/null) || true
-    [[ $first != "__CURSOR=$cursor" ]] || from=--after-cursor
-    journalctl --quiet --no-pager "$@" "$from=$cursor"
+    [[ $first == "__CURSOR=$cursor" ]]
+}
+
+# journal_since_mark ARGUMENT...: the journal's new entries that these arguments of journalctl pick. Its --after-cursor
+# skips the first entry that is picked, even if that is not the marked one.
+journal_since_mark() {
+    local from=--cursor
+    ! is_marked_entry_first "$@" || from=--after-cursor
+    journalctl --quiet --no-pager "$@" "$from=$(<"$marks/cursor")"
 }
