@@ -99,6 +99,9 @@ async fn wines_cmd_passes_words_codes_and_text_on_whole() {
         assert_eq!((output.exit, &*output.stdout, &*output.stderr), (Exit::Code(3010), "out\n", "err\n"));
         assert_eq!(run(Command::sh("exit /b -1073741819")).await.exit, Exit::Code(0xC000_0005));
         assert!(run(Command::sh(">&2 echo in %0 here")).await.stderr.ends_with(".cmd here\n"));
+        let output = run(Command::sh("cd").folder(r"C:\Program Files")).await;
+        assert_eq!((output.exit, &*output.stdout), (Exit::Code(0), "C:\\Program Files\n"));
+        assert_eq!(run(Command::sh("exit 0").folder(r"C:\nowhere")).await.exit, Exit::Code(1));
         // A heap this large covers Wine's shared page in one start of twenty, unless the preloader has reserved it.
         let starts = Command::sh("for _ in $(seq 150); do in-wine hostname; done");
         let output = linux.run(&starts.env("GLIBC_TUNABLES", "glibc.malloc.top_pad=67108864")).await.unwrap();

@@ -40,7 +40,8 @@ fn files(command: &Command, name: &str) -> Result<Vec<Upload>, String> {
     // The body writes the first mark, so a failure to start it is never taken for the command's exit code.
     lines.extend([format!("del {path}.* & exit 0"), ":body".into(), format!(">&2 echo {}", mark(name))]);
     if let Some(folder) = &command.folder {
-        lines.push(one_line(cmd::arguments(["cd", "/d", folder]))? + " || exit /b 1");
+        // Wine's cmd runs both sides of `||`.
+        lines.extend([one_line(cmd::arguments(["cd", "/d", folder]))?, "if errorlevel 1 exit /b 1".into()]);
     }
     match &command.program {
         Program::Argv(words) => lines.push(one_line(cmd::arguments(words))?),
