@@ -13,7 +13,7 @@ use std::time::Duration;
 use crate::backend::BackendError;
 use crate::backend::docker::images;
 use crate::backend::docker::{Docker, EngineInfo};
-use crate::cache::{self, Cache, CacheError, Condition, Once};
+use crate::cache::{self, Cache, CacheError, Claim, Condition, Once};
 use crate::command::Command;
 use crate::cores::Cores;
 use crate::event::{Event, Events, Waiting};
@@ -123,6 +123,15 @@ impl BuildContext {
         }
     }
 
+    /// Another run may have the entry. Only a wait that is longer than a look at the entry is announced.
+    async fn claim(&self, name: &str) -> Result<Claim, CacheError> {
+        if let Ok(claim) = tokio::time::timeout(Duration::from_secs(3), self.cache.claim(name)).await {
+            return claim;
+        }
+        let _waiting = self.begin(format!("wait until the cache's entry {name} has been made"));
+        self.cache.claim(name).await
+    }
+
     /// The cache entry `name`. Where it is missing, damaged or too old for `shelf_life`, `fill` makes it in an empty folder.
     pub(crate) async fn entry(
         &self,
@@ -130,7 +139,7 @@ impl BuildContext {
         shelf_life: ShelfLife,
         fill: impl AsyncFnOnce(&Path) -> Result<(), BuildError>,
     ) -> Result<PathBuf, BuildError> {
-        let claim = self.cache.claim(name).await?;
+        let claim = self.claim(name).await?;
         match claim.condition().await {
             Condition::Fresh => return Ok(self.cache.entry(name)),
             Condition::Old if shelf_life == ShelfLife::Unlimited || self.offline => return Ok(self.cache.entry(name)),
@@ -222,7 +231,7 @@ impl BuildContext {
         make: impl AsyncFnOnce(&str) -> Result<(), BuildError>,
     ) -> Result<Image, BuildError> {
         let name = self.image_name(tag);
-        let _claim = self.cache.claim(&format!("image-{tag}")).await?;
+        let _claim = self.claim(&format!("image-{tag}")).await?;
         if images::image_id(&self.docker, &name).await?.is_none()
             || shelf_life == ShelfLife::Limited && self.is_due(&name)?
         {

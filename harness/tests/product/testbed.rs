@@ -100,7 +100,8 @@ fn a_killed_build_leaves_no_entry_and_two_runs_then_share_one_new_build() {
     run.kill().unwrap();
     run.wait().unwrap();
     let both = project.sh(&format!("{command} -o other & {command} && wait $!"), 0).text;
-    assert_eq!((both.matches("build deb packages").count(), both.matches("1 passed").count()), (1, 2));
+    assert_eq!((both.matches("build deb packages").count(), both.matches("1 passed in").count()), (1, 2));
+    assert!(both.contains("wait until the cache's entry"), "{both}");
 }
 
 #[test]
