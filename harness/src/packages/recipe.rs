@@ -22,7 +22,9 @@ const BUILT_ON: &str = "HARNESS_BUILDER";
 /// The built-in ones are named by what they give, since their folders mean nothing to a user.
 impl fmt::Display for Recipe {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Location::Builtin(path) = &self.folder else { return write!(f, "the recipe {}", self.folder) };
+        let Location::Builtin(path) = &self.folder else {
+            return write!(f, "the recipe {}", self.folder.without_detours());
+        };
         match Vec::from_iter(path.split('/'))[..] {
             [.., "debian"] => f.write_str("the distribution's archive"),
             ["agents", agent, ..] => write!(f, "the source code of {agent}"),

@@ -74,9 +74,8 @@ pub(super) fn caveats(results: &Results) -> Vec<(&'static str, String)> {
     let stand_ins: IndexSet<_> = ran().flat_map(|cell| &cell.stand_ins).collect();
     let stand_ins = stand_ins.into_iter().map(|(name, real)| ("stand-in", format!("{name} only stands in for {real}")));
     let installs = Some(ran().filter(|cell| cell.install_only).count()).filter(|count| *count > 0);
-    let installs = installs.map(|count| {
-        ("installs", format!("{} only installed the agent, and tested no upgrade", counted(count, "cell")))
-    });
+    let installs =
+        installs.map(|count| ("upgrades", format!("{} stayed on one version of the agent", counted(count, "cell"))));
     let warnings: IndexSet<_> = results.warnings.iter().chain(ran().flat_map(|cell| &cell.warnings)).collect();
     let warnings = warnings.into_iter().map(|warning| ("warning", warning.lines().next().unwrap_or_default().into()));
     stand_ins

@@ -25,7 +25,7 @@ fn nodes_come_up_once_take_each_edit_survive_a_stop_and_belong_to_their_folder()
     project.sh("harness provision", 1).says("`greet` (script) in scenarios/tree/all/greet.sh failed");
     project.sh("harness up t", 1).says("its last run was red");
     project.write("scenarios/tree/all/greet.sh", state("goodbye"));
-    project.sh("harness provision t", 0);
+    project.sh("harness provision t", 0).says("passed on 3.0");
     assert_eq!(greeting(), "once\ngoodbye\n");
 
     project.sh(&format!("docker stop {} {}", resources[0], resources[1]), 0);

@@ -112,7 +112,7 @@ steps:
   - check: all
 verify: {{name: last, run: 'false'}}"
     ));
-    project.sh("harness run t", 1).says("only installed the agent");
+    project.sh("harness run t", 1).says("stayed on one version of the agent");
     let cell = project.cell("t");
     assert_eq!(cell.fails("stale-processes", "libtinfo").with_status("failed"), ["stale-processes", "step:last"]);
     assert!(!cell.0["checks"].to_string().contains("harness-session"));
