@@ -9,7 +9,7 @@ fn bisect_finds_the_first_bad_release_under_one_controller_and_prints_a_command_
     let ran = project.sh("harness bisect t --check logs --good 3.12 --bad 3.15", 0);
     ran.says("The first bad release is 3.14. The last good one is 3.13.").says("controller=3.15");
     let command = ran.stdout.lines().last().unwrap().split_once(": ").unwrap().1;
-    project.sh(command, 0).says("out of tea");
+    project.sh(&format!("{command} --verbose"), 0).says("out of tea");
 }
 
 #[test]

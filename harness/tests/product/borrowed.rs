@@ -51,7 +51,10 @@ steps: {{copy: {{from: ../key.pub, to: /home/admin/.ssh/authorized_keys}}}}"#,
         )
         .says("cannot access '/var/lib/harness'");
 
-    let reach = r#"verify: {on_host: 'ssh -F "$HARNESS_SSH_CONFIG" "$HARNESS_NODES" whoami', expect: {stdout: admin}}"#;
+    // The lent machine greets each login.
+    let reach = r#"verify:
+  on_host: ssh -F "$HARNESS_SSH_CONFIG" "$HARNESS_NODES" whoami
+  expect: {stdout: "welcome\nadmin"}"#;
     borrower(&host_key, &format!("{HOP}\n{reach}")).sh(&format!("harness run t --allow-host-steps {RESET}"), 0);
 
     let steps = "setup:\n- write: {path: /etc/issue, content: '${{ secrets.TOKEN }}'}\n- write: {path: /srv/new, content: '${{ secrets.TOKEN }}'}";
